@@ -1,0 +1,28 @@
+"""The stated limits on input, checked before memory is taken. docs/limits.md lists them."""
+
+from dataclasses import dataclass
+
+from bayes_uq.errors import InputError
+
+
+@dataclass(frozen=True)
+class Limit:
+    what: str
+    most: int
+
+    def check(self, value: float) -> None:
+        if value > self.most:
+            raise InputError(f"Too many {self.what}: {value:,.0f}, where the limit is {self.most:,}.")
+
+
+FILE_BYTES = Limit("bytes in a data file", 2**31)
+ROWS = Limit("rows", 10_000_000)
+DESIGN_COLUMNS = Limit("design columns", 1_000)
+DESIGN_CELLS = Limit("cells in the design (rows times columns)", 250_000_000)
+DEGREE = Limit("degrees in a polynomial or spline", 30)
+CLASSES = Limit("classes in the response", 50)
+PARAMETERS = Limit("parameters", 2_000)
+DRAWS = Limit("draws", 1_000_000)
+DRAW_CELLS = Limit("values to hold (draws times parameters or rows)", 100_000_000)
+FORMULA_LENGTH = Limit("characters in a formula", 20_000)
+FORMULA_NESTING = Limit("levels of nesting in a formula", 20)
