@@ -1,0 +1,88 @@
+"""Plain PyMC models, sampled by nutpie or approximated by pymc-extras."""
+
+import os
+
+import nutpie
+import pymc as pm
+import pytensor.tensor as pt
+
+CORES = len(os.sched_getaffinity(0))
+
+
+def state(problem) -> pm.Model:
+    y, factor = problem.y, problem.factor
+    with pm.Model() as model:
+        b = pm.Normal("b", problem.b_mean, problem.b_sd, shape=problem.b_shape)
+        if factor:
+            eta = (
+                pt.dot(factor.columns, pt.dot(factor.to_slopes, b))
+                + pt.dot(factor.to_levels, b)[factor.level]
+            )
+        else:
+            # Stored column by column, a tall design makes both the product and its gradient fast in BLAS.
+            eta = pt.dot(b, problem.location.columns.T.copy())
+        if problem.second:
+            s = pm.Normal("s", problem.s_mean, problem.s_sd, shape=len(problem.s_mean))
+            second = pt.exp(pt.dot(s, problem.second.columns.T.copy()) if len(problem.s_mean) > 1 else s[0])
+        match problem.family:
+            case "normal":
+                pm.Normal("y", eta, second, observed=y)
+            case "student-t":
+                pm.StudentT("y", nu=pm.Gamma("nu", 2, 0.1), mu=eta, sigma=second, observed=y)
+            case "gamma":
+                pm.Gamma("y", alpha=second, beta=second * pt.exp(-eta), observed=y)
+            case "bernoulli":
+                pm.Bernoulli("y", logit_p=eta, observed=y)
+            case "binomial":
+                pm.Binomial("y", n=problem.trials, logit_p=eta, observed=y)
+            case "poisson":
+                pm.Poisson("y", pt.exp(eta), observed=y)
+            case "negative-binomial":
+                pm.NegativeBinomial("y", mu=pt.exp(eta), alpha=second, observed=y)
+            case "categorical":
+                pm.Categorical("y", logit_p=pt.concatenate([pt.zeros((1, len(y))), eta]).T, observed=y)
+    return model
+
+
+def sample(compiled, seed, **settings):
+    return nutpie.sample(
+        compiled, seed=seed + 1, cores=CORES, save_warmup=False, progress_bar=False, **settings
+    )
+
+
+def approximate(model, seed, draws):
+    from pymc_extras import fit_laplace
+
+    return fit_laplace(
+        "trust-exact", model=model, use_hess=True, draws=draws, random_seed=seed + 1, progressbar=False
+    )
+
+
+def nuts(problem, plan):
+    compiled = nutpie.compile_pymc_model(state(problem))
+    sample(compiled, 0, chains=1, tune=2, draws=2, maxdepth=1)
+
+    def run(seed, adaptation):
+        trace = sample(compiled, seed, adaptation=adaptation, **plan)
+        return lambda: problem.named(trace.posterior)
+
+    return run
+
+
+def nuts_from_statement(problems, plan):
+    def run(seed):
+        problem = problems[seed + 1]
+        trace = sample(nutpie.compile_pymc_model(state(problem)), seed, **plan)
+        return lambda: problem.named(trace.posterior)
+
+    run(-1)
+    return run
+
+
+def laplace_from_statement(problem, draws):
+    def run(seed):
+        trace = approximate(state(problem), seed, draws)
+        return lambda: problem.named(trace.posterior)
+
+    run(-1)
+    return run
