@@ -1,0 +1,115 @@
+"""What a cell of text means: a number, a date, a level or nothing."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array
+
+NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf(?:inity)?)"
+ISO_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
+DAY_AND_MONTH = r"\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})(?: \d\d?:\d\d.*)?"
+# Such as 1,5 or $1,200 or 12% or <0.5 or 12 kg: a quantity to a person, but not yet to a program.
+DRESSED_NUMBER = r"[-+−(<>≤≥~$€£¥₩ ]{0,3}\d[\d.,'’ \xa0]*(?:[eE][-+]?\d+)?(?:[%)*$€£-]| [^\d\s]{1,5})?"
+MANY_VALUES = 10  # this many different numbers in a column of text are measurements, not labels
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null")
+# These could be levels ("none", "-"), so they mean missing only among numbers or dates.
+MISSING_NUMBER = {*map(str.lower, MISSING), "none", "missing", "n.a.", "#null!", "\\n", *".-–—?"}
+
+
+def level_of(value: object) -> str:
+    """A value's name as a level: 1, 1.0 and "1" are all "1"."""
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def plain(text: str) -> str:
+    """Text without stray spaces, and with each accented letter or syllable in its composed form."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _meaning(level: str) -> object:
+    text = plain(level)
+    try:
+        number = float({"true": "1", "false": "0"}.get(text.lower(), text))
+    except ValueError:
+        return text
+    return number if abs(number) < 2**53 else text
+
+
+def find_level(value: object, levels: Sequence[str]) -> int | None:
+    """The position of the one level that `value` spells ("1.0" spells "1", "true" spells "True")."""
+    name = level_of(value)
+    if name in levels:
+        return levels.index(name)
+    meaning = _meaning(name)
+    matches = [position for position, level in enumerate(levels) if _meaning(level) == meaning]
+    return matches[0] if len(matches) == 1 else None
+
+
+def distinct(column: pd.Series) -> tuple[Array, pd.Series]:
+    """Each row's position among the column's distinct values (-1 if empty), and those values as text."""
+    codes, values = pd.factorize(column)
+    if isinstance(values.dtype, pd.StringDtype):
+        return codes, pd.Series(values, dtype="str")
+    return codes, pd.Series([level_of(value) for value in values], dtype="str")
+
+
+def is_missing_number(texts: pd.Series) -> Array:
+    return texts.str.lower().isin(MISSING_NUMBER).to_numpy()
+
+
+def to_numbers(texts: pd.Series) -> Array:
+    """Correctly rounded floats, with NaN for text that is no number."""
+    numbers = texts.where(texts.str.fullmatch(NUMBER)).str.removeprefix("+")
+    return numbers.astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
+
+
+def to_dates(texts: pd.Series) -> pd.Series:
+    """Year-first dates in UTC, with NaT for other text."""
+    dated = texts.where(texts.str.fullmatch(ISO_DATE))
+    return pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce").dt.tz_localize(None)
+
+
+def to_days(times: pd.Series) -> Array:
+    """Days since 1970-01-01 in UTC, or the length in days of a duration."""
+    if isinstance(times.dtype, pd.DatetimeTZDtype):
+        times = times.dt.tz_convert(None)
+    values = times.to_numpy()
+    spans = values - np.datetime64("1970-01-01") if values.dtype.kind == "M" else values
+    return spans / np.timedelta64(1, "D")
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def is_quantity(texts: pd.Series, codes: Array) -> bool:
+    """Whether a column, given as from `distinct`, holds numbers or dates, perhaps among stray words."""
+    counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:] * ~is_missing_number(texts)
+    exact = texts.str.fullmatch(f"(?:{NUMBER}|{ISO_DATE}|{DAY_AND_MONTH})").to_numpy()
+    if 2 * counts[exact].sum() >= max(counts.sum(), 1):
+        return True
+    commas = texts.str.fullmatch(r"[-+]?[\d.]+,\d+").to_numpy()
+    if 2 * counts[exact | commas].sum() > counts.sum():
+        return True
+    return (exact | texts.str.fullmatch(DRESSED_NUMBER).to_numpy()).sum() >= MANY_VALUES
+
+
+def advice(text: str) -> str:
+    """How to mend a cell that is not the number or date that its column needs."""
+    if re.fullmatch(DAY_AND_MONTH, text):
+        return "The order of day, month and year is not certain: write dates as 2024-01-31."
+    if re.fullmatch(r"[-+]?[\d.]*,[\d.,]+", text):
+        return (
+            "Say which mark is the decimal one with --decimal ',' or --decimal '.' (decimal= in read_table)."
+        )
+    return "Correct the cell, or leave it empty."
