@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from datetime import datetime
 from numbers import Real
 
 import numpy as np
@@ -12,7 +13,10 @@ from bayes_uq.arrays import Array
 
 NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf(?:inity)?)"
 ISO_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
-DAY_AND_MONTH = r"\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})(?: \d\d?:\d\d.*)?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+DAY_AND_MONTH = (
+    rf"(?:\d\d?[-/.]\d\d?[-/.]|\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?, )(?:\d\d|\d{{4}})(?: \d\d?:\d\d.*)?"
+)
 # Such as 1,5 or $1,200 or 12% or <0.5 or 12 kg: a quantity to a person, but not yet to a program.
 DRESSED_NUMBER = r"[-+−(<>≤≥~$€£¥₩ ]{0,3}\d[\d.,'’ \xa0]*(?:[eE][-+]?\d+)?(?:[%)*$€£-]| [^\d\s]{1,5})?"
 MANY_VALUES = 10  # this many different numbers in a column of text are measurements, not labels
@@ -24,9 +28,9 @@ MISSING_NUMBER = {*map(str.lower, MISSING), "none", "missing", "n.a.", "#null!",
 
 def level_of(value: object) -> str:
     """A value's name as a level: 1, 1.0 and "1" are all "1"."""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e16:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
-    if isinstance(value, pd.Timestamp):
+    if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
 

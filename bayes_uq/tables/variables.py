@@ -33,7 +33,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "center": {},
     "standardize": {},
 }
-SCALINGS = {"scale": {}, "center": {"scale": False}, "standardize": {"ddof": 0}}
+SCALINGS: dict[str, dict[str, Any]] = {"scale": {}, "center": {"scale": False}, "standardize": {"ddof": 0}}
 CONTRASTS = ("treatment", "sum", "helmert", "diff", "poly")
 
 
@@ -61,7 +61,8 @@ def read_variable(text: str, names: tuple[str, ...]) -> Variable:
     if text[-1] not in ")}" and expressions.find_name(text, names) is None:
         raise expressions.unknown_name(text, names)
     tree = argument = expressions.parse(text[1:-1] if text[0] == "{" else text, names)
-    transform, options = _called(tree), {}
+    transform = _called(tree)
+    options: dict[str, Any] = {}
     if transform == "offset":
         raise InputError(f"{text!r} must be added as a term of its own, in the main formula.")
     if transform in ("poly", "bs", "cr", "cc", "C"):
@@ -114,7 +115,7 @@ def _arguments(call: Any) -> tuple[ast.expr, dict[str, Any]]:
     if not 1 <= len(call.args) <= len(allowed) + 1 or len(dict(given)) < len(given):
         then = f", then the options {listing(allowed)}" if allowed else ""
         raise InputError(f"{name}() takes one column or expression{then}, unlike {spell(call)!r}.")
-    options = {}
+    options: dict[str, Any] = {}
     for option, node in given:
         if option not in allowed:
             raise unknown(f"option of {name}() called", option, allowed)

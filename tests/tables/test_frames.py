@@ -24,7 +24,8 @@ def test_dicts_broadcast_and_pair_by_position():
 def test_the_input_is_left_alone():
     frame = pd.DataFrame({0: [1.0, np.nan], "g": ["a", "b"]})
     before = frame.copy()
-    training_rows(as_frame(frame), ["0", "g"]).frame.iloc[0, 0] = 9
+    rows = training_rows(as_frame(frame), ["0", "g"]).frame
+    rows.iloc[0, 0] = 9
     pd.testing.assert_frame_equal(frame, before)
 
 

@@ -1,0 +1,158 @@
+"""How a file lays out its table: the separator, the header row, and the spelling of numbers and dates."""
+
+import csv
+import re
+from collections import Counter
+from itertools import islice
+from statistics import median_low
+
+import pandas as pd
+
+from bayes_uq.errors import InputError
+from bayes_uq.tables import cells
+
+type Rows = list[list[str]]
+
+SEPARATORS = ("\t", ";", "|", ",")  # a tie goes to the first, since commas also serve as decimal marks
+TOP_ROWS = 200  # the header is looked for among these
+NUMERIC = re.compile(f"{cells.DRESSED_NUMBER}|{cells.NUMBER}|{cells.ISO_DATE}|{cells.DAY_AND_MONTH}")
+DATE_FORMATS = ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y")
+DATE_FORMATS_IN_WORDS = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+
+
+def split_rows(lines: list[str], separator: str) -> tuple[Rows, list[int]]:
+    """The top rows, and the number of lines up to the end of each."""
+    source = (line.strip().expandtabs(1) for line in lines) if separator == " " else lines
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    found = [([cells.plain(cell) for cell in row], reader.line_num) for row in islice(reader, TOP_ROWS)]
+    return [row for row, _ in found], [end for _, end in found]
+
+
+def find_separator(lines: list[str]) -> str:
+    """The candidate that splits the most rows alike. Spaces count only where no other does."""
+
+    def agreement(separator: str) -> float:
+        widths = [len(row) for row in split_rows(lines, separator)[0] if any(row)]
+        if 2 * sum(width > 1 for width in widths) < max(len(widths), 1):
+            return 0
+        return max(count for width, count in Counter(widths).items() if width > 1)
+
+    best = max(SEPARATORS, key=agreement)
+    return best if agreement(best) else " " if agreement(" ") > 1 else ","
+
+
+def _extent(row: list[str]) -> int:
+    return max((position + 1 for position, cell in enumerate(row) if cell), default=0)
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in cells.MISSING_NUMBER and not NUMERIC.fullmatch(cell)
+
+
+def find_header(rows: Rows) -> int:
+    """The row with the most names among those that reach across the table, above its first numbers."""
+    filled = {index: row for index, row in enumerate(rows) if any(row)}
+    width = median_low(map(_extent, filled.values()))
+    numbers = {i: {j for j, cell in enumerate(row) if NUMERIC.fullmatch(cell)} for i, row in filled.items()}
+    counts = Counter(position for found in numbers.values() for position in found)
+    numeric = {position for position, count in counts.items() if 2 * count >= len(filled)}
+    is_data = [2 * len(found & numeric) > len(numeric) or not numeric for found in numbers.values()]
+    order = list(filled)
+    start = next((i for k, i in enumerate(order) if all(is_data[k : k + 2])), order[-1])
+    wide = [i for i in order if _extent(filled[i]) >= max(width - 1, min(width, 2))] or order
+    above = [i for i in wide if i < start]
+    if not above:
+        _refuse_headless(filled[wide[0]], [filled[i] for i in wide[1:]])
+        return wide[0]
+
+    def merit(index: int) -> tuple[int, bool, int]:
+        """Its names; then not being a comment; then standing below the empty rows that follow a title."""
+        row = filled[index]
+        names = sum(map(_is_word, row[:width])) + (row[0] == "") - (_extent(row) > width + 1)
+        return names, not row[0].startswith("#"), index - order.index(index)
+
+    return max(above, key=merit)
+
+
+def _refuse_headless(first: list[str], rest: Rows) -> None:
+    """Years can name columns. Measurements cannot, nor can numbers beside a level that comes again."""
+    numbers = [cell for cell in first if NUMERIC.fullmatch(cell)]
+    words = [(j, cell) for j, cell in enumerate(first) if _is_word(cell)]
+    repeated = any(row[j : j + 1] == [cell] for j, cell in words for row in rest)
+    if numbers and (not words or repeated or not all(map(str.isdigit, numbers))):
+        raise InputError(
+            f"Found no row of column names: the table starts with {first[:6]}. Add one, or say how many "
+            "lines are above it with --skip, or what stands between the cells with --separator."
+        )
+
+
+def _number_pattern(mark: str) -> str:
+    group = f"[{'.' if mark == ',' else ','}'’ \xa0\u202f]"
+    whole = f"(?:[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[0-9]+)"
+    return f"[-+−]?(?:(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf)"
+
+
+def decimal_marks(texts: pd.Series) -> set[str]:
+    """The decimal marks under which every cell is a number or missing. "1,234" and "7" suit both."""
+    present = texts[~cells.is_missing_number(texts)].dropna()
+    return {mark for mark in ".," if len(present) and present.str.fullmatch(_number_pattern(mark)).all()}
+
+
+def interpret(frame: pd.DataFrame, decimal: str | None, points_are_usual: bool) -> pd.DataFrame:
+    """Turn each column of text that is wholly numbers, dates or truth values into those."""
+    text = [name for name in frame if frame[name].dtype == "str"]
+    marks = {name: decimal_marks(frame[name]) for name in text}
+    shown = {mark for found in marks.values() if len(found) == 1 for mark in found}
+    if not points_are_usual and any(frame[name].dtype.kind == "f" for name in frame):
+        shown.add(".")
+    settled = decimal or (shown.pop() if len(shown) == 1 else None)
+    for name, found in marks.items():
+        texts = frame[name]
+        if len(found) == 2 and not settled:
+            found = _unsettled(texts, points_are_usual)
+        elif decimal or len(found) == 2:
+            found = found & {settled}
+        frame[name] = _numbers(texts, found.pop()) if found else _dates_or_levels(texts)
+    return frame
+
+
+def _unsettled(texts: pd.Series, points_are_usual: bool) -> set[str]:
+    """The mark for a column that suits both, where the rest of the file does not tell."""
+    doubtful = texts[texts.str.contains(",[0-9]" if points_are_usual else "[.,][0-9]")]
+    if len(doubtful):
+        raise InputError(
+            f"In column {texts.name!r}, the mark in {doubtful.iloc[0]!r} could set off decimals or "
+            "thousands. Name the decimal mark with --decimal '.' or --decimal ','."
+        )
+    return {"."}
+
+
+def _numbers(texts: pd.Series, mark: str) -> pd.Series:
+    digits = texts.str.replace(f"[{'.' if mark == ',' else ','}'’ \xa0\u202f]", "", regex=True)
+    digits = digits.str.replace(",", ".").str.replace("−", "-")
+    if digits.str.fullmatch("-?[0-9]{1,18}").all():
+        return digits.astype("int64[pyarrow]").astype("int64")
+    return pd.Series(cells.to_numbers(digits), index=texts.index)
+
+
+def _dates_or_levels(texts: pd.Series) -> pd.Series:
+    present = texts.where(~cells.is_missing_number(texts))
+    if present.isna().all():
+        return texts
+    first = present.dropna().iloc[:1]
+    if first.str.fullmatch(cells.ISO_DATE).all():
+        readings = [cells.to_dates(present)]
+    elif first.str.fullmatch(cells.DAY_AND_MONTH).all():
+        formats = [date + time for date in DATE_FORMATS + DATE_FORMATS_IN_WORDS for time in TIME_FORMATS]
+        fitting = [
+            form for form in formats if pd.to_datetime(first, format=form, errors="coerce").notna().all()
+        ]
+        readings = [pd.to_datetime(present, format=form, errors="coerce") for form in fitting]
+    elif texts.dropna().str.lower().isin(["true", "false"]).all():
+        truth = texts.str.lower() == "true"
+        return truth.astype("boolean").where(texts.notna()) if texts.hasnans else truth
+    else:
+        return texts
+    whole = [dates for dates in readings if dates.count() == present.count()]
+    return whole[0] if whole and all(dates.equals(whole[0]) for dates in whole) else texts

@@ -1,0 +1,308 @@
+"""Files to data frames: delimited text, spreadsheets and Parquet."""
+
+import csv
+import os
+import re
+import zipfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq import limits
+from bayes_uq.errors import InputError, listing, unknown
+from bayes_uq.tables import cells, layout
+from bayes_uq.tables.frames import as_frame
+
+# With more, a Western "°C" is taken for CJK text. That holds even for cp949, of which EUC-KR is the usual part.
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "euc_kr"]
+SAMPLE_BYTES = 2**20
+CHUNK_CELLS = 1_000_000
+COLUMNS = limits.Limit("columns in a data file", 10_000)
+CELLS = limits.Limit("cells in a data file", limits.DESIGN_CELLS.most)
+MOST_GAPS = 1_000  # with more empty rows than this, messages give a cell's row but not its line
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|mean|average|합계|총계|평균):?")
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    skip: int | None = None,
+    sheet: str | int | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, spreadsheet or Parquet file. Each option that is left out is found from the file.
+
+    `skip` is the number of lines above the column names. `sheet` is a name, or a position from 1.
+    """
+    file = Path(path).expanduser()
+    separator = SEPARATOR_NAMES.get(separator or "", separator)
+    _check_options(separator, decimal, skip)
+    try:
+        if not file.is_file():
+            raise InputError("It is not a regular file." if file.exists() else "There is no such file.")
+        limits.FILE_BYTES.check(file.stat().st_size)
+        with file.open("rb") as stream:
+            signature = stream.read(4)
+        if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            _refuse_options("a spreadsheet", encoding=encoding, separator=separator)
+            return _read_sheet(file, sheet, decimal, skip)
+        if signature == b"PAR1":
+            _refuse_options(
+                "Parquet", encoding=encoding, separator=separator, decimal=decimal, skip=skip, sheet=sheet
+            )
+            return _read_parquet(file)
+        _refuse_options("a text file", sheet=sheet)
+        return _read_text(file, encoding, separator, decimal, skip)
+    except UnicodeError as error:
+        raise InputError(f"Cannot read {file}. {_ENCODING} ({error})") from None
+    except (InputError, OSError, csv.Error) as error:
+        raise InputError(f"Cannot read {file}. {getattr(error, 'strerror', None) or error}") from None
+
+
+_ENCODING = "It is not text in the expected encoding. Unpack it if it is compressed, or give --encoding."
+
+
+def _check_options(separator: str | None, decimal: str | None, skip: int | None) -> None:
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n' or not separator.isascii()):
+        raise InputError(f"The separator must be one character, 'tab' or 'space', not {separator!r}.")
+    if decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if skip is not None and not (isinstance(skip, int) and skip >= 0):
+        raise InputError(f"skip is the number of lines above the column names, so it cannot be {skip!r}.")
+
+
+def _refuse_options(kind: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"--{name} does not apply to {kind}.")
+
+
+def _survey(file: Path) -> tuple[bytes, int]:
+    """The first block of lines that is not plain ASCII, and the number of lines, in constant memory."""
+    sample, feeds, returns = b"", 0, 0
+    with file.open("rb") as stream:
+        for block in iter(partial(stream.read, SAMPLE_BYTES), b""):
+            # End on a whole character: UTF-16, which has zero bytes, is in pairs already.
+            block += b"" if b"\0" in block else stream.readline(SAMPLE_BYTES)
+            sample = sample or (b"" if block.isascii() and b"\0" not in block else block)
+            feeds += block.count(b"\n")
+            returns += 0 if feeds else block.count(b"\r")
+            limits.ROWS.check(max(feeds, returns) - layout.TOP_ROWS)
+    return sample, max(feeds, returns)
+
+
+def _encoding_of(sample: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=1.0).best()
+    if match is None:
+        raise InputError(_ENCODING)
+    return match.encoding
+
+
+def _read_text(
+    file: Path, encoding: str | None, separator: str | None, decimal: str | None, skip: int | None
+) -> pd.DataFrame:
+    sample, line_count = _survey(file)
+    try:
+        stream = file.open(encoding=encoding or _encoding_of(sample))
+    except LookupError:
+        raise unknown("encoding", encoding, ["utf-8", "utf-16", "cp1252", "cp949", "latin-1"]) from None
+    with stream:
+        for _ in range(min(skip or 0, line_count + 1)):
+            stream.readline()
+        lines = stream.readlines(SAMPLE_BYTES)
+        if any("\0" in line for line in lines):
+            raise InputError(_ENCODING)
+        lines[:1] = [line.lstrip("\ufeff") for line in lines[:1]]
+        COLUMNS.check(max((line.count(s) for line in lines[:9] for s in layout.SEPARATORS), default=0))
+        separator = separator or layout.find_separator(lines)
+        rows, ends = layout.split_rows(lines, separator)
+        header = _header(rows, skip)
+        names, body = rows[header], rows[header + 1 :]
+        if separator != "," and body and all(_is_numbered(r, i, names) for i, r in enumerate(body, 1)):
+            names = ["", *names]
+        CELLS.check(line_count * len(names))
+        above = (skip or 0) + ends[header]
+        stream.seek(0)
+        for _ in range(above):
+            stream.readline()
+        frame = _parse(stream, separator, body, len(names), _plain_columns(body, separator, decimal), above)
+    return layout.interpret(_tidy(frame, names, above), decimal, points_are_usual=separator in ", ")
+
+
+def _is_numbered(row: list[str], number: int, names: list[str]) -> bool:
+    """Whether a row starts with its number, which R's write.table gives no column name."""
+    return len(row) == len(names) + 1 and row[0] == str(number) and row[-1] != ""
+
+
+def _header(rows: layout.Rows, skip: int | None) -> int:
+    if not any(map(any, rows)):
+        raise InputError("It holds no table" + (f" after --skip {skip}." if skip else "."))
+    header = layout.find_header(rows) if skip is None else next(i for i, row in enumerate(rows) if any(row))
+    COLUMNS.check(len(rows[header]))
+    return header
+
+
+def _plain_columns(body: layout.Rows, separator: str, decimal: str | None) -> set[int]:
+    """The columns that the parser can read as numbers itself, since the top rows show a decimal point."""
+    number = re.compile(cells.NUMBER)
+    columns = dict(enumerate(zip(*filter(any, body), strict=False)))
+    plain = {j for j, top in columns.items() if all(c in cells.MISSING or number.fullmatch(c) for c in top)}
+    certain = re.compile(r"(?![-+]?[1-9]\d{0,2}\.\d{3}$).*\.")
+    if decimal == "." or (decimal is None and any(certain.match(c) for j in plain for c in columns[j])):
+        return plain
+    return set()
+
+
+def _parse(
+    stream: Any, separator: str, top: layout.Rows, named: int, plain: set[int], above: int
+) -> pd.DataFrame:
+    """Every line below the header, with a spare column to catch cells that have no name."""
+    width = max([named, *map(len, top)]) + 1
+    COLUMNS.check(width - 1)
+    try:
+        chunks = pd.read_csv(
+            stream,
+            sep=r"\s+" if separator == " " else separator,
+            header=None,
+            names=range(width),
+            dtype=dict.fromkeys(set(range(width)) - plain, "str"),
+            keep_default_na=False,
+            na_values=cells.MISSING,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            float_precision="round_trip",
+            low_memory=False,
+            chunksize=max(1, CHUNK_CELLS // width),
+        )
+        return pd.concat(chunks, ignore_index=True)
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise _extra_cells(above + int(found[1]), named) from None
+        if found := re.search(r"inside string starting at row (\d+)", str(error)):
+            raise InputError(f"A quote on line {above + int(found[1]) + 1} is never closed.") from None
+        raise InputError(str(error)) from None
+
+
+def _extra_cells(line: int, named: int) -> InputError:
+    return InputError(
+        f"Line {line} has more cells than the {named} column name(s). Put quotes around a value that holds "
+        "the separator, or give --separator, or the number of lines above the names with --skip."
+    )
+
+
+def _text(column: pd.Series) -> pd.Series:
+    """A column that is not numbers as text, with no stray spaces and with missing values as such."""
+    if column.dtype.kind in "iuf":
+        return column
+    if column.dtype != "str":
+        column = column.map(cells.level_of, na_action="ignore").astype("str")
+    column = column.str.strip()
+    if not column.dropna().str.isascii().all():
+        column = column.str.normalize("NFC")
+    return column.where(~column.isin(cells.MISSING))
+
+
+def _tidy(frame: pd.DataFrame, names: list[str], above: int) -> pd.DataFrame:
+    """Name the columns, leave out empty rows and nameless empty columns, and record the rows' lines."""
+    columns = {position: _text(frame[position]) for position in frame}
+    for column in list(columns.values())[len(names) :]:
+        if column.count():
+            raise _extra_cells(above + 1 + column.first_valid_index(), len(names))
+    names = [" ".join(name.splitlines()) for name in names]
+    if len(names) > 1 and names[0].startswith("# "):  # as NumPy's savetxt writes it
+        names[0] = names[0][2:] if not names[0].startswith("# of ") else names[0]
+    used = [
+        (name or f"column{j + 1}", columns[j]) for j, name in enumerate(names) if name or columns[j].count()
+    ]
+    if repeated := [name for name, count in Counter(name for name, _ in used).items() if count > 1]:
+        raise InputError(
+            f"More than one column is named {listing(repeated)} on line {above}. Give each its own name, "
+            "or the number of lines above the names with --skip."
+        )
+    table = pd.DataFrame(dict(used), copy=False)
+    filled = table.notna().any(axis="columns").to_numpy()
+    if not filled.any():
+        raise InputError(f"It has no rows below the column names on line {above}.")
+    table = table if filled.all() else table[filled]
+    limits.ROWS.check(len(table))
+    _refuse_summary(table, above)
+    table = table.reset_index(drop=True)
+    empty = np.flatnonzero(~filled)
+    multiline = any(table[name].str.contains("\n", regex=False).any() for name in table.select_dtypes("str"))
+    if len(empty) <= MOST_GAPS and not multiline:
+        table.attrs["lines"] = (above + 1, len(table), (empty - np.arange(len(empty))).tolist())
+    return table
+
+
+def _refuse_summary(table: pd.DataFrame, above: int) -> None:
+    """A row of totals would pass for an observation wherever its label's column goes unused."""
+    labels = table.iloc[:, 0]
+    for row, label in labels.tail(3).items():
+        if isinstance(label, str) and SUMMARY.fullmatch(label) and (labels == label).sum() == 1:
+            raise InputError(
+                f"Line {above + 1 + row} starts with {label!r}, so it looks like a summary of the other "
+                "rows. Delete it, or relabel it if it is an observation."
+            )
+
+
+def _read_sheet(file: Path, sheet: str | int | None, decimal: str | None, skip: int | None) -> pd.DataFrame:
+    values = _sheet_values(file, sheet)[skip or 0 :]
+    top = [[cells.plain(cells.level_of(value)) for value in row] for row in values[: layout.TOP_ROWS]]
+    header = _header(top, skip)
+    body = pd.DataFrame(values[header + 1 :], columns=range(len(top[header])), dtype=object)
+    for position in body:
+        present = body[position].where(~body[position].isin(cells.MISSING))
+        known = [value for value in present if not (isinstance(value, str) and value in cells.MISSING_NUMBER)]
+        if all(map(cells.is_number, known)) and present.map(cells.is_number).where(present.notna()).any():
+            body[position] = present.where(present.map(cells.is_number)).astype(float)
+    table = _tidy(body, top[header], (skip or 0) + header + 1)
+    return layout.interpret(table, decimal, points_are_usual=True)
+
+
+def _sheet_values(file: Path, sheet: str | int | None) -> list[list[Any]]:
+    """The cells of the chosen sheet, or of the first visible one that holds any."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if zipfile.is_zipfile(file):
+            with zipfile.ZipFile(file) as archive:
+                limits.FILE_BYTES.check(sum(member.file_size for member in archive.infolist()))
+        with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            if sheet is not None:
+                choices = {str(number): name for number, name in enumerate(names, 1)}
+                choices |= {name: name for name in book.sheet_names}
+                if str(sheet) not in choices:
+                    raise unknown("sheet", sheet, book.sheet_names)
+                names = [choices[str(sheet)]]
+            for page in map(book.get_sheet_by_name, names):
+                if page.end is not None:
+                    CELLS.check((page.end[0] + 1) * (page.end[1] + 1))
+                    return page.to_python(skip_empty_area=False)
+            return []
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"It is not a spreadsheet that can be opened ({error}).") from None
+
+
+def _read_parquet(file: Path) -> pd.DataFrame:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        with parquet.ParquetFile(file) as source:
+            limits.ROWS.check(source.metadata.num_rows)
+            COLUMNS.check(source.metadata.num_columns)
+            CELLS.check(source.metadata.num_rows * source.metadata.num_columns)
+            frame = source.read().to_pandas()
+    except pyarrow.ArrowException as error:
+        raise InputError(f"It is not a whole Parquet file ({error}).") from None
+    return as_frame(frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True))
