@@ -8,7 +8,7 @@ from judging import AGREEMENT_LIMIT, draws_distance
 from workers import Bench, Capped, Entry, Failed
 
 OUR_CAP = 300  # seconds
-SHORTEST_CAP = 2  # seconds; a quick peer is cheaper to finish than to restart
+SHORTEST_CAP = 5  # seconds; a quick peer is cheaper to finish than to restart
 REACH = 1.3  # a peer this near the best is repeated too
 LONG_RUN = 4  # seconds; past this only the best peer is repeated
 

@@ -58,8 +58,9 @@ class Problem:
 
     @property
     def dense_metric(self) -> bool:
-        """Whether a short warm-up can estimate a full covariance."""
-        return int(np.prod(self.b_shape)) + len(self.s_mean) <= 30
+        """Whether there are correlations left to learn, and few enough for a short warm-up."""
+        uncorrelated = self.family == "normal" and len(self.s_mean) == 1
+        return not uncorrelated and int(np.prod(self.b_shape)) + len(self.s_mean) <= 30
 
     def named(self, draws) -> dict:
         """A peer's draws of b, s and nu, each (chain, draw, ...), under our names and in our units."""

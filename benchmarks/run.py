@@ -31,7 +31,7 @@ def main() -> int:
         )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--cores", type=int, default=1, choices=range(1, len(os.sched_getaffinity(0)) + 1))
-    parser.add_argument("--cap", type=float, default=60, help="seconds after which a peer's run is stopped")
+    parser.add_argument("--cap", type=float, default=75, help="seconds after which a peer's run is stopped")
     parser.add_argument("--json", type=Path, help="write every repeat's figures here")
     arguments = parser.parse_args()
     for option, names in choices.items():

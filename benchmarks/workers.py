@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass, field
 from multiprocessing import Pipe
 from pathlib import Path
@@ -40,7 +41,7 @@ def ours(function: str, *inputs, name="bayes_uq", **settings) -> Entry:
 
 
 class Worker:
-    def __init__(self, python: Path, cores: int):
+    def __init__(self, python: Path, cores: int, scratch: str):
         if not python.exists():
             raise Failed("missing: the peers' environment could not be made; it needs uv")
         self.prepared = {}
@@ -50,7 +51,8 @@ class Worker:
             self.process = subprocess.Popen(
                 [python, HERE / "serve.py", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
-                env={name: value for name, value in os.environ.items() if name not in UNSET},
+                env={name: value for name, value in os.environ.items() if name not in UNSET}
+                | {"TMPDIR": scratch},
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
@@ -96,14 +98,17 @@ class Bench:
     cap: float
     peers: list[str]
     workers: dict = field(default_factory=dict)
+    # A killed worker cannot remove its own temporary files.
+    scratch: tempfile.TemporaryDirectory = field(default_factory=tempfile.TemporaryDirectory)
 
     def measure(self, entry: Entry, seed: int, cap: float):
         cores = entry.cores or self.cores
         key = (entry.python, entry.function.split(".")[0], cores)
         if key not in self.workers or self.workers[key].process.poll() is not None:
-            self.workers[key] = Worker(entry.python, cores)
+            self.workers[key] = Worker(entry.python, cores, self.scratch.name)
         return self.workers[key].measure(entry, seed, cap)
 
     def stop(self):
         for worker in self.workers.values():
             worker.stop()
+        self.scratch.cleanup()

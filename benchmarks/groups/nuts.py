@@ -8,7 +8,7 @@ from judging import ess_ceiling, smallest_ess
 from workers import Entry, ours
 
 PLAN = {"chains": 4, "tune": 400, "draws": 1000}
-SHORT_PLAN = {"chains": 1, "tune": 100, "draws": 250}  # the same share of warm-up
+SHORT_PLAN = {"chains": 1, "tune": 160, "draws": 400}  # the same share of warm-up; Stan needs 150 steps
 FAMILIES = ["student-t", "lognormal", "gamma", "binomial", "poisson", "negative-binomial", "categorical"]
 
 
@@ -52,7 +52,7 @@ JOBS = {
     "endometrial": partial(job, "endometrial", cases.endometrial, 2),
     "million": partial(
         job,
-        "logistic (the peers take 1 chain of 250 draws)",
+        "logistic (the peers take 1 chain of 400 draws)",
         partial(cases.simulated, "bernoulli", 1_000_000, 2),
         2,
         plan=SHORT_PLAN,

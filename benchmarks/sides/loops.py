@@ -40,7 +40,7 @@ def sklearn_logistic(problem, members):
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression(
-        C=problem.b_sd**2, fit_intercept=False, solver="newton-cholesky", warm_start=True
+        alpha=problem.b_sd**-2, fit_intercept=False, solver="newton-cholesky", warm_start=True
     )
 
     def refit(rows, start):

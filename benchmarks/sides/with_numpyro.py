@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
+from jax.scipy.special import gammaln
 from numpyro import distributions as dist
-from numpyro.infer import MCMC, NUTS, init_to_median
+from numpyro.infer import MCMC, NUTS, init_to_mean
 
 numpyro.enable_x64()
 numpyro.enable_validation(False)
@@ -21,6 +22,10 @@ def model(problem, y, q, z, level, trials):
     if problem.second:
         s = numpyro.sample("s", dist.Normal(problem.s_mean, problem.s_sd).to_event())
         second = jnp.exp(s @ z if len(s) > 1 else s[0])
+    if problem.family == "negative-binomial":  # written out, since NumPyro's own goes through a slow betaln
+        gammas = gammaln(y + second) - gammaln(second)
+        numpyro.factor("y", gammas + y * eta + second * s[0] - (y + second) * jnp.log(jnp.exp(eta) + second))
+        return
     likelihoods = {
         "normal": lambda: dist.Normal(eta, second),
         "student-t": lambda: dist.StudentT(numpyro.sample("nu", dist.Gamma(2, 0.1)), eta, second),
@@ -28,7 +33,6 @@ def model(problem, y, q, z, level, trials):
         "bernoulli": lambda: dist.BernoulliLogits(eta),
         "binomial": lambda: dist.BinomialLogits(eta, trials),
         "poisson": lambda: dist.Poisson(jnp.exp(eta)),
-        "negative-binomial": lambda: dist.NegativeBinomial2(jnp.exp(eta), second),
         "categorical": lambda: dist.CategoricalLogits(jnp.vstack([jnp.zeros(len(y)), eta]).T),
     }
     numpyro.sample("y", likelihoods[problem.family](), obs=y)
@@ -37,7 +41,7 @@ def model(problem, y, q, z, level, trials):
 def nuts(problem, plan):
     def chain(key, *data):
         kernel = NUTS(
-            lambda: model(problem, *data), dense_mass=problem.dense_metric, init_strategy=init_to_median
+            lambda: model(problem, *data), dense_mass=problem.dense_metric, init_strategy=init_to_mean
         )
         mcmc = MCMC(kernel, num_warmup=plan["tune"], num_samples=plan["draws"], progress_bar=False)
         mcmc.run(key)
