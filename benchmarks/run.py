@@ -14,7 +14,7 @@ from environments import set_up
 from workers import LOG, Bench
 
 GROUPS = ["nuts", "statement", "bootstrap", "command", "cores", "features"]  # modules of groups/
-PEERS = ["nutpie", "numpyro", "cmdstan", "bambi", "pymc", "statsmodels", "scikit-learn", "scipy", "numpy"]
+PEERS = ["nutpie", "numpyro", "cmdstan", "bambi", "pymc", "statsmodels", "scikit-learn", "scipy", "polyfit"]
 
 
 def main() -> int:

@@ -47,7 +47,7 @@ def two_stage(bench):
         bench,
         Row(f"two-stage bootstrap, {MEMBERS} members, sine", 4),
         ours("ours.method", case.statement, "two-stage-bootstrap", MEMBERS),
-        [Entry("numpy.polyfit", "loops.polyfit", (case.problem(), case.data.x.to_numpy(), MEMBERS))],
+        [Entry("polyfit", "loops.polyfit", (case.problem(), case.data.x.to_numpy(), MEMBERS))],
     )
 
 
