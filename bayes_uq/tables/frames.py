@@ -156,7 +156,7 @@ def _typed(source: pd.Series) -> tuple[Column, str]:
     if not cells.is_quantity(texts, codes):
         return _factor(source), ""
     dated = bool(cells.to_dates(texts).notna().any()) and not texts.str.fullmatch(cells.NUMBER).any()
-    way_out = f" If its values are levels, write C() around {source.name!r} in the formula."
+    way_out = " If it is a predictor whose values are levels, write C() around it in the formula."
     return _from_text(source, codes, texts, dated, way_out), _DATES if dated else _NUMERALS
 
 

@@ -99,13 +99,29 @@ def decimal_marks(texts: pd.Series) -> set[str]:
     return {mark for mark in ".," if len(present) and present.str.fullmatch(_number_pattern(mark)).all()}
 
 
-def interpret(frame: pd.DataFrame, decimal: str | None, points_are_usual: bool) -> pd.DataFrame:
-    """Turn each column of text that is wholly numbers, dates or truth values into those."""
+def plain_columns(top: Rows, decimal: str | None) -> tuple[set[int], str | None]:
+    """The columns that the parser can read as numbers itself, and the mark that their top rows show."""
+    columns = dict(enumerate(zip(*filter(any, top), strict=False)))
+    for mark in decimal or ".,":
+        number = re.compile(cells.NUMBER.replace(r"\.", f"[{mark}]"))
+        certain = re.compile(rf"(?![-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$).*[{mark}]")
+        plain = {j for j in columns if all(c in cells.MISSING or number.fullmatch(c) for c in columns[j])}
+        if decimal or any(certain.match(cell) for j in plain for cell in columns[j]):
+            return plain, mark
+    return set(), None
+
+
+def interpret(
+    frame: pd.DataFrame, decimal: str | None, seen: str | None, points_are_usual: bool
+) -> pd.DataFrame:
+    """Turn each column of text that is wholly numbers, dates or truth values into those.
+
+    `decimal` is the user's mark, and `seen` the one in the columns that are numbers already.
+    """
     text = [name for name in frame if frame[name].dtype == "str"]
     marks = {name: decimal_marks(frame[name]) for name in text}
     shown = {mark for found in marks.values() if len(found) == 1 for mark in found}
-    if not points_are_usual and any(frame[name].dtype.kind == "f" for name in frame):
-        shown.add(".")
+    shown |= {seen} if seen else set()
     settled = decimal or (shown.pop() if len(shown) == 1 else None)
     for name, found in marks.items():
         texts = frame[name]

@@ -7,17 +7,18 @@ import zipfile
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
 from bayes_uq import limits
+from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.tables import cells, layout
 from bayes_uq.tables.frames import as_frame
 
-# With more, a Western "°C" is taken for CJK text. That holds even for cp949, of which EUC-KR is the usual part.
+# With more, a Western "°C" is taken for CJK text. Even cp949, a superset of EUC-KR, does that.
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "euc_kr"]
 SAMPLE_BYTES = 2**20
 CHUNK_CELLS = 1_000_000
@@ -66,6 +67,7 @@ def read_table(
         raise InputError(f"Cannot read {file}. {getattr(error, 'strerror', None) or error}") from None
 
 
+_ZERO_BYTES = "It holds zero bytes, so it is damaged, not text, or UTF-16 (give --encoding utf-16-le)."
 _ENCODING = "It is not text in the expected encoding. Unpack it if it is compressed, or give --encoding."
 
 
@@ -92,6 +94,8 @@ def _survey(file: Path) -> tuple[bytes, int]:
             # End on a whole character: UTF-16, which has zero bytes, is in pairs already.
             block += b"" if b"\0" in block else stream.readline(SAMPLE_BYTES)
             sample = sample or (b"" if block.isascii() and b"\0" not in block else block)
+            if len(block) >= SAMPLE_BYTES and b"\n" not in block and b"\r" not in block:
+                raise InputError(f"It has a line of more than {SAMPLE_BYTES:,} bytes, so it is no table.")
             feeds += block.count(b"\n")
             returns += 0 if feeds else block.count(b"\r")
             limits.ROWS.check(max(feeds, returns) - layout.TOP_ROWS)
@@ -101,10 +105,11 @@ def _survey(file: Path) -> tuple[bytes, int]:
 def _encoding_of(sample: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=1.0).best()
-    if match is None:
+    # A table looks like noise beside prose, so no reading is ruled out for that, and valid UTF-8 comes first.
+    matches = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=np.inf)
+    if not matches:
         raise InputError(_ENCODING)
-    return match.encoding
+    return min(matches, key=lambda match: match.encoding != "utf_8").encoding
 
 
 def _read_text(
@@ -116,11 +121,9 @@ def _read_text(
     except LookupError:
         raise unknown("encoding", encoding, ["utf-8", "utf-16", "cp1252", "cp949", "latin-1"]) from None
     with stream:
-        for _ in range(min(skip or 0, line_count + 1)):
-            stream.readline()
-        lines = stream.readlines(SAMPLE_BYTES)
+        lines = _below(stream, skip or 0).readlines(SAMPLE_BYTES)
         if any("\0" in line for line in lines):
-            raise InputError(_ENCODING)
+            raise InputError(_ZERO_BYTES)
         lines[:1] = [line.lstrip("\ufeff") for line in lines[:1]]
         COLUMNS.check(max((line.count(s) for line in lines[:9] for s in layout.SEPARATORS), default=0))
         separator = separator or layout.find_separator(lines)
@@ -131,11 +134,24 @@ def _read_text(
             names = ["", *names]
         CELLS.check(line_count * len(names))
         above = (skip or 0) + ends[header]
-        stream.seek(0)
-        for _ in range(above):
-            stream.readline()
-        frame = _parse(stream, separator, body, len(names), _plain_columns(body, separator, decimal), above)
-    return layout.interpret(_tidy(frame, names, above), decimal, points_are_usual=separator in ", ")
+        plain, mark = layout.plain_columns(body, decimal)
+        width = max(map(len, [names, *body]))
+        frame = _parse(_below(stream, above), separator, width, plain, mark or ".", above)
+        empty = frame.isna().all(axis="columns").to_numpy()
+        if empty.any():  # "NA,NA" is a row, though an incomplete one, and "," is not
+            records = csv.reader(_below(stream, above), delimiter=separator, skipinitialspace=True)
+            empty = np.fromiter((not "".join(row).strip() for row in records), bool)[: len(frame)]
+    table = _tidy(frame, names, above, empty)
+    return layout.interpret(table, decimal, mark, points_are_usual=separator in ", ")
+
+
+def _below(stream: TextIO, lines: int) -> TextIO:
+    """The stream, placed after its first `lines` lines."""
+    stream.seek(0)
+    for _ in range(lines):
+        if not stream.readline():
+            break
+    return stream
 
 
 def _is_numbered(row: list[str], number: int, names: list[str]) -> bool:
@@ -151,23 +167,12 @@ def _header(rows: layout.Rows, skip: int | None) -> int:
     return header
 
 
-def _plain_columns(body: layout.Rows, separator: str, decimal: str | None) -> set[int]:
-    """The columns that the parser can read as numbers itself, since the top rows show a decimal point."""
-    number = re.compile(cells.NUMBER)
-    columns = dict(enumerate(zip(*filter(any, body), strict=False)))
-    plain = {j for j, top in columns.items() if all(c in cells.MISSING or number.fullmatch(c) for c in top)}
-    certain = re.compile(r"(?![-+]?[1-9]\d{0,2}\.\d{3}$).*\.")
-    if decimal == "." or (decimal is None and any(certain.match(c) for j in plain for c in columns[j])):
-        return plain
-    return set()
-
-
 def _parse(
-    stream: Any, separator: str, top: layout.Rows, named: int, plain: set[int], above: int
+    stream: TextIO, separator: str, width: int, plain: set[int], mark: str, above: int
 ) -> pd.DataFrame:
     """Every line below the header, with a spare column to catch cells that have no name."""
-    width = max([named, *map(len, top)]) + 1
-    COLUMNS.check(width - 1)
+    COLUMNS.check(width)
+    width += 1
     try:
         chunks = pd.read_csv(
             stream,
@@ -179,47 +184,51 @@ def _parse(
             na_values=cells.MISSING,
             skipinitialspace=True,
             skip_blank_lines=False,
-            float_precision="round_trip",
+            decimal=mark,
             low_memory=False,
             chunksize=max(1, CHUNK_CELLS // width),
         )
-        return pd.concat(chunks, ignore_index=True)
+        frame = pd.concat(chunks, ignore_index=True)
     except pd.errors.ParserError as error:
         if found := re.search(r"fields in line (\d+)", str(error)):
-            raise _extra_cells(above + int(found[1]), named) from None
+            raise _extra_cells(above + int(found[1])) from None
         if found := re.search(r"inside string starting at row (\d+)", str(error)):
             raise InputError(f"A quote on line {above + int(found[1]) + 1} is never closed.") from None
         raise InputError(str(error)) from None
+    return pd.DataFrame({position: _text(frame[position], mark) for position in frame}, copy=False)
 
 
-def _extra_cells(line: int, named: int) -> InputError:
+def _extra_cells(line: int) -> InputError:
     return InputError(
-        f"Line {line} has more cells than the {named} column name(s). Put quotes around a value that holds "
+        f"Line {line} has more cells than there are column names. Put quotes around a value that holds "
         "the separator, or give --separator, or the number of lines above the names with --skip."
     )
 
 
-def _text(column: pd.Series) -> pd.Series:
+def _text(column: pd.Series, mark: str) -> pd.Series:
     """A column that is not numbers as text, with no stray spaces and with missing values as such."""
     if column.dtype.kind in "iuf":
         return column
     if column.dtype != "str":
-        column = column.map(cells.level_of, na_action="ignore").astype("str")
+        column = column.map(partial(_spelling, mark=mark), na_action="ignore").astype("str")
     column = column.str.strip()
     if not column.dropna().str.isascii().all():
         column = column.str.normalize("NFC")
     return column.where(~column.isin(cells.MISSING))
 
 
-def _tidy(frame: pd.DataFrame, names: list[str], above: int) -> pd.DataFrame:
+def _spelling(value: object, mark: str) -> str:
+    return cells.level_of(value).replace(".", mark) if isinstance(value, float) else cells.level_of(value)
+
+
+def _tidy(frame: pd.DataFrame, names: list[str], above: int, empty: Array) -> pd.DataFrame:
     """Name the columns, leave out empty rows and nameless empty columns, and record the rows' lines."""
-    columns = {position: _text(frame[position]) for position in frame}
+    columns = dict(frame.items())
     for column in list(columns.values())[len(names) :]:
         if column.count():
-            raise _extra_cells(above + 1 + column.first_valid_index(), len(names))
+            raise _extra_cells(above + 1 + column.first_valid_index())
     names = [" ".join(name.splitlines()) for name in names]
-    if len(names) > 1 and names[0].startswith("# "):  # as NumPy's savetxt writes it
-        names[0] = names[0][2:] if not names[0].startswith("# of ") else names[0]
+    names[0] = re.sub("^# (?!of )", "", names[0])  # as NumPy's savetxt writes it
     used = [
         (name or f"column{j + 1}", columns[j]) for j, name in enumerate(names) if name or columns[j].count()
     ]
@@ -229,17 +238,18 @@ def _tidy(frame: pd.DataFrame, names: list[str], above: int) -> pd.DataFrame:
             "or the number of lines above the names with --skip."
         )
     table = pd.DataFrame(dict(used), copy=False)
-    filled = table.notna().any(axis="columns").to_numpy()
-    if not filled.any():
+    if empty.all():
         raise InputError(f"It has no rows below the column names on line {above}.")
-    table = table if filled.all() else table[filled]
+    if len(used) == 1:  # between the values of a single column, an empty row is an empty cell
+        empty = np.arange(len(empty)) > np.flatnonzero(~empty)[-1]
+    table = table[~empty] if empty.any() else table
     limits.ROWS.check(len(table))
     _refuse_summary(table, above)
     table = table.reset_index(drop=True)
-    empty = np.flatnonzero(~filled)
+    gaps = np.flatnonzero(empty)
     multiline = any(table[name].str.contains("\n", regex=False).any() for name in table.select_dtypes("str"))
-    if len(empty) <= MOST_GAPS and not multiline:
-        table.attrs["lines"] = (above + 1, len(table), (empty - np.arange(len(empty))).tolist())
+    if len(gaps) <= MOST_GAPS and not multiline:
+        table.attrs["lines"] = (above + 1, len(table), (gaps - np.arange(len(gaps))).tolist())
     return table
 
 
@@ -259,13 +269,19 @@ def _read_sheet(file: Path, sheet: str | int | None, decimal: str | None, skip: 
     top = [[cells.plain(cells.level_of(value)) for value in row] for row in values[: layout.TOP_ROWS]]
     header = _header(top, skip)
     body = pd.DataFrame(values[header + 1 :], columns=range(len(top[header])), dtype=object)
-    for position in body:
-        present = body[position].where(~body[position].isin(cells.MISSING))
-        known = [value for value in present if not (isinstance(value, str) and value in cells.MISSING_NUMBER)]
-        if all(map(cells.is_number, known)) and present.map(cells.is_number).where(present.notna()).any():
-            body[position] = present.where(present.map(cells.is_number)).astype(float)
-    table = _tidy(body, top[header], (skip or 0) + header + 1)
-    return layout.interpret(table, decimal, points_are_usual=True)
+    empty = np.array([all(not str(value).strip() for value in row) for row in values[header + 1 :]], bool)
+    frame = pd.DataFrame({position: _sheet_column(body[position], decimal) for position in body})
+    table = _tidy(frame, top[header], (skip or 0) + header + 1, empty)
+    return layout.interpret(table, decimal, None, points_are_usual=True)
+
+
+def _sheet_column(column: pd.Series, decimal: str | None) -> pd.Series:
+    """Cells that are numbers stay as they are, unless there is text among them."""
+    numbers = column.map(cells.is_number).astype(bool)
+    rest = _text(column[~numbers], ".")
+    if numbers.any() and cells.is_missing_number(rest.dropna()).all():
+        return column.where(numbers).astype(float)
+    return _text(column, decimal or ".")
 
 
 def _sheet_values(file: Path, sheet: str | int | None) -> list[list[Any]]:
@@ -284,7 +300,7 @@ def _sheet_values(file: Path, sheet: str | int | None) -> list[list[Any]]:
                 if str(sheet) not in choices:
                     raise unknown("sheet", sheet, book.sheet_names)
                 names = [choices[str(sheet)]]
-            for page in map(book.get_sheet_by_name, names):
+            for page in (book.get_sheet_by_name(name, load_merged_cells=False) for name in names):
                 if page.end is not None:
                     CELLS.check((page.end[0] + 1) * (page.end[1] + 1))
                     return page.to_python(skip_empty_area=False)
