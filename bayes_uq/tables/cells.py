@@ -100,6 +100,9 @@ def is_quantity(texts: pd.Series, codes: Array) -> bool:
     """Whether a column, given as from `distinct`, holds numbers or dates, perhaps among stray words."""
     counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:] * ~is_missing_number(texts)
     exact = texts.str.fullmatch(f"(?:{NUMBER}|{ISO_DATE}|{DAY_AND_MONTH})").to_numpy()
+    top_coded = texts[~exact & (counts > 0)].str.fullmatch(r"\d+\+")  # the levels 0, 1, 2+
+    if len(top_coded) and top_coded.all() and exact.sum() < MANY_VALUES:
+        return False
     if 2 * counts[exact].sum() >= max(counts.sum(), 1):
         return True
     commas = texts.str.fullmatch(r"[-+]?[\d.]+,\d+").to_numpy()

@@ -117,8 +117,12 @@ def test_columns_that_cannot_be_used(column, message):
 
 
 def test_declared_factors_may_look_like_numbers():
-    frame = training_rows(as_frame({"n": ["0", "1", "2", "3+"]}), ["n"], factors=["n"]).frame
-    assert list(frame.n.cat.categories) == ["0", "1", "2", "3+"]
+    frame = training_rows(as_frame({"n": ["0", "1", "2", "many"]}), ["n"], factors=["n"]).frame
+    assert list(frame.n.cat.categories) == ["0", "1", "2", "many"]
+
+
+def test_a_top_coded_count_is_a_factor():
+    assert list(train(n=["0", "1", "2+", "0"]).frame.n.cat.categories) == ["0", "1", "2+"]
 
 
 CELLS = st.sampled_from([None, 1, 2.5, "1", "a", "b", " ", "NA", True, "2020-01-01", np.nan])
