@@ -285,7 +285,7 @@ def _sheet_column(column: pd.Series, decimal: str | None) -> pd.Series:
 
 
 def _sheet_values(file: Path, sheet: str | int | None) -> list[list[Any]]:
-    """The cells of the chosen sheet, or of the first visible one that holds any."""
+    """The cells of the chosen sheet, or of the one visible sheet that holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -300,13 +300,23 @@ def _sheet_values(file: Path, sheet: str | int | None) -> list[list[Any]]:
                 if str(sheet) not in choices:
                     raise unknown("sheet", sheet, book.sheet_names)
                 names = [choices[str(sheet)]]
-            for page in (book.get_sheet_by_name(name, load_merged_cells=False) for name in names):
-                if page.end is not None:
-                    CELLS.check((page.end[0] + 1) * (page.end[1] + 1))
-                    return page.to_python(skip_empty_area=False)
-            return []
+            return _only_table([book.get_sheet_by_name(name, load_merged_cells=False) for name in names])
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"It is not a spreadsheet that can be opened ({error}).") from None
+
+
+def _only_table(pages: list[Any]) -> list[list[Any]]:
+    """A sheet with a single row or column is taken for notes, unless there is nothing else."""
+    filled = [page for page in pages if page.end is not None]
+    tables = [page for page in filled if min(page.height, page.width) > 1] or filled
+    if not tables:
+        return []
+    if len(tables) > 1:
+        raise InputError(
+            f"The sheets {listing(page.name for page in tables)} hold data. Choose with --sheet."
+        )
+    CELLS.check((tables[0].end[0] + 1) * (tables[0].end[1] + 1))
+    return tables[0].to_python(skip_empty_area=False)
 
 
 def _read_parquet(file: Path) -> pd.DataFrame:

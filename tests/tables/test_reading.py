@@ -197,6 +197,10 @@ def test_spreadsheets(tmp_path):
     assert read_table(path, sheet="Other").z[0] == read_table(path, sheet=3).z[0] == 7
     with pytest.raises(InputError, match="no sheet 'data'"):
         read_table(path, sheet="data")
+    book["Other"].append([8, 9])
+    book.save(path)
+    with pytest.raises(InputError, match="'Data', 'Other' hold data. Choose with --sheet"):
+        read_table(path)
 
 
 def test_parquet_keeps_a_named_index_and_the_order_of_levels(tmp_path):
