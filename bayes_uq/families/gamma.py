@@ -1,0 +1,77 @@
+"""The gamma family: predictors log mu and log alpha, the shape; Var[y] = mu^2 / alpha."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import gammainc
+
+from bayes_uq.arrays import Array
+from bayes_uq.families.base import Family, Location, Scale, log_location
+from bayes_uq.families.kernel import STRIDE, is_constant, store
+from bayes_uq.numerics.elementary import exp, gamma_normaliser
+from bayes_uq.numerics.native import Pointer, doubles, entry_point, inlined
+
+
+@inlined
+def _shape(log_alpha: float) -> tuple[float, float, float, float]:
+    alpha = exp(log_alpha)
+    value, slope, bend = gamma_normaliser(alpha)
+    return alpha, value, slope, bend
+
+
+@inlined
+def _row(work: Pointer, i: int, log_y: float, shape: tuple[float, ...], curvature: int) -> None:
+    alpha, normaliser, slope, bend = shape
+    log_ratio = log_y - work[i]
+    ratio = exp(log_ratio)
+    misfit, pull = alpha * (log_ratio - (ratio - 1.0)), alpha * (ratio - 1.0)
+    in_alpha = alpha * slope + misfit
+    store(work, 2, i, (normaliser + misfit, pull, in_alpha))
+    if curvature:
+        store(work, 5, i, (-alpha * ratio, pull, in_alpha + alpha * alpha * bend))
+
+
+def _gamma(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    log_y, work = doubles(first), doubles(table)
+    if is_constant(work, 1, rows):
+        shape = _shape(work[STRIDE])
+        for i in range(rows):
+            _row(work, i, log_y[i], shape, curvature)
+    else:
+        for i in range(rows):
+            _row(work, i, log_y[i], _shape(work[STRIDE + i]), curvature)
+    return 0
+
+
+class Gamma(Family):
+    name = "gamma"
+    link = "log"
+    kernel = entry_point(_gamma)
+    scale_name = "alpha"
+    positive = True
+    needs_residual = True
+
+    def encode(self, y: Array, known: Array) -> tuple[Array, Array, Array | float]:
+        log_y = np.log(y)
+        return log_y, known, -log_y
+
+    def location(self, y: Array, known: Array, offset: Array) -> Location:
+        return log_location(y, offset, nudge=0.0)
+
+    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
+        return (Scale("alpha", -2 * np.log(residual), 0.0, 5.0),)
+
+    def mean(self, eta: Array, known: Array) -> Array:
+        return np.exp(eta[:1])
+
+    def variance(self, eta: Array, known: Array) -> Array:
+        return np.exp(2 * eta[:1] - eta[1:])
+
+    def cdf(self, y: Array, eta: Array, known: Array) -> Array:
+        return gammainc(np.exp(eta[1]), y * np.exp(eta[1] - eta[0]))
+
+    def sample(self, eta: Array, known: Array, rng: np.random.Generator) -> Array:
+        return rng.gamma(np.exp(eta[1]), np.exp(eta[0] - eta[1]))
+
+    def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
+        return "Gamma", {"alpha": np.exp(eta[1]), "beta": np.exp(eta[1] - eta[0])}

@@ -1,0 +1,60 @@
+"""The contract of a family's compiled log density, and a way to call it on arrays.
+
+A kernel is `kernel(first, second, work, rows, predictors, curvature)`. It handles up to BLOCK rows. `first`
+and `second` are the addresses of the two arrays from `Family.encode`. `work` is a table with lines of STRIDE
+doubles, which for K predictors are:
+
+    0 .. K - 1       the linear predictors (given)
+    K                the log density, less the constant from `Family.encode`
+    K + 1 .. 2 K     its gradient in the predictors
+    2 K + 1 ..       the lower triangle of its Hessian, row by row, only if `curvature` is not 0
+"""
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.numerics.native import DOUBLE, Pointer, call, compiled, free, inlined, malloc
+from bayes_uq.numerics.products import copy
+
+BLOCK = 256
+STRIDE = BLOCK + 8  # lines a power of two apart would compete for the same cache sets
+LINE = STRIDE * DOUBLE
+
+
+@inlined
+def work_lines(predictors: int, curvature: bool) -> int:
+    return 2 * predictors + 1 + (predictors * (predictors + 1) // 2 if curvature else 0)
+
+
+@inlined
+def store(work: Pointer, line: int, row: int, values: tuple[float, ...]) -> None:
+    """Write one row's values on successive lines."""
+    for offset in range(len(values)):
+        work[(line + offset) * STRIDE + row] = values[offset]
+
+
+@inlined
+def is_constant(work: Pointer, line: int, rows: int) -> bool:
+    """Whether all rows share a predictor, so that what depends on it alone is worked out once."""
+    differing = 0
+    for i in range(rows):
+        differing += work[line * STRIDE + i] != work[line * STRIDE]
+    return differing == 0
+
+
+@compiled
+def evaluate(kernel: int, first: Array, second: Array, eta: Array, out: Array) -> None:
+    """Fill (line, draw, row) `out` with the kernel's first lines of output at (K, draw, row) `eta`."""
+    predictors, draws, rows = eta.shape
+    curvature = len(out) > predictors + 1
+    work = malloc(work_lines(predictors, curvature) * LINE)
+    for s in range(draws):
+        for start in range(0, rows, BLOCK):
+            count, at = min(BLOCK, rows - start), start * DOUBLE
+            for k in range(predictors):
+                copy(np.int64(eta[k, s].ctypes.data) + at, count, work + k * LINE)
+            data = np.int64(first.ctypes.data) + at, np.int64(second.ctypes.data) + at
+            call(kernel, (data[0], data[1], work, count, predictors, int(curvature)))
+            for line in range(len(out)):
+                copy(work + (predictors + line) * LINE, count, np.int64(out[line, s].ctypes.data) + at)
+    free(work)

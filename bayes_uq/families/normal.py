@@ -1,0 +1,155 @@
+"""The normal and lognormal families: predictors mu and log sigma."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayes_uq.arrays import Array
+from bayes_uq.families.base import Family, Location, Scale, linear_location
+from bayes_uq.families.kernel import STRIDE, store
+from bayes_uq.numerics.elementary import HALF_LOG_TWO_PI, exp, log
+from bayes_uq.numerics.native import doubles, entry_point
+
+LOG_SIGMA_SD = 5.0  # wide enough to give 95% intervals their coverage from six rows
+
+
+def sigma_scale(unit: float, residual: float) -> Scale:
+    return Scale("sigma", np.log(residual), np.log(unit), LOG_SIGMA_SD)
+
+
+def _normal(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    y, work = doubles(first), doubles(table)
+    for i in range(rows):
+        log_sigma = work[STRIDE + i]
+        precision = exp(-2.0 * log_sigma)
+        residual = y[i] - work[i]
+        pull = residual * precision
+        square = residual * pull
+        store(work, 2, i, (-0.5 * square - log_sigma - HALF_LOG_TWO_PI, pull, square - 1.0))
+        if curvature:
+            store(work, 5, i, (-precision, -2.0 * pull, -2.0 * square))
+    return 0
+
+
+def _measured(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    y, error, work = doubles(first), doubles(second), doubles(table)
+    for i in range(rows):
+        scatter = exp(2.0 * work[STRIDE + i]) if predictors == 2 else 0.0
+        variance = scatter + error[i] * error[i]
+        precision = 1.0 / variance
+        residual = y[i] - work[i]
+        pull = residual * precision
+        square, share = residual * pull, scatter * precision
+        store(work, predictors, i, (-0.5 * (square + log(variance)) - HALF_LOG_TWO_PI, pull))
+        if predictors == 2:
+            store(work, 4, i, (share * (square - 1.0),))
+        if curvature:
+            store(work, 2 * predictors + 1, i, (-precision,))
+        if curvature and predictors == 2:
+            bend = 2.0 * share * ((1.0 - share) * (square - 1.0) - share * square)
+            store(work, 6, i, (-2.0 * share * pull, bend))
+    return 0
+
+
+class Normal(Family):
+    name = "normal"
+    link = "identity"
+    kernel = entry_point(_normal)
+    scale_name = "sigma"
+    needs_residual = True
+    spreads_with_scale = True
+    least_squares = True
+
+    def location(self, y: Array, known: Array, offset: Array) -> Location:
+        return linear_location(y - offset)
+
+    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
+        return (sigma_scale(unit, residual),)
+
+    def sd(self, eta: Array, known: Array) -> Array:
+        return np.exp(eta[1])
+
+    def mean(self, eta: Array, known: Array) -> Array:
+        return eta[:1]
+
+    def variance(self, eta: Array, known: Array) -> Array:
+        return np.square(self.sd(eta, known))[None]
+
+    def cdf(self, y: Array, eta: Array, known: Array) -> Array:
+        return ndtr((y - eta[0]) / self.sd(eta, known))
+
+    def sample(self, eta: Array, known: Array, rng: np.random.Generator) -> Array:
+        return eta[0] + self.sd(eta, known) * rng.standard_normal(eta[0].shape)
+
+    def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
+        return "Normal", {"mu": eta[0], "sigma": np.exp(eta[1])}
+
+
+class Measured(Normal):
+    """Normal with a known standard error in each row: Var[y] = se^2 + sigma^2."""
+
+    kernel = entry_point(_measured)
+    needs_residual = False
+    spreads_with_scale = False
+    least_squares = False
+
+    def check(self, y: Array, known: Array) -> None:
+        self._require(known > 0, known, "positive standard errors")
+
+    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
+        # The data cannot tell a tiny sigma from 0, so a prior wide in log sigma would pile up there.
+        prior = f"HalfNormal({2.5 * unit!r})"
+        return (Scale("sigma", np.log(unit), np.log(unit), 2.5, prior, may_be_flat=False),)
+
+    def sd(self, eta: Array, known: Array) -> Array:
+        return np.hypot(np.exp(eta[1]), known)
+
+    def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
+        return "Normal", {"mu": eta[0], "sigma": (np.exp(2 * eta[1]) + known**2) ** 0.5}
+
+
+class MeasuredOnly(Measured):
+    """Normal whose known standard errors are all of its noise."""
+
+    scale_name = None
+
+    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
+        return ()
+
+    def sd(self, eta: Array, known: Array) -> Array:
+        return np.broadcast_to(known, eta[0].shape)
+
+    def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
+        return "Normal", {"mu": eta[0], "sigma": known}
+
+
+class LogNormal(Normal):
+    """log y is normal. `mean` and `variance` are those of y itself."""
+
+    name = "lognormal"
+    link = "identity, for log y"
+    positive = True
+    heavy_tailed = True
+
+    def encode(self, y: Array, known: Array) -> tuple[Array, Array, Array | float]:
+        log_y = np.log(y)
+        return log_y, known, -log_y
+
+    def location(self, y: Array, known: Array, offset: Array) -> Location:
+        return linear_location(np.log(y) - offset)
+
+    def mean(self, eta: Array, known: Array) -> Array:
+        return np.exp(eta[:1] + super().variance(eta, known) / 2)
+
+    def variance(self, eta: Array, known: Array) -> Array:
+        return np.expm1(super().variance(eta, known)) * np.square(self.mean(eta, known))
+
+    def cdf(self, y: Array, eta: Array, known: Array) -> Array:
+        return super().cdf(np.log(y), eta, known)
+
+    def sample(self, eta: Array, known: Array, rng: np.random.Generator) -> Array:
+        return np.exp(super().sample(eta, known, rng))
+
+    def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
+        return "LogNormal", super().pymc(eta, known)[1]

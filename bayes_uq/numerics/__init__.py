@@ -1,0 +1,1 @@
+"""Array mathematics that knows nothing of models: fast elementary functions, Newton, chain statistics, PSIS."""

@@ -1,0 +1,85 @@
+"""How compiled functions are declared and how they call one another.
+
+Numba's disk cache misses when one compiled function is handed to another. So entry points are C functions
+of 64-bit integers (counts and addresses), and call each other by address: each compiles once, ever.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from bayes_uq.arrays import Array
+
+type Pointer = Any  # a C pointer inside compiled code
+
+DOUBLE = 8  # bytes
+CACHE_LINE = 64
+
+# Fused multiply-adds are allowed everywhere and reordering only in sums. NaN and inf keep their meaning.
+_EXACT = {"error_model": "numpy", "fastmath": {"contract"}}
+_BARE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+inlined = numba.njit(forceinline=True, **_EXACT, **_BARE)
+summing = numba.njit(error_model="numpy", fastmath={"contract", "reassoc", "nsz"}, **_BARE)
+compiled = numba.njit(cache=True, nogil=True, **_EXACT)
+
+malloc = types.ExternalFunction("malloc", types.int64(types.int64))
+free = types.ExternalFunction("free", types.void(types.int64))
+
+
+def entry_point(function: Callable[..., int]) -> Callable[[], int]:
+    """Turn a function of integers into one that gives its address, compiling or loading it on first use."""
+
+    @cache
+    def build() -> Any:
+        signature = types.int64(*[types.int64] * function.__code__.co_argcount)
+        return numba.cfunc(signature, cache=True, **_EXACT)(function)
+
+    return lambda: int(build().address)
+
+
+def address(array: Array | None) -> int:
+    """Where a C-contiguous array starts, or 0 for none. The caller keeps the array alive."""
+    return 0 if array is None else array.ctypes.data
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape))
+    padded = np.zeros(size + CACHE_LINE // DOUBLE)
+    start = -address(padded) % CACHE_LINE // DOUBLE
+    return padded[start : start + size].reshape(shape)
+
+
+def _cast(source: Any, target: Any, instruction: str) -> Any:
+    def typed(typing_context: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(arguments[0], context.get_value_type(target))
+
+        return target(source), generate
+
+    return intrinsic(typed)
+
+
+doubles = _cast(types.int64, types.CPointer(types.float64), "inttoptr")
+integers = _cast(types.int64, types.CPointer(types.int64), "inttoptr")
+to_bits = _cast(types.float64, types.int64, "bitcast")
+from_bits = _cast(types.int64, types.float64, "bitcast")
+
+
+@intrinsic
+def call(typing_context: Any, target: Any, arguments: Any) -> Any:
+    """Call the entry point at the address `target` with a tuple of integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = ir.IntType(64)
+        function = builder.inttoptr(values[0], ir.FunctionType(word, [word] * len(arguments)).as_pointer())
+        return builder.call(function, [builder.extract_value(values[1], i) for i in range(len(arguments))])
+
+    return types.int64(types.int64, types.UniTuple(types.int64, len(arguments))), generate
