@@ -1,0 +1,258 @@
+"""What every kind of model provides: a log density over an unconstrained vector, and predictions.
+
+Shapes: `theta` is (draw, size), in whatever coordinates suit the kind; `parameters` maps it to the user's.
+"""
+
+import copy
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.families import Family
+from bayes_uq.families.predictive import Predictive
+from bayes_uq.modelling.mode import Mode, find_mode
+from bayes_uq.numerics.newton import Objective, maximise
+from bayes_uq.tables.frames import new_rows
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """Other data sets on the model's rows, one for each member; both are (member, row)."""
+
+    weights: Array | None = None
+    responses: Array | None = None
+
+    def __len__(self) -> int:
+        return next(len(array) for array in (self.weights, self.responses) if array is not None)
+
+
+@dataclass(frozen=True)
+class CompiledDensity:
+    """A C function `(size, theta*, gradient*, log_density*, data*) -> 0 if all is well`, and its data."""
+
+    function: int
+    data: int
+    owner: object  # keeps both alive
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The posterior sd of theta[:count] grows as exp(power * theta[index]), which NUTS can undo."""
+
+    count: int = 0
+    index: int = 0
+    power: float = 0.0
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The settings of one attempt by NUTS."""
+
+    tune: int
+    target_accept: float
+    max_depth: int = 10
+    thin: int = 1  # run this many times as long, and keep the same number of draws
+    low_rank: bool = False
+    stretched: bool = True
+
+
+QUICK = Effort(150, 0.8)  # enough where the Laplace fit has whitened the posterior
+CAREFUL = (
+    Effort(600, 0.95, thin=2),
+    Effort(1500, 0.99, max_depth=12, thin=4, low_rank=True, stretched=False),
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that rebuilds a model: settings that JSON can hold, and its training rows."""
+
+    settings: dict[str, Any]
+    data: pd.DataFrame = field(repr=False)
+
+
+class BaseModel(ABC):
+    kind: ClassVar[str]  # its name in a saved fit
+    identified: ClassVar[bool] = True  # false where only predictions have a meaning
+    default_methods: ClassVar[tuple[str, ...]] = ("laplace", "bootstrap")  # what `compare` sets beside NUTS
+
+    size: int
+    parameter_names: tuple[str, ...]
+    family: Family
+    response: str
+    y: Array
+    data: pd.DataFrame  # the training rows, each column float or categorical
+    inputs: tuple[str, ...]  # the predictors among those columns
+    needs: tuple[str, ...]  # the columns that a prediction takes: inputs, offsets, trials, standard errors
+    factors: tuple[str, ...] = ()  # the inputs whose values are levels
+    dates: tuple[str, ...] = ()
+    dropped: int = 0  # incomplete rows left out
+    notes: tuple[str, ...] = ()  # what the user should know, a sentence each
+    weights: Array | None = None
+    proper_prior: bool = True
+
+    @property
+    def rows(self) -> int:
+        return len(self.y)
+
+    @abstractmethod
+    def derivatives(self, theta: Array, curvature: Array | bool = False) -> tuple[Array, Array, Array]:
+        """The log posterior, its gradient, and the lower triangle of its Hessian where `curvature` is true."""
+
+    @abstractmethod
+    def objective(self, replicates: Replicates) -> Objective:
+        """`derivatives` on each member's own data, up to a constant; NotApplicable if there can be none."""
+
+    def refit(self, replicates: Replicates) -> tuple[Array, Array]:
+        """The mode of each member's data as (member, size), and whether it was found."""
+        start = np.tile(self.centre(), (len(replicates), 1))
+        # Under a flat prior a resample can leave a direction free, which only its own Hessian shows.
+        return maximise(self.objective(replicates), start, self.mode.factor if self.proper_prior else None)
+
+    def log_density(self, theta: Array) -> Array:
+        """The unnormalised log posterior of each draw, Jacobian included."""
+        return self.derivatives(theta)[0]
+
+    @abstractmethod
+    def log_prior(self, theta: Array) -> Array: ...
+
+    @abstractmethod
+    def sample_prior(self, draws: int, rng: np.random.Generator) -> Array:
+        """Draws of theta from the prior; NotApplicable where that is flat."""
+
+    @abstractmethod
+    def compiled(self) -> CompiledDensity: ...
+
+    @abstractmethod
+    def start(self) -> Array:
+        """A reasonable theta from which to look for the mode."""
+
+    @cached_property
+    def mode(self) -> Mode:
+        return find_mode(self.derivatives, self.start())
+
+    def centre(self) -> Array:
+        """The mode, for a method that cannot do without it."""
+        if not self.mode.found:
+            raise NotApplicable(f"The posterior has no usable mode: {self.mode.problem}.")
+        return self.mode.theta
+
+    def efforts(self) -> tuple[Effort, ...]:
+        """The attempts that NUTS makes, in order, until one passes the checks."""
+        return (QUICK, *CAREFUL) if self.mode.found else CAREFUL
+
+    def dispersed(self, rng: np.random.Generator) -> Array:
+        """A chain's first point, in sds from the mode: wider than the posterior, so that R-hat can tell."""
+        return rng.uniform(-2, 2, self.size)
+
+    def stretch(self) -> Stretch:
+        return Stretch()
+
+    @abstractmethod
+    def parameters(self, theta: Array) -> Array:
+        """(draw, parameter) in the user's units, in the order of `parameter_names`."""
+
+    def user_axes(self) -> Array:
+        """(size, size): column j is the change in theta for a unit of the user's unconstrained parameter j."""
+        return np.eye(self.size)
+
+    def coordinate_names(self) -> tuple[str, ...]:
+        """The names of those unconstrained parameters."""
+        return self.parameter_names
+
+    def monitored(self, theta: Array) -> tuple[tuple[str, ...], Array]:
+        """The names and (draw, quantity) values on which NUTS has to show that it mixed."""
+        return self.parameter_names, self.parameters(theta)
+
+    @abstractmethod
+    def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
+        """Predictions in blocks of rows, at complete rows typed as `data` is."""
+
+    def new_rows(self, at: Any) -> tuple[pd.DataFrame, Array]:
+        """The user's rows typed as `data` is, and which of them are complete."""
+        return new_rows(at, self.data, self.needs, self.dates)
+
+    @abstractmethod
+    def observed(self, data: Any) -> tuple[pd.DataFrame, Array, int]:
+        """The complete rows of a test set, their y, and the number of rows left out."""
+
+    def score_products(self, theta: Array) -> Array:
+        """The sum over rows of the outer products of the log likelihood's gradients, at one theta."""
+        raise NotApplicable("This kind of model gives no gradient for each row.")
+
+    def level_codes(self) -> list[Array]:
+        """For the classes and for each factor, every row's level as an integer."""
+        codes = [pd.factorize(self.data[name])[0] for name in self.factors]
+        return [*codes, self.y.astype(int)] if self.family.takes_classes else codes
+
+    @abstractmethod
+    def to_pymc(self) -> Any:
+        """The same model in plain PyMC."""
+
+    @abstractmethod
+    def statement(self) -> list[str]:
+        """The likelihood, a line for each part."""
+
+    @abstractmethod
+    def prior_lines(self) -> list[str]: ...
+
+    @abstractmethod
+    def record(self) -> Record: ...
+
+    @classmethod
+    @abstractmethod
+    def from_record(cls, record: Record) -> Self: ...
+
+    def with_weights(self, weights: Array) -> Self:
+        """The same design and priors, with each row's log likelihood multiplied by its weight."""
+        weights = self._for_each_row(weights, "weights")
+        if (weights < 0).any() or not weights.any():
+            raise InputError("The weights must be 0 or more, and not all 0.")
+        return self._changed(weights=weights)
+
+    def with_response(self, y: Array) -> Self:
+        """The same design and priors with another y; for classes, their positions in `family.classes`."""
+        return self._changed(y=self._for_each_row(y, "responses"))
+
+    def _for_each_row(self, values: Array, what: str) -> Array:
+        values = np.array(values, dtype=float)
+        if values.shape != (self.rows,) or not np.isfinite(values).all():
+            raise InputError(f"The {what} must be {self.rows:,} finite numbers, one for each row.")
+        return values
+
+    def _changed(self, **attributes: Any) -> Self:
+        other = copy.copy(self)
+        vars(other).update(attributes)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy forgets the cached properties, which depend on the data and hold this process's addresses."""
+        cls = type(self)
+        return {k: v for k, v in vars(self).items() if not isinstance(getattr(cls, k, None), cached_property)}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the training rows."""
+        digest = hashlib.sha256(self.y.tobytes())
+        for name in self.needs:
+            column = self.data[name]
+            digest.update((column.cat.codes if column.dtype == "category" else column).to_numpy().tobytes())
+        if self.weights is not None:
+            digest.update(self.weights.tobytes())
+        return digest.hexdigest()[:16]
+
+    def rows_line(self) -> str:
+        left_out = f", after leaving out {self.dropped:,} with an empty cell" if self.dropped else ""
+        return f"{self.rows:,} rows{left_out}"
+
+    def __repr__(self) -> str:
+        priors = [f"  {line}" for line in self.prior_lines()]
+        return "\n".join([*self.statement(), self.rows_line(), "Priors:", *priors, *self.notes])

@@ -1,0 +1,41 @@
+"""State a formula model in plain PyMC."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayes_uq.modelling.names import variable_names
+
+if TYPE_CHECKING:
+    from bayes_uq.modelling.formula import Model
+
+
+def to_pymc(model: "Model") -> pm.Model:
+    """Every parameter is a variable under its own name.
+
+    Those with a prior of their own are free. Those with the default prior are deterministic functions of
+    `orthogonal`, a vector of standard normals.
+    """
+    prior, direct = model.prior, np.array(model.prior.direct)
+    *names, response, orthogonal = variable_names([*model.parameter_names, model.response, "orthogonal"])
+    with pm.Model() as stated:
+        pieces = [pm.Normal(orthogonal, shape=int((~direct).sum()))] if not direct.all() else []
+        pieces += [prior.parts[j].to_pymc(names[j])[None] for j in np.flatnonzero(direct)]
+        order = np.argsort(direct, kind="stable")
+        theta = pt.dot(prior.inverse[:, order], pt.concatenate(pieces) - prior.shift[order])
+        eta = []
+        for k, predictor in enumerate(model.predictors):
+            coefficients = pt.dot(predictor.basis.to_user, theta[predictor.span])
+            for j in np.flatnonzero(~direct[predictor.span]):
+                pm.Deterministic(names[predictor.span][j], coefficients[j])
+            eta.append(pt.dot(model.table.matrix(k), theta[predictor.span]))
+        eta[0] += model.offset_of(model.data)
+        name, arguments = model.family.pymc(eta, model.known)
+        y = model.y.astype(np.int64) if model.family.discrete else model.y
+        if model.weights is None:
+            getattr(pm, name)(response, **arguments, observed=y)
+        else:
+            pm.Potential(response, model.weights * pm.logp(getattr(pm, name).dist(**arguments), y))
+    return stated

@@ -1,0 +1,221 @@
+"""A model stated as a formula."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array, blocks
+from bayes_uq.errors import InputError, listing
+from bayes_uq.families.predictive import Predictive
+from bayes_uq.modelling import kernel
+from bayes_uq.modelling.base import CompiledDensity, Replicates, Stretch
+from bayes_uq.modelling.mode import find_mode
+from bayes_uq.modelling.posterior import PackedPrior, Posterior, Table
+from bayes_uq.modelling.predictors import build_predictors
+from bayes_uq.modelling.priors import Priors, joint_prior
+from bayes_uq.modelling.separation import separating_terms
+from bayes_uq.modelling.tabular import TabularModel
+from bayes_uq.numerics.newton import Objective
+
+
+class Model(TabularModel):
+    """A regression whose location, and optionally the logarithm of whose scale, are linear in a formula.
+
+    formula     such as "y ~ poly(x, 3) + g"
+    data        a pandas or Polars DataFrame, or a dict of columns
+    family      left out: bernoulli for two values, categorical for other levels, normal for other numbers
+    sigma       the right side of a formula for log sigma; `alpha` does the same for gamma and negative-binomial
+    priors      left out for weak defaults; "flat"; or {"x": "Normal(0, 1)", "*": "Flat"}, "*" being the rest
+    offset      a column, or arithmetic on columns, added to the linear predictor
+    trials      the same for the binomial's number of trials
+    se          the same for known standard errors of y; with sigma="0" they are all of the noise
+    reference   the response's reference level, or {column: level} for any columns
+    """
+
+    kind = "formula"
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        family: str | None = None,
+        *,
+        sigma: str | None = None,
+        alpha: str | None = None,
+        priors: Priors = None,
+        offset: str | None = None,
+        trials: str | None = None,
+        se: str | None = None,
+        reference: str | Mapping[str, object] | None = None,
+    ) -> None:
+        super().__init__(
+            formula,
+            data,
+            family,
+            sigma=sigma,
+            alpha=alpha,
+            offset=offset,
+            trials=trials,
+            se=se,
+            reference=reference,
+        )
+        location = self.family.location(self.y, self.known, self.offset_of(self.data))
+        self.predictors, matrices = build_predictors(
+            self.family, location, self.terms, self.scale_terms, self.data
+        )
+        self.table = Table.of(matrices)
+        self.prior = joint_prior(self.predictors, priors)
+        self._packed_prior = PackedPrior.of(self.prior)
+        self.settings["priors"] = dict(priors) if isinstance(priors, Mapping) else priors
+        self.parameter_names = tuple(name for predictor in self.predictors for name in predictor.names)
+        self.size = len(self.parameter_names)
+        self.proper_prior = self.prior.proper
+        factors = {name for predictor in self.predictors for name in predictor.basis.design.factors}
+        self.factors = tuple(name for name in self.inputs if name in factors)
+        self._check_identified()
+
+    def _check_identified(self) -> None:
+        """Say where only the prior holds a coefficient, and refuse where not even that does."""
+        occurs = self.family.boundary(self.y, self.known)
+        separated = []
+        if occurs is not None and not self._likelihood_peaks():
+            separated = separating_terms(self.table.matrix(0), occurs, self.predictors[0].basis)
+        if separated:
+            cause = f"The data show separation along {listing(separated)}: the likelihood rises without limit"
+            if not self.mode.found:
+                raise InputError(
+                    f"{cause}, so a flat prior gives no posterior. Use the default priors or proper ones."
+                )
+            self.notes += (f"{cause}, so the prior, not the data, sets the size of that slope.",)
+        elif not self.proper_prior and not self.mode.found:
+            raise InputError(
+                f"Under flat priors {self.mode.problem}, so the posterior is probably improper: the data do not "
+                "determine every parameter. Use the default priors or fewer terms."
+            )
+
+    def _likelihood_peaks(self) -> bool:
+        """A maximum rules separation out, and costs far less to find than the linear programme."""
+        return find_mode(self._posterior.only_likelihood().derivatives, self.mode.theta, steps=40).found
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        first, second, constants = self.family.encode(self.y, self.known)
+        constant = float(np.sum(constants * (1 if self.weights is None else self.weights)))
+        offset = self.offset_of(self.data) if self.offset else None
+        address = type(self.family).kernel()
+        return Posterior(
+            address, self.table, first, second, self.weights, offset, constant, self._packed_prior
+        )
+
+    @cached_property
+    def _quickest(self) -> Posterior:
+        if self.family.least_squares and self.predictors[-1].positive and self.rows > 2 * self.size:
+            return self._posterior.compressed()
+        return self._posterior
+
+    def derivatives(self, theta: Array, curvature: Array | bool = False) -> tuple[Array, Array, Array]:
+        return self._quickest.derivatives(theta, curvature)
+
+    def objective(self, replicates: Replicates) -> Objective:
+        own = {}
+        if replicates.weights is not None:
+            own[kernel.WEIGHTS] = replicates.weights
+        if replicates.responses is not None:
+            with np.errstate(all="ignore"):
+                own[kernel.FIRST], second, _ = self.family.encode(replicates.responses, self.known)
+            if second.ndim == 2:
+                own[kernel.SECOND] = second
+        own = {slot: np.ascontiguousarray(array, dtype=float) for slot, array in own.items()}
+        posterior = self._posterior
+        return lambda theta, members, curvature: posterior.derivatives(theta, curvature, own, members)
+
+    def compiled(self) -> CompiledDensity:
+        return self._quickest.compiled()
+
+    def log_prior(self, theta: Array) -> Array:
+        return self._posterior.only_prior().derivatives(theta)[0]
+
+    def sample_prior(self, draws: int, rng: np.random.Generator) -> Array:
+        return self.prior.sample(draws, rng)
+
+    def start(self) -> Array:
+        return np.concatenate([predictor.start for predictor in self.predictors])
+
+    def stretch(self) -> Stretch:
+        """The location follows sigma in the measure that the data, and not the prior, set it."""
+        if not (
+            self.family.spreads_with_scale
+            and self.predictors[1].basis.design.has_intercept
+            and self.mode.found
+        ):
+            return Stretch()
+        count = self.predictors[0].span.stop
+        lower = np.tril(
+            self._posterior.only_prior().derivatives(self.mode.theta[None], True)[2][0, :count, :count]
+        )
+        scale = self.mode.scale[:count]
+        prior_share = -np.sum((lower + np.tril(lower, -1).T) * (scale @ scale.T)) / count
+        return Stretch(count, count, float(np.clip(1 - prior_share, 0, 1)))
+
+    def parameters(self, theta: Array) -> Array:
+        parts = [theta[:, predictor.span] @ predictor.basis.to_user.T for predictor in self.predictors]
+        with np.errstate(over="ignore"):
+            return np.hstack(
+                [np.exp(u) if p.positive else u for p, u in zip(self.predictors, parts, strict=True)]
+            )
+
+    def user_axes(self) -> Array:
+        axes = np.zeros((self.size, self.size))
+        for predictor in self.predictors:
+            axes[predictor.span, predictor.span] = predictor.basis.from_user
+        return axes
+
+    def coordinate_names(self) -> tuple[str, ...]:
+        return tuple(f"log {name}" if p.positive else name for p in self.predictors for name in p.names)
+
+    def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
+        distinct = {id(predictor.basis): predictor.basis for predictor in self.predictors}
+        matrices = {key: basis.matrix(frame) for key, basis in distinct.items()}
+        offset, known = self.offset_of(frame), self.known_of(frame)
+        for rows in blocks(len(frame), len(theta) * len(self.predictors)):
+            eta = np.empty((len(self.predictors), len(theta), rows.stop - rows.start))
+            for line, predictor in zip(eta, self.predictors, strict=True):
+                np.matmul(theta[:, predictor.span], matrices[id(predictor.basis)][rows].T, out=line)
+            if self.offset:
+                eta[0] += offset[rows]
+            yield rows, Predictive(self.family, eta, known[rows])
+
+    def score_products(self, theta: Array) -> Array:
+        matrices = [self.table.matrix(k) for k in range(len(self.predictors))]
+        eta = np.stack([matrix @ theta[p.span] for matrix, p in zip(matrices, self.predictors, strict=True)])
+        eta[0] += self.offset_of(self.data)
+        gradient = self.family.derivatives(self.y, eta[:, None], self.known)[1][:, 0]
+        if self.weights is not None:
+            gradient *= np.sqrt(self.weights)
+        products = np.zeros((self.size, self.size))
+        for rows in blocks(self.rows, self.size):
+            scores = np.hstack([m[rows] * g[rows, None] for m, g in zip(matrices, gradient, strict=True)])
+            products += scores.T @ scores
+        return products
+
+    def with_response(self, y: Array) -> Self:
+        other = super().with_response(y)
+        self.family.check(other.y, self.known)
+        return other
+
+    def to_pymc(self) -> Any:
+        from bayes_uq.modelling.export import to_pymc
+
+        return to_pymc(self)
+
+    def statement(self) -> list[str]:
+        lines = [f"{self.settings['formula'].strip()}   ({self.family.name}; link: {self.family.link})"]
+        if self.scale_terms != "1" and self.family.scale_name:
+            lines.append(f"log {self.family.scale_name} ~ {self.scale_terms}")
+        return lines + self.extra_lines()
+
+    def prior_lines(self) -> list[str]:
+        return list(self.prior.lines)

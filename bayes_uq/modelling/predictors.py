@@ -1,0 +1,112 @@
+"""A formula model's linear predictors: their designs, their places in theta, and their default priors."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq import limits
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError, listing
+from bayes_uq.families.base import Family, Location, Scale
+from bayes_uq.modelling.basis import Basis
+from bayes_uq.tables.design import Design
+
+LOCATION_SD = 2.5  # of each orthogonal coordinate, in the location's unit (Gelman et al. 2008)
+SCALE_SLOPE_SD = 1.0  # on the log scale
+NO_RESIDUAL = 1e-13  # as a share of y's size; NIST's Wampler1 leaves 3e-16
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """eta = basis.matrix(rows) @ theta[span]."""
+
+    names: tuple[str, ...]
+    basis: Basis
+    span: slice
+    start: Array
+    default_level: float
+    default_centre: Array
+    default_sd: Array
+    positive: bool = False  # a constant scale, shown as exp(eta)
+    default_prior: str | None = None  # for a constant scale
+    may_be_flat: bool = True
+
+
+def build_predictors(
+    family: Family, location: Location, terms: str, scale_terms: str, frame: pd.DataFrame
+) -> tuple[tuple[Predictor, ...], list[Array]]:
+    """The predictors in the family's order, and each one's orthogonal training matrix."""
+    design = Design(terms, frame)
+    limits.PARAMETERS.check(len(design.names) * len(family.locations))
+    if len(frame) < 2:
+        raise InputError("The data have only one complete row.")
+    raw = design.matrix(frame)
+    basis = Basis.of(design, raw, location.unit)
+    matrix = raw @ basis.to_user
+    del raw
+    start, residual = _least_squares(matrix, basis.unit, location.working)
+    if family.needs_residual and residual <= NO_RESIDUAL * np.abs(location.working).max():
+        raise InputError(
+            "The formula fits every row exactly, so there is no residual from which to estimate the noise. "
+            "Use fewer terms or more rows."
+        )
+    # Without an intercept, the coefficients may have to supply y's level too, so the prior widens to that.
+    centre, missed = _least_squares(matrix, basis.unit, np.full(len(frame), location.centre))
+    sd = np.full(len(centre), LOCATION_SD * np.hypot(1, missed / basis.unit))
+    predictors = []
+    for k, label in enumerate(family.locations):
+        names = tuple(f"{name}[{label}]" if label else name for name in design.names)
+        span = slice(k * len(names), (k + 1) * len(names))
+        predictors.append(Predictor(names, basis, span, start, location.centre, centre, sd))
+    matrices = [matrix] * len(predictors)
+    for scale in family.scales(location.unit, residual):
+        own_terms = scale_terms if scale.name == family.scale_name else "1"
+        predictor, matrix = _scale_predictor(scale, Design(own_terms, frame), frame, predictors[-1].span.stop)
+        predictors.append(predictor)
+        matrices.append(matrix)
+    counts = Counter(name for predictor in predictors for name in predictor.names)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise InputError(
+            f"Two parameters would be named {listing(repeated)}. Rename that column, or put it in I()."
+        )
+    return tuple(predictors), matrices
+
+
+def _scale_predictor(
+    scale: Scale, design: Design, frame: pd.DataFrame, first: int
+) -> tuple[Predictor, Array]:
+    raw = design.matrix(frame)
+    basis = Basis.of(design, raw, 1.0)
+    matrix = raw @ basis.to_user
+    level, missed = _least_squares(matrix, 1.0, np.ones(len(frame)))
+    sd = np.full(
+        len(level), SCALE_SLOPE_SD if design.has_intercept else scale.sd + missed * abs(scale.centre)
+    )
+    sd[0] = max(sd[0], scale.sd)
+    constant = design.names == ("Intercept",)
+    predictor = Predictor(
+        names=(scale.name,) if constant else tuple(f"{scale.name}_{name}" for name in design.names),
+        basis=basis,
+        span=slice(first, first + len(level)),
+        start=level * scale.start,
+        default_level=scale.centre,
+        default_centre=level * scale.centre,
+        default_sd=sd,
+        positive=constant,
+        default_prior=(scale.prior or f"LogNormal({float(scale.centre)!r}, {scale.sd})")
+        if constant
+        else None,
+        may_be_flat=scale.may_be_flat,
+    )
+    return predictor, matrix
+
+
+def _least_squares(matrix: Array, unit: float, target: Array) -> tuple[Array, float]:
+    """Coefficients and root mean square residual on orthogonal columns, refined once against rounding."""
+    coefficients, residual = np.zeros(matrix.shape[1]), target
+    for _ in range(2):
+        coefficients += (residual / unit) @ matrix / (len(matrix) * unit)
+        residual = target - matrix @ coefficients
+    return coefficients, float(np.sqrt(np.mean(np.square(residual))))

@@ -1,0 +1,107 @@
+"""The left side of a model: which family it has, and how a table's rows become y."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq import limits
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError, listing, unknown
+from bayes_uq.families import FAMILIES, Family
+from bayes_uq.tables.expressions import Expression
+
+
+@dataclass(frozen=True)
+class Response:
+    text: str  # a column's name, or arithmetic on columns
+    family: Family
+    levels: pd.Index | None  # the classes as the table holds them
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, text: str, frame: pd.DataFrame, family: type[Family] | None) -> "Response":
+        """Take the classes, and the family if none is given, from the training rows."""
+        values = _values(text, frame)
+        worded = values.dtype == "category"
+        levels = values.cat.categories if worded else pd.Index(np.unique(values))
+        if len(levels) < 2:
+            raise InputError(
+                f"The response {text!r} is {_label(levels[0])} in every row, so there is nothing to fit."
+            )
+        notes = []
+        if family is None:
+            family = FAMILIES["bernoulli" if len(levels) == 2 else "categorical" if worded else "normal"]
+            has = "is numeric" if family.name == "normal" else f"has {len(levels)} values"
+            notes.append(f"No family was given; {text!r} {has}, so the family is {family.name}.")
+        if not family.takes_classes:
+            if worded:
+                raise InputError(
+                    f"The {family.name} family needs numbers, but {text!r} holds the levels {listing(levels)}. "
+                    "Use the family bernoulli or categorical."
+                )
+            return cls(text, family(), None, tuple(notes))
+        instance = family(tuple(_label(level) for level in levels[: limits.CLASSES.most + 1]))
+        if len(instance.locations) == 1 and len(levels) > 2:
+            raise InputError(
+                f"The {family.name} family needs a response with two values, but {text!r} has {len(levels):,}: "
+                f"{listing(map(_label, levels[:6]))}{', ...' * (len(levels) > 6)}. Choose another family."
+            )
+        limits.CLASSES.check(len(levels))
+        first, second = instance.classes[:2]
+        if len(instance.outputs) == 1:
+            notes.append(f"{text} = {second} counts as 1, and {text} = {first} as 0.")
+        else:
+            notes.append(f"Coefficients are log odds against the reference class {text} = {first}.")
+        return cls(text, instance, levels, tuple(notes))
+
+    def y(self, frame: pd.DataFrame) -> Array:
+        """The response of complete rows: numbers, or positions among the classes."""
+        values = _values(self.text, frame)
+        if self.levels is None:
+            return np.array(values, dtype=float)
+        positions = self.levels.get_indexer(values)
+        if (positions < 0).any():
+            raise unknown(
+                f"class of {self.text!r} called", _label(values[positions < 0].iloc[0]), self.family.classes
+            )
+        return positions.astype(float)
+
+
+def family_named(name: object) -> type[Family]:
+    spelled = str(name).strip().lower().replace("_", "-")
+    if spelled not in FAMILIES:
+        raise unknown("family", name, FAMILIES)
+    return FAMILIES[spelled]
+
+
+def columns_of(text: str, columns: pd.Index) -> tuple[str, ...]:
+    """The columns that a column's name or an expression uses."""
+    return (text,) if text in columns else tuple(Expression(text, columns).names)
+
+
+def numbers_of(text: str, frame: pd.DataFrame) -> Array:
+    """A numeric column or expression, for each row."""
+    values = _values(text, frame)
+    if values.dtype == "category":
+        raise InputError(
+            f"{text!r} must be numeric, but it holds the levels {listing(values.cat.categories)}."
+        )
+    return np.array(values, dtype=float)
+
+
+def _values(text: str, frame: pd.DataFrame) -> pd.Series:
+    if text in frame.columns:
+        return frame[text]
+    expression = Expression(text, frame.columns)
+    values = np.broadcast_to(expression.evaluate(frame), len(frame))
+    if len(bad := np.flatnonzero(~np.isfinite(values))):
+        where = ", ".join(f"{name} = {_label(frame[name].iloc[bad[0]])}" for name in expression.names)
+        raise InputError(
+            f"{text!r} is not a finite number in {len(bad):,} of {len(frame):,} rows, first at {where}."
+        )
+    return pd.Series(values)
+
+
+def _label(level: object) -> str:
+    return f"{level:.15g}" if isinstance(level, float) else str(level)

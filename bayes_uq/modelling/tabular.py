@@ -1,0 +1,161 @@
+"""What models of a table share: a formula's columns, the complete rows, the family and the response."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
+from bayes_uq.families import Family
+from bayes_uq.families.binomial import Binomial
+from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
+from bayes_uq.modelling.base import BaseModel, Record
+from bayes_uq.modelling.response import Response, columns_of, family_named, numbers_of
+from bayes_uq.tables.formulas import parse_formula, term_columns, term_factors
+from bayes_uq.tables.frames import as_frame, new_rows, training_rows
+
+
+class TabularModel(BaseModel):
+    """`settings` holds the constructor's arguments, so that they and `data` rebuild the model."""
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        family: str | None,
+        *,
+        sigma: str | None = None,
+        alpha: str | None = None,
+        offset: str | None = None,
+        trials: str | None = None,
+        se: str | None = None,
+        reference: str | Mapping[str, object] | None = None,
+    ) -> None:
+        texts = {"sigma": sigma, "alpha": alpha, "offset": offset, "trials": trials, "se": se}
+        texts = {key: _text(key, value) for key, value in texts.items() if value is not None}
+        frame = as_frame(data)
+        parsed = parse_formula(formula, frame.columns)
+        self.response, self.terms = parsed.response, parsed.terms
+        self.offset = _once("offset", parsed.offset, texts.get("offset"))
+        self.trials, self.se = _once("trials", parsed.trials, texts.get("trials")), texts.get("se")
+        self.scale_terms = (texts.get("sigma") or texts.get("alpha") or "1").split("~")[-1].strip()
+        if reference is not None and not isinstance(reference, Mapping):
+            reference = {self.response: reference}
+        reference = {name: str(level) for name, level in (reference or {}).items()}
+        chosen = _family(family, self.trials, self.se, self.scale_terms)
+        if chosen is MeasuredOnly:
+            self.scale_terms = "1"
+            del texts["sigma"]
+        self._read_rows(frame, reference)
+        self._response = Response.of(self.response, self.data, chosen)
+        self.family = self._response.family
+        self.notes += self._response.notes
+        self._check_options(texts)
+        self.known = self.known_of(self.data)
+        self.y = self._response.y(self.data)
+        self.family.check(self.y, self.known)
+        given = texts | ({"sigma": "0"} if chosen is MeasuredOnly else {})
+        self.settings: dict[str, Any] = {
+            "formula": formula,
+            "family": self.family.name,
+            "reference": reference,
+            **given,
+        }
+
+    def _read_rows(self, frame: pd.DataFrame, reference: dict[str, str]) -> None:
+        sides = self.terms, self.scale_terms
+        self.inputs = tuple(
+            dict.fromkeys(name for side in sides for name in term_columns(side, frame.columns))
+        )
+        extra = [
+            name
+            for text in (self.offset, self.trials, self.se)
+            if text
+            for name in columns_of(text, frame.columns)
+        ]
+        self.needs = tuple(dict.fromkeys([*self.inputs, *extra]))
+        used = dict.fromkeys([*columns_of(self.response, frame.columns), *self.needs])
+        if self.response in self.inputs:
+            raise InputError(f"The response {self.response!r} is also among its own predictors.")
+        factors = [name for side in sides for name in term_factors(side, frame.columns)]
+        training = training_rows(frame, used, reference, factors)
+        self.data, self.dropped, self.dates, self.notes = (
+            training.frame,
+            training.dropped,
+            training.dates,
+            training.notes,
+        )
+
+    def _check_options(self, texts: Mapping[str, object]) -> None:
+        name, scale = self.family.name, self.family.scale_name
+        for option in {"sigma", "alpha"} & texts.keys() - {scale}:
+            instead = f"Its scale is {scale}." if scale else "Leave it out, or choose another family."
+            raise InputError(f"The {name} family has no {option} to take a formula. {instead}")
+        if self.offset and len(self.family.outputs) > 1:
+            raise InputError(f"The {name} family has several linear predictors, so it takes no offset.")
+
+    def offset_of(self, frame: pd.DataFrame) -> Array:
+        return numbers_of(self.offset, frame) if self.offset else np.zeros(len(frame))
+
+    def known_of(self, frame: pd.DataFrame) -> Array:
+        text = self.trials or self.se
+        known = numbers_of(text, frame) if text else np.ones(len(frame))
+        self.family.check_known(known)
+        return known
+
+    def observed(self, data: Any) -> tuple[pd.DataFrame, Array, int]:
+        frame, complete = new_rows(data, self.data, self.data.columns, self.dates)
+        frame = frame[complete].reset_index(drop=True)
+        y = self._response.y(frame)
+        self.family.check(y, self.known_of(frame))
+        return frame, y, int((~complete).sum())
+
+    def extra_lines(self) -> list[str]:
+        """The parts of the likelihood that the formula does not show."""
+        labels = {"offset": "offset", "trials": "trials", "se": "known standard error"}
+        return [f"{label}: {self.settings[key]}" for key, label in labels.items() if key in self.settings]
+
+    def record(self) -> Record:
+        facts = {"dropped": self.dropped, "notes": list(self.notes), "dates": list(self.dates)}
+        return Record({"arguments": self.settings, **facts}, self.data)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        settings = record.settings
+        model = cls(data=record.data, **settings["arguments"])
+        model.dropped, model.notes, model.dates = (
+            settings["dropped"],
+            tuple(settings["notes"]),
+            tuple(settings["dates"]),
+        )
+        return model
+
+
+def _text(option: str, value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or not str(value).strip():
+        raise InputError(
+            f"{option} must be text, such as a column's name, not {type(value).__name__} {value!r:.40}."
+        )
+    return str(value)
+
+
+def _once(what: str, in_formula: str | None, as_option: str | None) -> str | None:
+    if in_formula and as_option:
+        raise InputError(f"The {what} is given twice: {in_formula!r} in the formula, and {as_option!r}.")
+    return in_formula or as_option
+
+
+def _family(name: str | None, trials: str | None, se: str | None, scale_terms: str) -> type[Family] | None:
+    """The family that the name and the options imply, if they imply one."""
+    family = family_named(name) if name is not None else Binomial if trials else Normal if se else None
+    if family is Binomial and not trials:
+        raise InputError("The binomial family needs the number of trials: write p(successes, trials) ~ ... .")
+    if family and trials and family is not Binomial:
+        raise InputError(f"Only the binomial family takes trials, not the {family.name}.")
+    if family and se and family is not Normal:
+        raise InputError(f"Only the normal family takes known standard errors, not the {family.name}.")
+    if se:
+        return MeasuredOnly if scale_terms == "0" else Measured
+    return family
