@@ -1,0 +1,39 @@
+"""A Bayesian workbench: exact posteriors beside their approximations.
+
+Names are imported on first use, so that `import bayes_uq` and `bayes-uq --help` load no numerical library.
+"""
+
+import importlib
+from typing import Any
+
+_MODULES = {
+    "errors": ["InputError", "NotApplicable"],
+    "tables.reading": ["read_table"],
+    "modelling.formula": ["Model"],
+    "methods.registry": ["fit", "register_method"],
+    "methods.result": ["Fit"],
+    "methods.summary": ["summary"],
+    "methods.storage": ["save", "load"],
+    "analysis.split": ["split", "predictive_draws"],
+    "analysis.grades": ["grade", "Tolerance"],
+    "analysis.comparison": ["compare"],
+    "analysis.scores": ["score"],
+    "analysis.loo": ["rank_models"],
+    "analysis.sensitivity": ["prior_predictive", "prior_sensitivity"],
+    "analysis.advice": ["next_measurements"],
+    "reporting.report": ["report"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("bayes-uq")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,140 @@
+"""Bootstraps: each member is the posterior's mode on another data set, and a block of them is found at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.methods.checks import at_most
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel, Replicates
+from bayes_uq.threads import map_blocks
+
+MOST_FAILED = 0.05  # beyond this share, the members that are left no longer stand for the ensemble
+
+type Refit = Callable[[Replicates], tuple[Array, Array]]
+
+
+def bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None = None) -> Fit:
+    """Rows drawn with replacement. `resamples` gives their (member, row) positions instead."""
+    model.centre()  # found once, before the threads share it
+    return resampled(model, draws, rng, resamples, model.refit)
+
+
+def bayesian_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
+    """Rows weighted by a flat Dirichlet (Rubin 1981), so that none is ever lost."""
+    model.centre()
+
+    def make(block: slice, rng: np.random.Generator) -> Replicates:
+        shape = block.stop - block.start, model.rows
+        weights = (
+            rng.standard_exponential(shape) if model.weights is None else rng.gamma(model.weights, size=shape)
+        )
+        return Replicates(weights=weights * (_total_weight(model) / weights.sum(axis=1, keepdims=True)))
+
+    return ensemble(model, draws, rng, make, model.refit)
+
+
+def parametric_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
+    """New responses drawn from the model at its mode."""
+    fitted = [predictive for _, predictive in model.predict(model.centre()[None], model.data)]
+
+    def make(block: slice, rng: np.random.Generator) -> Replicates:
+        return Replicates(
+            responses=np.hstack([p.repeated(block.stop - block.start).sample(rng) for p in fitted])
+        )
+
+    return ensemble(model, draws, rng, make, model.refit)
+
+
+def resampled(
+    model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None, refit: Refit
+) -> Fit:
+    """An ensemble on rows drawn with replacement, in proportion to their weights if they have any."""
+    rows = model.rows
+    if resamples is not None:
+        resamples = np.asarray(resamples)
+        shaped = resamples.ndim == 2 and len(resamples) > 1 and resamples.dtype.kind in "iu"
+        if not shaped or resamples.min() < 0 or resamples.max() >= rows:
+            raise InputError(
+                f"resamples must be whole numbers from 0 to {rows - 1}, a row for each of 2 or more members."
+            )
+
+    def make(block: slice, rng: np.random.Generator) -> Replicates:
+        members, total = block.stop - block.start, _total_weight(model)
+        if resamples is None and model.weights is not None:
+            return Replicates(rng.multinomial(round(total), model.weights / total, members).astype(float))
+        picks = (
+            rng.integers(rows, size=(members, rows))
+            if resamples is None
+            else resamples[block].astype(np.int64)
+        )
+        picks += rows * np.arange(members)[:, None]
+        return Replicates(
+            np.bincount(picks.ravel(), minlength=members * rows).reshape(members, rows).astype(float)
+        )
+
+    return ensemble(model, draws if resamples is None else len(resamples), rng, make, refit)
+
+
+def ensemble(
+    model: BaseModel,
+    members: int,
+    rng: np.random.Generator,
+    make: Callable[[slice, np.random.Generator], Replicates],
+    refit: Refit,
+) -> Fit:
+    """Refit each block of members on the data that `make` gives it, counting those that go wrong."""
+    rare = _rare_levels(model)
+
+    def work(block: slice, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        replicates = make(block, rng)
+        return *refit(replicates), _lost_level(model, replicates, rare)
+
+    results = map_blocks(work, members, model.rows + model.size**2, "Refitting members", rng)
+    theta, found, lost = (np.concatenate(part) for part in zip(*results, strict=True))
+    failed = int((~found).sum())
+    if members - failed < 2:
+        raise NotApplicable(f"{failed:,} of {members:,} members have no unique fit on their resampled data.")
+    notes = []
+    if lost.any():
+        notes.append(
+            f"The data of {lost.sum():,} of {members:,} members ({lost.mean():.1%}) lost a class or a level."
+        )
+    if failed:
+        notes.append(
+            f"{failed:,} of {members:,} members ({failed / members:.1%}) have no unique fit, and are left out."
+        )
+    return Fit(
+        model,
+        theta[found][None],
+        checks=(at_most("share of failed members", failed / members, MOST_FAILED, ".3g"),),
+        notes=tuple(notes),
+        counts={"members": members, "failed": failed, "lost_level": int(lost.sum())},
+    )
+
+
+def _total_weight(model: BaseModel) -> float:
+    return float(model.rows if model.weights is None else model.weights.sum())
+
+
+def _rare_levels(model: BaseModel) -> list[Array]:
+    """The rows of each level that a resample could lose; one of 50 rows is lost with a chance of e^-50."""
+    return [
+        np.flatnonzero(codes == level)
+        for codes in model.level_codes()
+        for level, count in enumerate(np.bincount(codes, model.weights))
+        if 0 < count < 50
+    ]
+
+
+def _lost_level(model: BaseModel, replicates: Replicates, rare: list[Array]) -> Array:
+    lost = np.zeros(len(replicates), bool)
+    if replicates.weights is not None:
+        for rows in rare:
+            lost |= ~replicates.weights[:, rows].any(axis=1)
+    if replicates.responses is not None:
+        for position in range(len(model.family.classes)):
+            lost |= ~(replicates.responses == position).any(axis=1)
+    return lost

@@ -1,0 +1,48 @@
+"""Importance sampling from an approximation that has a density: its k-hat, and its correction."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import NotApplicable
+from bayes_uq.methods.checks import at_most
+from bayes_uq.methods.result import Fit
+from bayes_uq.numerics.pareto import khat_limit, smooth
+from bayes_uq.threads import map_blocks
+
+CORRECTED = "+psis"
+
+
+def importance_weights(fit: Fit) -> tuple[Array, float]:
+    """The Pareto-smoothed weights that turn the draws into the posterior's, and their k-hat."""
+    model, draws = fit.model, fit.draws
+    target = np.concatenate(
+        map_blocks(lambda block, _: model.log_density(draws[block]), len(fit), model.rows, "PSIS")
+    )
+    ratios = np.where(np.isnan(target), -np.inf, target) - fit.stats["log_q"].ravel()
+    (logs,), (khat,) = smooth(ratios[None])
+    return np.exp(logs), float(khat)
+
+
+def corrected(fit: Fit, rng: np.random.Generator) -> Fit:
+    """Resample the draws by their weights.
+
+    Systematic resampling keeps a draw's copies side by side, so their autocorrelation carries the lost
+    precision into every Monte Carlo error.
+    """
+    if "log_q" not in fit.stats:
+        raise NotApplicable(f"PSIS needs the density of the draws, and {fit.method} has none.")
+    weights, khat = importance_weights(fit)
+    if not np.isfinite(weights).all():
+        raise NotApplicable(f"The posterior density is 0 or not finite at the draws of {fit.method}.")
+    picks = np.searchsorted(weights.cumsum(), (np.arange(len(fit)) + rng.random()) / len(fit))
+    return replace(
+        fit,
+        method=fit.method + CORRECTED,
+        theta=fit.draws[np.minimum(picks, len(fit) - 1)][None],
+        correlated=True,
+        stats={},
+        checks=(*fit.checks, at_most("PSIS k-hat", max(khat, -1.0), khat_limit(len(fit)), ".2f")),
+        notes=(*fit.notes, f"Corrected by PSIS; the weights are worth {1 / np.sum(weights**2):,.0f} draws."),
+    )

@@ -1,0 +1,136 @@
+"""The methods by name, and the one way to run any of them."""
+
+import importlib
+import inspect
+import secrets
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bayes_uq import limits
+from bayes_uq.errors import InputError, unknown
+from bayes_uq.methods.importance import CORRECTED, corrected
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
+
+# (model, draws, rng, **settings) -> Fit, or NotApplicable with the reason
+type Run = Callable[..., Fit]
+
+DRAWS = 4000
+MEMBERS = 1000
+LIBRARIES = ("bayes-uq", "nutpie", "numpy", "scipy", "numba", "formulaic", "pandas", "arviz", "pymc")
+
+
+@dataclass(frozen=True)
+class Method:
+    run: Run | str  # or "module:function" in this package, imported on first use
+    draws: int = DRAWS
+
+    def load(self) -> Run:
+        if not isinstance(self.run, str):
+            return self.run
+        module, function = self.run.split(":")
+        return getattr(importlib.import_module(f"bayes_uq.methods.{module}"), function)
+
+
+METHODS = {
+    "nuts": Method("nuts:nuts"),
+    "laplace": Method("laplace:laplace"),
+    "bootstrap": Method("bootstrap:bootstrap", MEMBERS),
+    "two-stage-bootstrap": Method("two_stage:two_stage_bootstrap", MEMBERS),
+    "bayesian-bootstrap": Method("bootstrap:bayesian_bootstrap", MEMBERS),
+    "parametric-bootstrap": Method("bootstrap:parametric_bootstrap", MEMBERS),
+    "meanfield": Method("variational:meanfield"),
+    "fullrank": Method("variational:fullrank"),
+}
+
+
+def register_method(name: str, run: Run, draws: int = DRAWS) -> None:
+    """Add a method of your own: `run(model, draws, rng)` returns a `Fit`, or raises `NotApplicable`."""
+    if name in METHODS and isinstance(METHODS[name].run, str):
+        raise InputError(f"{name!r} is one of the package's own methods. Choose another name.")
+    if not name.replace("-", "").replace("_", "").isalnum():
+        raise InputError(f"A method's name has letters, digits, - and _ only, not {name!r}.")
+    METHODS[name] = Method(run, draws)
+
+
+def method_named(name: str) -> Method:
+    if not isinstance(name, str) or name.removesuffix(CORRECTED) not in METHODS:
+        raise unknown("method", name, METHODS)
+    return METHODS[name.removesuffix(CORRECTED)]
+
+
+def fit(
+    model: BaseModel,
+    method: str = "nuts",
+    draws: int | None = None,
+    seed: int | None = 0,
+    psis: bool = False,
+    **settings: Any,
+) -> Fit:
+    """Fit a model by one method.
+
+    `draws` is the total over the chains, or the members of an ensemble. `seed=None` picks a fresh seed and
+    records it. `psis=True`, or "+psis" after the method's name, corrects the draws by importance sampling.
+    """
+    model = as_model(model)
+    chosen, name = method_named(method), method.removesuffix(CORRECTED)
+    run, draws, seed = (
+        chosen.load(),
+        checked_draws(chosen.draws if draws is None else draws),
+        checked_seed(seed),
+    )
+    limits.DRAW_CELLS.check(draws * model.size)
+    accepted = list(inspect.signature(run).parameters)[3:]
+    for setting in settings.keys() - set(accepted):
+        raise unknown(f"setting of {name} called", setting, ["draws", "seed", "psis", *accepted])
+    rng = np.random.default_rng([seed, zlib.crc32(name.encode())])  # methods share no random numbers
+    started = time.perf_counter()
+    result = replace(run(model, draws, rng, **settings), method=name)
+    if psis or method != name:
+        result = corrected(result, rng)
+    seconds = time.perf_counter() - started
+    options = {key: value for key, value in settings.items() if np.isscalar(value)}
+    return replace(result, seed=seed, options=options, seconds=seconds, versions=_versions())
+
+
+def refit(original: Fit, model: BaseModel, seed: int) -> Fit:
+    """The same method, draws and settings on another model."""
+    return fit(
+        model, original.method, original.counts.get("members", len(original)), seed, **original.options
+    )
+
+
+def as_model(model: object) -> BaseModel:
+    if not isinstance(model, BaseModel):
+        raise InputError(f"A fit needs a model, such as uq.Model('y ~ x', data), not {type(model).__name__}.")
+    return model
+
+
+def checked_draws(draws: object) -> int:
+    if not isinstance(draws, Integral) or int(draws) < 2:
+        raise InputError(
+            f"Epistemic uncertainty takes a whole number of draws or members from 2 up, not {draws!r}."
+        )
+    limits.DRAWS.check(int(draws))
+    return int(draws)
+
+
+def checked_seed(seed: object) -> int:
+    if seed is None:
+        return secrets.randbits(32)
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"A seed is a whole number from 0 up, not {seed!r}.")
+    return int(seed)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}

@@ -1,0 +1,122 @@
+"""The Fit: what every method returns, and all that anything downstream reads."""
+
+import html
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array, spread_out
+from bayes_uq.families.predictive import Predictive
+from bayes_uq.methods.checks import Check
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.numerics import chains
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A method gives the fields from `model` to `settings`; `bayes_uq.fit` adds the rest."""
+
+    model: BaseModel
+    theta: Array  # (chain, draw, size), in the model's own coordinates
+    correlated: bool = False  # whether neighbouring draws depend on each other, as in a Markov chain
+    stats: Mapping[str, Array] = field(default_factory=dict)  # (chain, draw); "log_q" is the draws' density
+    checks: tuple[Check, ...] = ()  # whether the computation did what the method intends
+    notes: tuple[str, ...] = ()
+    counts: Mapping[str, int] = field(default_factory=dict)  # such as members that failed
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    method: str = ""
+    seed: int = 0
+    options: Mapping[str, Any] = field(default_factory=dict)  # what the user passed, for a refit
+    seconds: float = 0.0
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def draws(self) -> Array:
+        """theta as (draw, size), chain after chain."""
+        return self.theta.reshape(-1, self.theta.shape[2])
+
+    def __len__(self) -> int:
+        return self.theta.shape[0] * self.theta.shape[1]
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """The draws in the user's units, a column for each parameter."""
+        return pd.DataFrame(self.model.parameters(self.draws), columns=list(self.model.parameter_names))
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    @property
+    def problems(self) -> list[str]:
+        return [check.text for check in self.checks if not check.passed]
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        facts = {
+            "method": self.method,
+            "seed": self.seed,
+            "draws": len(self),
+            "settings": dict(self.settings),
+        }
+        return facts | {"versions": dict(self.versions), "data": self.model.fingerprint}
+
+    def predict(self, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
+        """Predictions in blocks of rows, at complete rows typed as `model.data` is (see `model.new_rows`)."""
+        return self.model.predict(self.draws, frame)
+
+    def effective(self, values: Array) -> Array:
+        """How many independent draws the mean of each column of (draw, column) `values` is worth."""
+        if not self.correlated or not values.size:
+            return np.full(values.shape[1], float(len(self)))
+        ess = chains.ess(values.T.reshape(-1, *self.theta.shape[:2]))
+        return np.where(np.isnan(ess), len(self), ess)
+
+    def error(self, values: Array) -> Array:
+        """The Monte Carlo standard error of the mean of each column of (draw, column) `values`."""
+        return values.std(axis=0, ddof=1) / np.sqrt(self.effective(values))
+
+    def thinned(self, most: int) -> "Fit":
+        """About `most` of the draws, evenly spaced."""
+        step = -(-len(self) // most)
+        return replace(
+            self, theta=self.theta[:, ::step], stats={k: v[:, ::step] for k, v in self.stats.items()}
+        )
+
+    @cached_property
+    def datatree(self) -> "DataTree":
+        """The fit for ArviZ. It has the pointwise groups unless the data are too large; see `to_datatree`."""
+        from bayes_uq.methods.datatree import MOST_POINTWISE, to_datatree
+
+        fits = len(self) * self.model.rows <= MOST_POINTWISE
+        return to_datatree(self, np.arange(self.model.rows) if fits else None)
+
+    def to_datatree(self, rows: int) -> "DataTree":
+        """The same, with the log likelihood and posterior predictive draws of a random `rows` of the rows."""
+        from bayes_uq.methods.datatree import to_datatree
+
+        return to_datatree(self, spread_out(self.model.rows, rows))
+
+    def headline(self) -> str:
+        state = "; FAILED its checks: " + "; ".join(self.problems) if self.problems else ""
+        return f"{self.method}: {len(self):,} draws, seed {self.seed}{state or '; passed its checks' * bool(self.checks)}"
+
+    def _lines(self) -> list[str]:
+        return [self.headline(), *self.notes, repr(self.model)]
+
+    def __repr__(self) -> str:
+        from bayes_uq.methods.summary import readable, summary
+
+        return "\n".join([*self._lines(), "", readable(summary(self)).to_string(max_rows=60)])
+
+    def _repr_html_(self) -> str:
+        from bayes_uq.methods.summary import readable, summary
+
+        return f"<pre>{html.escape(chr(10).join(self._lines()))}</pre>{readable(summary(self)).to_html(max_rows=60)}"

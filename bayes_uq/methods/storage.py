@@ -1,0 +1,135 @@
+"""Saved fits: one netCDF file that ArviZ opens, with no pickle. docs/saved-fits.md describes the format."""
+
+import importlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_uq import files, limits
+from bayes_uq.errors import InputError, unknown
+from bayes_uq.methods.checks import Check
+from bayes_uq.methods.datatree import SAMPLE, to_datatree
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel, Record
+from bayes_uq.modelling.names import variable_names
+
+FORMAT_VERSION = 1
+ATTRIBUTE = "bayes_uq_saved_fit"
+MARKER = ATTRIBUTE.encode()
+GROUP = "bayes_uq"
+KINDS = {"formula": "formula:Model"}  # a file chooses among these, and never names code of its own
+PLAIN_FIELDS = ("method", "seed", "seconds", "correlated", "counts", "settings", "options", "versions")
+AGREEMENT = 1e-3  # in sds, between the saved parameters and those that the rebuilt model gives
+
+
+def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = None) -> Path:
+    """Write a fit with all that predicting and reporting take. `context` is any JSON to keep beside it."""
+    if not isinstance(fit, Fit):
+        raise InputError(f"save takes one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
+    model, record = fit.model, fit.model.record()
+    table = np.empty((record.data.shape[1], len(record.data)))
+    levels: dict[str, list[str] | None] = {}
+    for line, (name, column) in zip(table, record.data.items(), strict=True):
+        worded = column.dtype == "category"
+        line[:], levels[str(name)] = (
+            (column.cat.codes, list(column.cat.categories)) if worded else (column, None)
+        )
+    arrays = {
+        "theta": ((*SAMPLE, "coordinate"), fit.theta),
+        "data": (("column", "row"), table),
+        "y": ("row", model.y),
+    }
+    if model.weights is not None:
+        arrays["weights"] = ("row", model.weights)
+    description = {
+        "format_version": FORMAT_VERSION,
+        "model": {
+            "kind": model.kind,
+            "settings": record.settings,
+            "columns": levels,
+            "fingerprint": model.fingerprint,
+        },
+        "fit": {name: getattr(fit, name) for name in PLAIN_FIELDS},
+        "checks": [asdict(check) for check in fit.checks],
+        "notes": fit.notes,
+        "context": context or {},
+    }
+    tree = to_datatree(fit, None)
+    tree[GROUP] = xr.Dataset(arrays)
+    tree.attrs[ATTRIBUTE] = json.dumps(description, default=lambda value: value.tolist())
+    return files.write(path, tree.to_netcdf(engine="h5netcdf"), MARKER)
+
+
+def load(path: files.PathLike) -> Fit:
+    """Read a fit that `save` wrote. Nothing in the file is run."""
+    return load_with_context(path)[0]
+
+
+def load_with_context(path: files.PathLike) -> tuple[Fit, dict[str, Any]]:
+    name = repr(str(path))
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {name}.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf", decode_cf=False, phony_dims="sort") as tree:
+            if ATTRIBUTE not in tree.attrs:
+                raise InputError("bayes_uq did not save it, so it holds no model to predict with.")
+            description = json.loads(tree.attrs[ATTRIBUTE])
+            if description["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"It has format version {description['format_version']}, and this bayes_uq reads up to "
+                    f"{FORMAT_VERSION}. Upgrade to a newer bayes_uq."
+                )
+            limits.FILE_BYTES.check(tree.nbytes)
+            return _fit(tree, description), description["context"]
+    except InputError as error:
+        raise InputError(f"Cannot load {name}. {error}") from None
+    except (OSError, LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot load {name}. It is truncated, damaged or not a saved fit ({error})."
+        ) from None
+
+
+def _fit(tree: xr.DataTree, description: dict[str, Any]) -> Fit:
+    arrays, stats = tree[GROUP], tree["sample_stats"].data_vars if "sample_stats" in tree else {}
+    fit = Fit(
+        _model(arrays, description["model"]),
+        arrays["theta"].to_numpy(),
+        stats={str(key): v.to_numpy().astype(v.attrs.get("dtype", v.dtype)) for key, v in stats.items()},
+        checks=tuple(Check(**check) for check in description["checks"]),
+        notes=tuple(description["notes"]),
+        **{name: description["fit"][name] for name in PLAIN_FIELDS},
+    )
+    for (_, rebuilt), name in zip(
+        fit.parameters.items(), variable_names(fit.model.parameter_names), strict=True
+    ):
+        saved = tree["posterior"][name].to_numpy().ravel()
+        if not np.allclose(rebuilt, saved, rtol=1e-9, atol=AGREEMENT * np.std(saved[np.isfinite(saved)])):
+            raise InputError(f"Its draws of {name!r} do not match its model, so it was changed or damaged.")
+    return fit
+
+
+def _model(arrays: Any, saved: dict[str, Any]) -> BaseModel:
+    if saved["kind"] not in KINDS:
+        raise unknown("kind of model", saved["kind"], KINDS)
+    module, name = KINDS[saved["kind"]].split(":")
+    kind = getattr(importlib.import_module(f"bayes_uq.modelling.{module}"), name)
+    columns = {
+        column: line
+        if levels is None
+        else pd.Categorical.from_codes(line.astype(int), pd.Index(levels, dtype="str"))
+        for line, (column, levels) in zip(arrays["data"].to_numpy(), saved["columns"].items(), strict=True)
+    }
+    model = kind.from_record(Record(saved["settings"], pd.DataFrame(columns, copy=False)))
+    if not np.array_equal(model.y, y := arrays["y"].to_numpy()):
+        model = model.with_response(y)
+    if "weights" in arrays:
+        model = model.with_weights(arrays["weights"].to_numpy())
+    if model.fingerprint != saved["fingerprint"]:
+        raise InputError("Its data do not match their fingerprint, so it was changed or damaged.")
+    return model

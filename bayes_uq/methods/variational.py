@@ -1,0 +1,123 @@
+"""Gaussian variational inference, mean-field and full-rank.
+
+The ELBO is averaged over fixed base draws, so that L-BFGS can maximise it to convergence (Giordano, Ingram
+and Broderick 2024). The base draws grow until a fresh, larger set no longer moves the answer.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from bayes_uq.arrays import Array
+from bayes_uq.methods.checks import at_most
+from bayes_uq.methods.laplace import gaussian_draws
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.threads import map_blocks
+
+SETTLED = 0.05  # in sds, for a mean; as a share, for an sd
+GRADIENT_DONE = 0.01  # in whitened coordinates, where it is about the distance left in sds
+ROUNDS = 5
+STEPS = 1000
+
+
+@dataclass(frozen=True)
+class _Gaussians:
+    """theta = mode + whitening @ shift + axes @ C @ z, where C has `free` entries and a log diagonal."""
+
+    model: BaseModel
+    axes: Array
+    free: tuple[Array, Array]
+
+    def unpack(self, vector: Array) -> tuple[Array, Array]:
+        mode, size = self.model.mode, self.model.size
+        root = np.zeros((size, size))
+        root[self.free] = vector[size:]
+        np.fill_diagonal(root, np.exp(np.diag(root)))
+        return mode.theta + mode.scale @ vector[:size], root
+
+    def loss(self, base: Array) -> Callable[[Array], tuple[float, Array]]:
+        """Minus the ELBO on the (draw, size) `base`, with its gradient."""
+        model = self.model
+        level = float(model.log_density(model.mode.theta[None])[0])
+
+        def evaluate(vector: Array) -> tuple[float, Array]:
+            mean, root = self.unpack(vector)
+            theta = mean + base @ (self.axes @ root).T
+            parts = map_blocks(
+                lambda block, _: model.derivatives(theta[block]), len(base), model.rows, "ELBO"
+            )
+            values, gradients = (np.concatenate([part[i] for part in parts]) for i in (0, 1))
+            elbo = values.mean() - level + np.log(np.diag(root)).sum()
+            in_root = (gradients @ self.axes).T @ base / len(base)
+            np.fill_diagonal(in_root, np.diag(in_root) * np.diag(root) + 1)
+            gradient = np.concatenate([gradients.mean(axis=0) @ model.mode.scale, in_root[self.free]])
+            if not np.isfinite(elbo + gradient.sum()):
+                return 1e100, vector  # a wall, from which the line search backs off
+            return -elbo, -gradient
+
+        return evaluate
+
+
+def meanfield(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
+    axes = model.user_axes()
+    axes = axes / np.linalg.norm(
+        model.mode.factor.T @ axes, axis=0
+    )  # the optimum, were the posterior Gaussian
+    note = "Mean-field treats the parameters as you see them (scales by their logarithms) as independent."
+    return _fit(_Gaussians(model, axes, np.diag_indices(model.size)), draws, rng, steps, (note,))  # type: ignore[arg-type]
+
+
+def fullrank(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
+    return _fit(_Gaussians(model, model.mode.scale, np.tril_indices(model.size)), draws, rng, steps, ())
+
+
+def _fit(family: _Gaussians, draws: int, rng: np.random.Generator, steps: int, notes: tuple[str, ...]) -> Fit:
+    size = family.model.size
+    vector, moved = np.zeros(size + len(family.free[0])), np.inf
+    for attempt in range(ROUNDS):
+        pairs = max(32, 2 * size) * 4**attempt
+        with np.errstate(all="ignore"):
+            options = {"maxiter": steps, "gtol": GRADIENT_DONE / 10, "ftol": 1e-12}
+            result = minimize(
+                family.loss(_base(pairs, size, rng)), vector, jac=True, method="L-BFGS-B", options=options
+            )
+        slope = np.abs(result.jac).max() if result.fun < 1e100 else np.inf
+        if attempt:
+            moved = _distance(family, vector, result.x)
+        vector = result.x
+        if moved <= SETTLED or result.nit >= steps:
+            break
+    mean, root = family.unpack(vector)
+    theta, log_q = gaussian_draws(mean, family.axes @ root, draws, rng)
+    checks = (
+        at_most("ELBO gradient", slope, GRADIENT_DONE, ".2g"),
+        at_most("change on fresh base draws", moved, SETTLED, ".2g"),
+    )
+    if not all(check.passed for check in checks):
+        notes = ("The optimisation has not converged.", *notes)
+    return Fit(
+        family.model,
+        theta,
+        stats={"log_q": log_q},
+        checks=checks,
+        notes=notes,
+        settings={"base_draws": 2 * pairs},
+    )
+
+
+def _base(pairs: int, size: int, rng: np.random.Generator) -> Array:
+    """Normal draws whose first three moments are exact, so that a Gaussian posterior leaves no error."""
+    z = rng.standard_normal((pairs, size))
+    z = np.linalg.solve(np.linalg.cholesky(z.T @ z / pairs), z.T).T
+    return np.concatenate([z, -z])
+
+
+def _distance(family: _Gaussians, before: Array, after: Array) -> float:
+    """The largest change of a mean (in sds) or of an sd (as a share), along the whitened axes."""
+    whiten = family.model.mode.factor.T
+    (mean_before, root_before), (mean, root) = family.unpack(before), family.unpack(after)
+    sd_before, sd = (np.linalg.norm(whiten @ family.axes @ r, axis=1) for r in (root_before, root))
+    return float(max(np.abs(whiten @ (mean - mean_before) / sd).max(), np.abs(sd_before / sd - 1).max()))

@@ -1,0 +1,39 @@
+"""Numbers as text, the same way in the terminal, in reports and in messages."""
+
+import math
+from numbers import Real
+
+from bayes_uq.errors import InputError
+
+LEVEL = 0.95  # of intervals, unless asked otherwise
+
+
+def tails(level: float) -> tuple[float, float]:
+    """The probabilities at the ends of an equal-tailed interval."""
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise InputError(f"An interval's level lies between 0 and 1, such as 0.95, not {level!r}.")
+    return (1 - level) / 2, (1 + level) / 2
+
+
+def percent(share: float) -> str:
+    """A level or a tolerance, exactly: 0.995 is 99.5%."""
+    return f"{100 * share:.10g}%"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Significant digits, in plain notation from 0.0001 up to a million. NaN is a dash."""
+    if math.isnan(value):
+        return "–"
+    if value == 0 or math.isinf(value):
+        return f"{abs(value) if value == 0 else value:g}"
+    power = int(f"{value:.{digits - 1}e}".split("e")[1])
+    if -4 <= power < max(6, digits):
+        return f"{value:.{max(0, digits - 1 - power)}f}"
+    return f"{value:.{digits - 1}e}"
+
+
+def estimate(value: float, sd: float) -> str:
+    """At least three digits, and enough to show two of its sd."""
+    if not (0 < sd < math.inf and 0 < abs(value) < math.inf):
+        return number(value)
+    return number(value, min(15, max(3, math.floor(math.log10(abs(value))) - math.floor(math.log10(sd)) + 2)))
