@@ -1,0 +1,1 @@
+"""What is computed from fits: the split, support, grades and scores."""

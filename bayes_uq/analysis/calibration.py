@@ -1,0 +1,116 @@
+"""Whether held-out rows fall where the predictions say, overall and by region of the inputs.
+
+Intervals that are too wide in one place and too narrow in another can cover 95% overall, so the regions
+matter more than the total.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import betainc, ndtr
+
+from bayes_uq.analysis.inputs import cell_text, with_dates
+from bayes_uq.arrays import Array
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.wording import percent, tails
+
+LEVELS = (0.5, 0.8, 0.9, 0.95)
+REGION_LEVELS = (0.5, 0.95)  # the first shows intervals that are too wide, the second too narrow
+MOST_BINS, FEWEST_ROWS = 4, 20
+FALSE_ALARM = 0.01  # over all of a table's rows together
+SMALLEST_MISS = 0.1  # in sds of one row's outcome: 5 points at 50%, 2 at 95%
+EVERYWHERE = "all rows"
+
+
+def calibration(model: BaseModel, points: pd.DataFrame, y: Array) -> pd.DataFrame:
+    """Expected against observed shares: of intervals by level, or of classes by predicted probability."""
+    everything = np.ones(len(y), bool)
+    if not model.family.takes_classes:
+        return _flagged([_coverage(points, everything, level) | {"region": EVERYWHERE} for level in LEVELS])
+    rows = []
+    for k in _checked_classes(model):
+        p = points[f"p{k}"].to_numpy()
+        bins = np.minimum((p * 5).astype(int), 4)
+        for b in np.unique(bins):
+            region = f"predicted {b / 5:g} to {(b + 1) / 5:g}"
+            rows.append(_share(model, points, y, bins == b, k) | {"region": region})
+    return _flagged(rows)
+
+
+def by_region(model: BaseModel, points: pd.DataFrame, y: Array, inputs: pd.DataFrame) -> pd.DataFrame:
+    """The same within each quarter or level of each input, and with several inputs, of the prediction."""
+    columns = dict(with_dates(model, inputs[list(model.inputs)]).items())
+    if len(model.inputs) > 1 and "predicted" in points:
+        columns[f"predicted {model.response}"] = points["predicted"]
+    rows = []
+    for name, column in columns.items():
+        for region, chosen in _regions(str(name), column.reset_index(drop=True), name in model.factors):
+            if model.family.takes_classes:
+                checks = [_share(model, points, y, chosen, k) for k in _checked_classes(model)]
+            else:
+                checks = [_coverage(points, chosen, level) for level in REGION_LEVELS]
+            rows += [check | {"input": name, "region": region} for check in checks]
+    return _flagged(rows)
+
+
+def _checked_classes(model: BaseModel) -> range:
+    count = len(model.family.classes)
+    return range(1 if count == 2 else 0, count)
+
+
+def _regions(name: str, column: pd.Series, levels: bool) -> list[tuple[str, Array]]:
+    if levels or column.nunique() <= MOST_BINS:
+        groups = column
+    else:
+        bins = int(np.clip(len(column) // FEWEST_ROWS, 1, MOST_BINS))
+        groups = np.ceil(column.rank(pct=True) * bins)
+    regions = []
+    for _, part in column.groupby(groups, observed=True):
+        if FEWEST_ROWS <= len(part) < len(column):
+            one = part.nunique() == 1
+            span = (
+                f"= {cell_text(part.iloc[0])}"
+                if one
+                else f"from {cell_text(part.min())} to {cell_text(part.max())}"
+            )
+            regions.append((f"{name} {span}", column.index.isin(part.index)))
+    return regions
+
+
+def _coverage(points: pd.DataFrame, chosen: Array, level: float) -> dict[str, object]:
+    """A count on an interval's end is covered in part, so that the expected share is `level` exactly."""
+    low, high = tails(level)
+    below, up_to = points["below"].to_numpy()[chosen], points["up_to"].to_numpy()[chosen]
+    overlap = np.clip(up_to, low, high) - np.clip(below, low, high)
+    covered = np.divide(
+        overlap, up_to - below, out=1.0 * ((low <= below) & (below <= high)), where=up_to > below + 1e-12
+    )
+    count, hits = len(covered), float(covered.sum())
+    at_most = betainc(count - hits, hits + 1, 1 - level) if hits < count else 1.0
+    at_least = betainc(hits, count - hits + 1, level) if hits > 0 else 1.0
+    error = np.sqrt(level * (1 - level) / count)
+    figures = {"rows": count, "expected": level, "observed": hits / count, "error": error}
+    return {"measure": f"{percent(level)} interval", **figures, "chance": 2 * min(at_most, at_least)}
+
+
+def _share(model: BaseModel, points: pd.DataFrame, y: Array, chosen: Array, k: int) -> dict[str, object]:
+    p = points[f"p{k}"].to_numpy()[chosen]
+    variance, miss = np.sum(p * (1 - p)), np.sum(y[chosen] == k) - p.sum()
+    # One case more in the variance, and half a case less in the miss, keep a few rare cases from alarming.
+    chance = 2 * ndtr(-(abs(miss) - 0.5) / np.sqrt(variance + 1))
+    figures = {"expected": p.mean(), "observed": np.mean(y[chosen] == k), "error": np.sqrt(variance) / len(p)}
+    return {
+        "measure": f"share of {model.response} = {model.family.classes[k]}",
+        "rows": len(p),
+        **figures,
+        "chance": chance,
+    }
+
+
+def _flagged(rows: list[dict[str, object]]) -> pd.DataFrame:
+    table = pd.DataFrame(
+        rows, columns=["input", "region", "measure", "rows", "expected", "observed", "error", "chance"]
+    )
+    miss = (table["observed"] - table["expected"]).abs()
+    notable = miss > SMALLEST_MISS * table["error"] * table["rows"] ** 0.5
+    table["chance"] = table["chance"].clip(upper=1)
+    return table.assign(flagged=(table["chance"] < FALSE_ALARM / max(1, len(table))) & notable)

@@ -1,0 +1,151 @@
+"""Several methods on one model, side by side with the reference."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from bayes_uq.analysis import findings
+from bayes_uq.analysis.evidence import Tolerance
+from bayes_uq.analysis.grades import Grade, as_tolerance, grade
+from bayes_uq.analysis.inputs import Inputs
+from bayes_uq.analysis.scores import Scores, checked_folds, score
+from bayes_uq.analysis.split import split
+from bayes_uq.errors import InputError, NotApplicable, unknown
+from bayes_uq.methods import registry
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.wording import LEVEL, tails
+
+REFERENCE = "nuts"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Everything by method. `fits` begins with the reference, and `skipped` says why a method did not apply."""
+
+    model: BaseModel
+    inputs: Inputs
+    level: float
+    fits: dict[str, Fit]
+    splits: dict[str, pd.DataFrame]
+    grades: dict[str, Grade]
+    scores: dict[str, Scores]
+    skipped: dict[str, str] = field(default_factory=dict)
+    unscored: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def reference(self) -> Fit | None:
+        return self.fits.get(REFERENCE)
+
+    @property
+    def at(self) -> pd.DataFrame:
+        return self.inputs.shown
+
+    def findings(self) -> dict[str, list[str]]:
+        """Plain sentences under their questions."""
+        return findings.findings(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, with no timing, date or path among them."""
+        from bayes_uq.analysis.plain import comparison_values
+
+        return comparison_values(self)
+
+    def __repr__(self) -> str:
+        parts = ["\n  ".join([question, *sentences]) for question, sentences in self.findings().items()]
+        return "\n\n".join([repr(self.model), *parts])
+
+
+def compare(
+    model: BaseModel,
+    methods: Iterable[str] | None = None,
+    at: Any = None,
+    seed: int | None = 0,
+    *,
+    draws: int | Mapping[str, int] | None = None,
+    level: float = LEVEL,
+    tolerance: Tolerance | tuple[float, float] | None = None,
+    test: Any = None,
+    folds: int | None = None,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Comparison:
+    """Fit a model by NUTS and by `methods`, split each one's predictions at `at`, and grade them.
+
+    `draws` is one number for every method or a number by method, and `settings` gives each method's own
+    options. NUTS is scored by PSIS-LOO; with `test` rows or `folds`, every method is scored on those.
+    """
+    model = registry.as_model(model)
+    asked = model.default_methods if methods is None else [methods] if isinstance(methods, str) else methods
+    names = list(dict.fromkeys([REFERENCE, *asked]))
+    counts = (
+        dict(draws)
+        if isinstance(draws, Mapping)
+        else dict.fromkeys(names if draws is not None else [], draws)
+    )
+    settings, seed = settings or {}, registry.checked_seed(seed)
+    # Everything that can be refused is refused before any fit takes its time.
+    for name in names:
+        registry.method_named(name)
+    for name in (counts.keys() | settings.keys()) - set(names):
+        raise unknown("method in this comparison called", name, names)
+    for count in counts.values():
+        registry.checked_draws(count)
+    inputs, tolerance = Inputs.of(model, at), as_tolerance(tolerance)
+    tails(level)
+    if test is not None and folds is not None:
+        raise InputError("Give a test set or a number of folds, not both.")
+    if test is not None:
+        model.observed(test)
+    if folds is not None:
+        checked_folds(folds, model.rows)
+    fits, skipped = {}, {}
+    for name in names:
+        try:
+            fits[name] = registry.fit(model, name, counts.get(name), seed, **settings.get(name, {}))
+        except NotApplicable as reason:
+            if name == REFERENCE:
+                raise
+            skipped[name] = str(reason)
+    return assemble(
+        fits.values(), inputs, level=level, tolerance=tolerance, test=test, folds=folds, skipped=skipped
+    )
+
+
+def assemble(
+    fits: Iterable[Fit],
+    at: Any = None,
+    *,
+    level: float = LEVEL,
+    tolerance: Tolerance | tuple[float, float] | None = None,
+    test: Any = None,
+    folds: int | None = None,
+    skipped: Mapping[str, str] | None = None,
+) -> Comparison:
+    """The comparison of fits that exist already. Without one by NUTS, nothing is graded."""
+    named: dict[str, Fit] = {}
+    for fit in sorted(fits, key=lambda fit: fit.method != REFERENCE):
+        if named.setdefault(fit.method, fit) is not fit:
+            raise InputError(f"Two of the fits are by {fit.method}. Give one for each method.")
+    if not named:
+        raise InputError("There is no fit to compare.")
+    model, reference = next(iter(named.values())).model, named.get(REFERENCE)
+    if any(fit.model.fingerprint != model.fingerprint for fit in named.values()):
+        raise InputError("The fits are of different data, so they cannot be compared.")
+    inputs = Inputs.of(model, at)
+    splits = {name: split(fit, inputs, level) for name, fit in named.items()}
+    others = {name: fit for name, fit in named.items() if name != REFERENCE}
+    grades = (
+        {name: grade(fit, reference, inputs, tolerance) for name, fit in others.items()}
+        if reference is not None
+        else {}
+    )
+    scores, unscored = {}, {}
+    for name, fit in named.items():
+        if test is not None or folds is not None or (name == REFERENCE and fit.passed):
+            try:
+                scores[name] = score(fit, test, folds)
+            except NotApplicable as reason:
+                unscored[name] = str(reason)
+    return Comparison(model, inputs, level, named, splits, grades, scores, dict(skipped or {}), unscored)

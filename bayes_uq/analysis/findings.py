@@ -1,0 +1,121 @@
+"""A comparison in plain sentences. Two questions stay apart: was the computation right, and is the model?"""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayes_uq.analysis.split import ADVICE
+from bayes_uq.methods.result import Fit
+from bayes_uq.wording import number, percent
+
+if TYPE_CHECKING:
+    from bayes_uq.analysis.comparison import Comparison
+
+COMPUTATION = "Did the computation match the posterior?"
+MODEL = "Does the model fit the data?"
+UNCERTAINTY = "Where does the uncertainty come from?"
+MOST_NAMED = 3
+
+
+def findings(result: "Comparison") -> dict[str, list[str]]:
+    sections = {COMPUTATION: _computation(result), MODEL: _model(result), UNCERTAINTY: _uncertainty(result)}
+    return {question: sentences for question, sentences in sections.items() if sentences}
+
+
+def reference_line(reference: Fit | None) -> str:
+    if reference is None:
+        return "There is no NUTS fit among these, so nothing is graded."
+    if not reference.passed:
+        return (
+            f"NUTS FAILED its checks ({'; '.join(reference.problems)}). Its figures cannot be trusted, and nothing "
+            "is graded against it."
+        )
+    figures = {check.name: check.value for check in reference.checks}
+    return (
+        f"NUTS passed its checks (R-hat at most {figures['R-hat']:.3f}, at least "
+        f"{min(figures['bulk ESS'], figures['tail ESS']):,.0f} effective draws), so it serves as the reference."
+    )
+
+
+def _computation(result: "Comparison") -> list[str]:
+    sentences = [reference_line(result.reference)]
+    for name, fit in result.fits.items():
+        grade = result.grades.get(name)
+        if grade and result.reference is not None and result.reference.passed:
+            verdicts = f"parameters {_phrase(grade.parameters)}, predictions {_phrase(grade.predictions)}."
+            adverse = [
+                f"{grade.worst[part]}"
+                for part in ("parameters", "predictions")
+                if _is_adverse(getattr(grade, part))
+            ]
+            worst = [adverse[0][0].upper() + adverse[0][1:] + "."] if adverse else []
+            sentences.append(" ".join([f"{name}: {verdicts}", *worst, *grade.reasons, *fit.notes]))
+        elif fit.notes or (fit is not result.reference and not fit.passed):
+            sentences.append(" ".join([f"{fit.headline()}.", *fit.notes]))
+    return sentences + [f"{name} does not apply. {reason}" for name, reason in result.skipped.items()]
+
+
+def _phrase(verdict: str) -> str:
+    return "agree" if verdict == "agrees" else verdict
+
+
+def _is_adverse(verdict: str) -> bool:
+    return verdict not in ("agrees", "inconclusive", "not assessable")
+
+
+def _model(result: "Comparison") -> list[str]:
+    sentences = [f"{name} could not be scored. {reason}" for name, reason in result.unscored.items()]
+    if result.scores:
+        first, *others = result.scores.values()
+        sentences = [*first.findings(), *sentences]
+        sentences += [f"Under {s.method}: {s.findings()[0]}" for s in others if s.flagged != first.flagged]
+    if any(grade.sandwich and grade.sandwich.blames_model for grade in result.grades.values()):
+        sentences.append(
+            "The bootstrap parts from the posterior by more than chance allows, which indicts the model."
+        )
+    return sentences or ["This was not checked, as there is no reference to check it with."]
+
+
+def _uncertainty(result: "Comparison") -> list[str]:
+    """From the first fit, unless that failed its checks."""
+    name, table = next(iter(result.splits.items()))
+    if not result.fits[name].passed:
+        return []
+    table = table[result.inputs.complete].assign(label=result.inputs.labels())
+    templates = {
+        "noise": "At {places}, noise dominates{share}: more rows would not help much, but better measurements would.",
+        "lacking": "At {places}, data are lacking{share}: measure there.",
+        "outside": "At {places}, the inputs lie outside the data. No method can vouch for the model there, so do not use it.",
+    }
+    sentences = []
+    for kind, template in templates.items():
+        rows = table[table["advice"] == ADVICE[kind]]
+        if len(rows):
+            sentences.append(
+                template.format(places=_places(list(rows["label"]), len(table)), share=_shares(rows))
+            )
+    if unsteady := list(table["label"][table["unsteady"].astype(bool)]):
+        sentences.append(
+            f"At {_places(unsteady, len(table))}, a few draws dominate some figures, or they do not exist. "
+            f"Rely on the {percent(result.level)} intervals there."
+        )
+    if empty := int((~result.inputs.complete).sum()):
+        sentences.append(f"{empty:,} of the rows to predict have an empty cell, and so no result.")
+    return sentences
+
+
+def _places(labels: list[str], total: int) -> str:
+    if len(labels) == total > 1:
+        return f"all {total:,} inputs"
+    if len(labels) > MOST_NAMED:
+        return f"{len(labels):,} of the {total:,} inputs"
+    return " and ".join(f"({label})" if "," in label else label for label in labels)
+
+
+def _shares(rows: pd.DataFrame) -> str:
+    shares = (100 * rows["epistemic_share"]).dropna()
+    if shares.empty:
+        return ""
+    span = dict.fromkeys(f"{number(share, 2)}%" for share in (shares.min(), shares.max()))
+    gap = "a gap in the data, where " if (rows["support"] == "gap").all() else ""
+    return f" ({gap}the epistemic part is {' to '.join(span)} of the variance)"

@@ -1,0 +1,109 @@
+"""The inputs at which to predict: the user's, or a choice from the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.support import support
+from bayes_uq.arrays import Array, spread_out
+from bayes_uq.errors import InputError
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.tables.frames import as_frame
+from bayes_uq.wording import number
+
+MOST_DEFAULT = 9
+MOST_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class Inputs:
+    shown: pd.DataFrame  # every row, with the user's index, and dates as dates
+    complete: Array
+    rows: pd.DataFrame  # the complete rows, typed for the model
+
+    @classmethod
+    def of(cls, model: BaseModel, at: Any) -> "Inputs":
+        if isinstance(at, Inputs):
+            return at
+        given = default_inputs(model) if at is None else as_frame(at)
+        if len(given) == 0:
+            raise InputError("There are no rows to predict at.")
+        typed, complete = model.new_rows(given)
+        return cls(
+            with_dates(model, typed).set_axis(given.index), complete, typed[complete].reset_index(drop=True)
+        )
+
+    def beside(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The inputs, then a table with a row for each, under the user's index."""
+        shown = self.shown.rename(columns=lambda name: f"{name} (input)" if name in table else name)
+        return pd.concat([shown.reset_index(drop=True), table], axis=1).set_axis(self.shown.index)
+
+    def labels(self) -> list[str]:
+        """Each complete row in words, such as "x = 2, g = b"."""
+        shown = self.shown[self.complete]
+        if shown.shape[1] > 4:
+            return [f"input {position + 1}" for position in np.flatnonzero(self.complete)]
+        cells = [[f"{name} = {cell_text(value)}" for value in column] for name, column in shown.items()]
+        return [", ".join(row) for row in zip(*cells, strict=True)] or ["any row"] * len(shown)
+
+
+def cell_text(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, float):
+        return f"{value:.7g}" if len(f"{value:.15g}") < 9 else number(value, 4)
+    return str(value)
+
+
+def with_dates(model: BaseModel, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with its date columns turned back from days into dates."""
+    dates = {
+        name: pd.to_datetime(frame[name], unit="D").dt.round("ms") for name in model.dates if name in frame
+    }
+    return frame.assign(**dates)
+
+
+def default_inputs(model: BaseModel) -> pd.DataFrame:
+    """Training rows: the most central, and the ends or levels of each input. A lone input adds its gap."""
+    data = model.data.iloc[spread_out(model.rows, 100_000)][list(model.needs)]
+    numeric = [name for name in model.inputs if name not in model.factors]
+    if model.needs:
+        data = data.sort_values([*model.needs])  # so that ties do not depend on the order of the rows
+    ranks = data[numeric].rank(pct=True)
+    data = data.iloc[np.argsort(np.square(ranks - ranks.mean()).sum(axis=1).to_numpy(), kind="stable")]
+    picks = [0]
+    for name in model.inputs:
+        if name in model.factors:
+            values = data[name].value_counts().index[:MOST_LEVELS]
+        else:
+            levels = [0.05, 0.25, 0.75, 0.95] if len(model.inputs) == 1 else [0.1, 0.9]
+            values = data[name].quantile(levels, interpolation="nearest")
+        picks += [int(np.argmax(data[name].to_numpy() == value)) for value in values]
+    chosen = data.iloc[list(dict.fromkeys(picks))[:MOST_DEFAULT]]
+    if len(model.inputs) == len(numeric) == 1:
+        chosen = pd.concat([chosen, _widest_gap(model, chosen.iloc[:1], numeric[0])])
+    if model.inputs:
+        chosen = chosen.sort_values([*model.inputs])
+    return with_dates(model, chosen.reset_index(drop=True))
+
+
+def _widest_gap(model: BaseModel, row: pd.DataFrame, name: str) -> pd.DataFrame:
+    values = np.unique(model.data[name])
+    if len(values) < 20:
+        return row.iloc[:0]
+    widest = np.diff(values).argmax()
+    middle = row.assign(**{name: values[widest : widest + 2].mean()})
+    return middle[support(model, middle) == "gap"]
+
+
+def typical_row(model: BaseModel) -> pd.DataFrame:
+    """One row, typed for the model: the median of each number and the commonest level of each factor."""
+    row = model.data.iloc[:1][list(model.needs)].copy()
+    for name, column in model.data[list(model.needs)].items():
+        levels = name in model.factors or column.dtype == "category"
+        row.loc[:, name] = column.mode().iloc[0] if levels else column.quantile(0.5, interpolation="lower")
+    return row.reset_index(drop=True)

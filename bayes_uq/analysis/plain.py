@@ -1,0 +1,70 @@
+"""Results as the plain values that JSON holds. A figure that does not exist is null."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, fields, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.inputs import cell_text
+from bayes_uq.methods.result import Fit
+from bayes_uq.methods.summary import summary
+from bayes_uq.modelling.base import BaseModel
+
+if TYPE_CHECKING:
+    from bayes_uq.analysis.comparison import Comparison
+
+
+def plain(value: Any) -> Any:
+    """Tables become lists of rows, and dataclasses dicts."""
+    if isinstance(value, pd.DataFrame):
+        return [plain(row) for row in value.to_dict("records")] if value.shape[1] else [{}] * len(value)
+    if is_dataclass(value):
+        return {item.name: plain(getattr(value, item.name)) for item in fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(item) for item in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return None if pd.isna(value) else cell_text(value) if isinstance(value, pd.Timestamp) else value
+
+
+def model_values(model: BaseModel) -> dict[str, Any]:
+    stated = {"family": model.family.name, "response": model.response, "classes": model.family.classes}
+    stated |= {"statement": model.statement(), "priors": model.prior_lines(), "notes": model.notes}
+    return plain(
+        {"rows": model.rows, "dropped_rows": model.dropped, "model": stated | {"data": model.fingerprint}}
+    )
+
+
+def fit_values(fit: Fit, level: float) -> dict[str, Any]:
+    values = {
+        "draws": len(fit),
+        "seed": fit.seed,
+        "passed": fit.passed,
+        "checks": [asdict(c) for c in fit.checks],
+    }
+    values |= {"counts": fit.counts, "notes": fit.notes}
+    return plain(
+        values | {"parameters": summary(fit, level).to_dict("index") if fit.model.identified else {}}
+    )
+
+
+def comparison_values(result: "Comparison") -> dict[str, Any]:
+    methods = {}
+    for name, fit in result.fits.items():
+        methods[name] = fit_values(fit, result.level) | {"split": plain(result.splits[name])}
+        if name in result.grades:
+            methods[name]["grade"] = plain(result.grades[name])
+        if scores := result.scores.get(name):
+            kept = {
+                key: getattr(scores, key) for key in ("source", "flagged", "calibration", "regions", "notes")
+            }
+            methods[name]["scores"] = plain(kept | scores.table.to_dict("index"))
+    extra = {"level": result.level, "findings": result.findings(), "skipped": result.skipped}
+    return model_values(result.model) | extra | {"methods": methods}

@@ -1,0 +1,165 @@
+"""Each prediction's uncertainty, split into noise (aleatoric) and ignorance (epistemic)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from bayes_uq import limits
+from bayes_uq.analysis.inputs import Inputs
+from bayes_uq.analysis.support import support
+from bayes_uq.arrays import Array
+from bayes_uq.families.predictive import Predictive
+from bayes_uq.methods.registry import checked_seed
+from bayes_uq.methods.result import Fit
+from bayes_uq.methods.summary import sd_with_error
+from bayes_uq.threads import map_blocks
+from bayes_uq.wording import LEVEL, tails
+
+FEW_DRAWS = (
+    0.02  # a mean is dominated when under this share of the draws carries it; a normal's variance has 1/3
+)
+FIGURES = ("mean", "aleatoric_sd", "epistemic_sd", "total_sd")
+ADVICE = {
+    "outside": "outside the data: do not use this",
+    "lacking": "data are lacking: measure here",
+    "noise": "noise dominates: measure better",
+}
+
+
+@dataclass(frozen=True)
+class Split:
+    aleatoric: Array
+    epistemic: Array
+
+    @property
+    def total(self) -> Array:
+        return self.aleatoric + self.epistemic
+
+
+def total_variance(mean: Array, variance: Array) -> Split:
+    """Var[y] = E[variance] + Var[mean]; both arguments are (draw, row)."""
+    return Split(aleatoric=variance.mean(axis=0), epistemic=mean.var(axis=0))
+
+
+def dominated(values: Array) -> Array:
+    """Whether a few draws carry the mean of each column of (draw, column) `values`, which are 0 or more."""
+    with np.errstate(all="ignore"):
+        scaled = values / values.max(axis=0)
+        carriers = np.square(scaled.sum(axis=0)) / np.square(scaled).sum(axis=0)
+    return (carriers < FEW_DRAWS * len(values)) | ~np.isfinite(values).all(axis=0)
+
+
+def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True) -> pd.DataFrame:
+    """A row for each row of `at`; docs/split.md describes the columns.
+
+    `mean_lower` to `mean_upper` covers the mean of y, and `new_lower` to `new_upper` a new observation, both
+    equal-tailed at `level`. `intervals=False` leaves out the second, which takes most of the time.
+    """
+    inputs, ends = Inputs.of(fit.model, at), tails(level)
+    rows = (
+        inputs.rows if len(inputs.rows) else fit.model.data.iloc[:1]
+    )  # for the columns, if no row is complete
+
+    def work(block: slice, _: object) -> pd.DataFrame:
+        with np.errstate(all="ignore"):
+            return pd.concat([_block(fit, p, ends, intervals) for _, p in fit.predict(rows.iloc[block])])
+
+    table = pd.concat(map_blocks(work, len(rows), len(fit), "Predicting"), ignore_index=True)
+    table.insert(len(FIGURES), "support", support(fit.model, rows))
+    lacking = (table["support"] == "gap") | ~(table["epistemic_share"] < 0.5)
+    kinds = np.where(table["support"] == "outside", "outside", np.where(lacking, "lacking", "noise"))
+    table = table.assign(level=level, advice=[ADVICE[kind] for kind in kinds], note=table.pop("note"))
+    table = (
+        table.iloc[: len(inputs.rows)]
+        .set_axis(np.flatnonzero(inputs.complete))
+        .reindex(range(len(inputs.shown)))
+    )
+    table["note"] = table["note"].fillna("an input is empty")
+    return inputs.beside(table)
+
+
+def predictive_draws(fit: Fit, at: Any = None, seed: int | None = 0) -> Array:
+    """One new y for each draw and each row of `at`, as (draw, row), with both kinds of uncertainty in it.
+
+    Classes come as their positions in `fit.model.family.classes`. An incomplete row is NaN.
+    """
+    inputs, rng = Inputs.of(fit.model, at), np.random.default_rng(checked_seed(seed))
+    limits.DRAW_CELLS.check(len(fit) * len(inputs.shown))
+    draws, places = np.full((len(fit), len(inputs.shown)), np.nan), np.flatnonzero(inputs.complete)
+    for block, predictive in fit.predict(inputs.rows):
+        draws[:, places[block]] = predictive.sample(rng)
+    return draws
+
+
+def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], intervals: bool) -> pd.DataFrame:
+    family, means, variances = predictive.family, predictive.mean(), predictive.variance()
+    parts = [_figures(fit, mean, variance, ends) for mean, variance in zip(means, variances, strict=True)]
+    columns = parts[0]
+    if len(parts) > 1:  # the plain columns describe the likeliest class
+        best = np.argmax([part["mean"] for part in parts], axis=0)
+        columns = {
+            key: np.array([part[key] for part in parts])[best, np.arange(len(best))] for key in parts[0]
+        }
+        columns["predicted"] = np.array(family.outputs)[best]
+        for label, part in zip(family.outputs, parts, strict=True):
+            columns |= {f"{key}[{label}]": values for key, values in part.items()}
+    if family.takes_classes:
+        columns |= _entropies(fit, predictive.probabilities())
+    elif intervals:
+        columns |= {"new_lower": predictive.quantile(ends[0]), "new_upper": predictive.quantile(ends[1])}
+    return pd.DataFrame(columns)
+
+
+def _figures(fit: Fit, mean: Array, variance: Array, ends: tuple[float, float]) -> dict[str, Array]:
+    """One output's split, from (draw, row) moments."""
+    parts, squares = total_variance(mean, variance), np.square(mean - mean.mean(axis=0))
+    values = mean.mean(axis=0), np.sqrt(parts.aleatoric), np.sqrt(parts.epistemic), np.sqrt(parts.total)
+    errors = (
+        fit.error(mean),
+        _root_error(fit.error(variance), values[1]),
+        sd_with_error(fit, mean)[1],
+        _root_error(fit.error(variance + squares), values[3]),
+    )
+    unsteady = np.array([dominated(terms) for terms in (np.abs(mean), variance, squares, variance + squares)])
+    withheld = ~np.isfinite(values) | (unsteady & fit.model.family.heavy_tailed)
+    columns = dict(zip(FIGURES, np.where(withheld, np.nan, values), strict=True))
+    columns["epistemic_share"] = np.square(columns["epistemic_sd"] / columns["total_sd"])
+    columns |= dict(
+        zip((f"{name}_mcse" for name in FIGURES), np.where(withheld, np.nan, errors), strict=True)
+    )
+    quantiles = np.quantile(mean, [ends[0], 0.5, ends[1]], axis=0)
+    columns |= dict(zip(("mean_lower", "mean_median", "mean_upper"), quantiles, strict=True))
+    columns["unsteady"] = (unsteady | withheld).any(axis=0)
+    columns["note"] = np.array(
+        [_note(*row) for row in zip(unsteady.T, withheld.T, strict=True)], dtype=object
+    )
+    return columns
+
+
+def _root_error(error: Array, root: Array) -> Array:
+    """The error of a square root, from that of its square."""
+    return np.where(root > 0, error / (2 * root), 0.0)
+
+
+def _note(unsteady: Array, withheld: Array) -> str:
+    notes = []
+    if withheld.any():
+        names = ", ".join(np.array(FIGURES)[withheld])
+        notes.append(f"{names} left empty: infinite, or not existing; use the intervals")
+    if (unsteady & ~withheld).any():
+        notes.append("a few draws dominate " + ", ".join(np.array(FIGURES)[unsteady & ~withheld]))
+    return "; ".join(notes)
+
+
+def _entropies(fit: Fit, probabilities: Array) -> dict[str, Array]:
+    """H[E p] = E H[p] + mutual information, in nats, from (class, draw, row) probabilities."""
+    average = probabilities.mean(axis=1, keepdims=True)
+    own = entr(probabilities).sum(axis=0)
+    cross = -np.where(average > 0, probabilities * np.log(average), 0).sum(axis=0)  # whose mean is H[E p]
+    columns = {}
+    for name, terms in {"aleatoric": own, "epistemic": np.maximum(cross - own, 0), "total": cross}.items():
+        columns |= {f"{name}_entropy": terms.mean(axis=0), f"{name}_entropy_mcse": fit.error(terms)}
+    return columns
