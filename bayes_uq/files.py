@@ -22,9 +22,7 @@ def check_writable(path: PathLike, marker: bytes) -> None:
                     return
     except OSError as error:
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
-    raise InputError(
-        f"{str(path)!r} exists and bayes_uq did not write it. Move it, or choose another output."
-    )
+    raise InputError(f"{str(path)!r} exists and bayes_uq did not write it. Move it, or choose another output.")
 
 
 def write(path: PathLike, content: bytes | memoryview, marker: bytes) -> Path:

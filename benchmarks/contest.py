@@ -89,9 +89,7 @@ def contest(
 
     leaders = sorted(finished, key=rate, reverse=True)
     leaders[1:] = [
-        peer
-        for peer in leaders[1:]
-        if rate(peer) * REACH >= rate(leaders[0]) and row.seconds[peer.name][0] < LONG_RUN
+        peer for peer in leaders[1:] if rate(peer) * REACH >= rate(leaders[0]) and row.seconds[peer.name][0] < LONG_RUN
     ]
     for seed in range(1, repeats or bench.repeats):
         run(us, seed, OUR_CAP)

@@ -36,9 +36,7 @@ def compile_stan(source: Path) -> bool:
     if conda is None:
         return False
     if not CMDSTAN.exists():
-        succeeds(
-            conda, "create", "-y", "-p", CONDA_PREFIX, "--override-channels", "-c", "conda-forge", "cmdstan"
-        )
+        succeeds(conda, "create", "-y", "-p", CONDA_PREFIX, "--override-channels", "-c", "conda-forge", "cmdstan")
     STAN_PROGRAM.unlink(missing_ok=True)
     shutil.copyfile(source, STAN_PROGRAM.with_suffix(".stan"))
     # The packaged main.o was built for another instruction set, and so for another alignment in Eigen.

@@ -38,9 +38,7 @@ draws["bootstrap"] = np.array([refit(rows, start) for rows in resamples(len(y), 
 def split(theta, at):
     mu = theta[:, :6] @ (np.vander(at, 6, increasing=True) @ location.to_user).T
     variance = np.exp(2 * theta[:, 6:] @ (np.vander(at, 3, increasing=True) @ scale.to_user).T)
-    return pd.DataFrame(
-        {"mean": mu.mean(0), "aleatoric_sd": variance.mean(0) ** 0.5, "epistemic_sd": mu.std(0)}
-    )
+    return pd.DataFrame({"mean": mu.mean(0), "aleatoric_sd": variance.mean(0) ** 0.5, "epistemic_sd": mu.std(0)})
 
 
 def plots():

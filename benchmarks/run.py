@@ -19,16 +19,12 @@ PEERS = ["nutpie", "numpyro", "cmdstan", "bambi", "pymc", "statsmodels", "scikit
 
 def main() -> int:
     jobs = [
-        (group, name, job)
-        for group in GROUPS
-        for name, job in importlib.import_module(f"groups.{group}").JOBS.items()
+        (group, name, job) for group in GROUPS for name, job in importlib.import_module(f"groups.{group}").JOBS.items()
     ]
     choices = {"only": GROUPS + [name for _, name, _ in jobs], "peers": PEERS}
     parser = argparse.ArgumentParser(description=__doc__)
     for option, names in choices.items():
-        parser.add_argument(
-            f"--{option}", type=lambda text: text.split(","), default=[], help=", ".join(names)
-        )
+        parser.add_argument(f"--{option}", type=lambda text: text.split(","), default=[], help=", ".join(names))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--cores", type=int, default=1, choices=range(1, len(os.sched_getaffinity(0)) + 1))
     parser.add_argument("--cap", type=float, default=75, help="seconds after which a peer's run is stopped")

@@ -51,8 +51,7 @@ class Worker:
             self.process = subprocess.Popen(
                 [python, HERE / "serve.py", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
-                env={name: value for name, value in os.environ.items() if name not in UNSET}
-                | {"TMPDIR": scratch},
+                env={name: value for name, value in os.environ.items() if name not in UNSET} | {"TMPDIR": scratch},
                 stdout=log,
                 stderr=log,
                 start_new_session=True,

@@ -27,19 +27,13 @@ def next_measurements(fit: Fit, candidates: Any = None, at: Any = None) -> pd.Da
     figures = np.full((len(inputs.shown), 2), np.nan)
     places, among = np.flatnonzero(inputs.complete), np.full(len(inputs.shown), None)
     with np.errstate(all="ignore"):
-        parts = [
-            _centred(p.mean()) for _, p in fit.predict(targets.iloc[spread_out(len(targets), MOST_TARGETS)])
-        ]
+        parts = [_centred(p.mean()) for _, p in fit.predict(targets.iloc[spread_out(len(targets), MOST_TARGETS)])]
         wanted = np.hstack([np.empty((len(fit), 0)), *(output for part in parts for output in part)])
         for block, predictive in fit.predict(inputs.rows):
             means = predictive.mean()
             centred = _centred(means)
             # diag(1 / p) inverts the covariance of a class's indicator vector.
-            spread = (
-                means.mean(axis=1)
-                if len(means) > 1
-                else predictive.variance().mean(axis=1) + means.var(axis=1)
-            )
+            spread = means.mean(axis=1) if len(means) > 1 else predictive.variance().mean(axis=1) + means.var(axis=1)
             removed = (np.square(wanted.T @ centred / len(fit)).sum(axis=1) / spread).sum(axis=0)
             own = np.einsum("jsr,ksr->jkr", centred, centred) / len(fit)
             local = (np.square(own) / spread).sum(axis=(0, 1)) / np.trace(own)

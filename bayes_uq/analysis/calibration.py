@@ -67,11 +67,7 @@ def _regions(name: str, column: pd.Series, levels: bool) -> list[tuple[str, Arra
     for _, part in column.groupby(groups, observed=True):
         if FEWEST_ROWS <= len(part) < len(column):
             one = part.nunique() == 1
-            span = (
-                f"= {cell_text(part.iloc[0])}"
-                if one
-                else f"from {cell_text(part.min())} to {cell_text(part.max())}"
-            )
+            span = f"= {cell_text(part.iloc[0])}" if one else f"from {cell_text(part.min())} to {cell_text(part.max())}"
             regions.append((f"{name} {span}", column.index.isin(part.index)))
     return regions
 

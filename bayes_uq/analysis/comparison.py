@@ -79,11 +79,7 @@ def compare(
     model = registry.as_model(model)
     asked = model.default_methods if methods is None else [methods] if isinstance(methods, str) else methods
     names = list(dict.fromkeys([REFERENCE, *asked]))
-    counts = (
-        dict(draws)
-        if isinstance(draws, Mapping)
-        else dict.fromkeys(names if draws is not None else [], draws)
-    )
+    counts = dict(draws) if isinstance(draws, Mapping) else dict.fromkeys(names if draws is not None else [], draws)
     settings, seed = settings or {}, registry.checked_seed(seed)
     # Everything that can be refused is refused before any fit takes its time.
     for name in names:
@@ -108,9 +104,7 @@ def compare(
             if name == REFERENCE:
                 raise
             skipped[name] = str(reason)
-    return assemble(
-        fits.values(), inputs, level=level, tolerance=tolerance, test=test, folds=folds, skipped=skipped
-    )
+    return assemble(fits.values(), inputs, level=level, tolerance=tolerance, test=test, folds=folds, skipped=skipped)
 
 
 def assemble(

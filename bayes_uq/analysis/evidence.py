@@ -68,9 +68,7 @@ class Pair:
         shifts = self._table(SHIFT, shift, own, 1 / self.reference.effective(theirs), graded)
         spread = _relative_variance(their_squares)  # 2 for normal draws
         own = np.fmax(spread, _relative_variance(our_squares)) / (self.fit.effective(our_squares) - 1) / 4
-        ratios = self._table(
-            SD_RATIO, ratio, own, spread / self.reference.effective(their_squares) / 4, graded
-        )
+        ratios = self._table(SD_RATIO, ratio, own, spread / self.reference.effective(their_squares) / 4, graded)
         return pd.concat([shifts, ratios], ignore_index=True)
 
     def root_means(self) -> pd.DataFrame:
@@ -87,9 +85,9 @@ class Pair:
         sd = self.reference_values.std(axis=0)
         ours, theirs = (np.sort(v / sd, axis=0) for v in (self.values, self.reference_values))
         levels = (np.arange(max(len(ours), len(theirs))) + 0.5) / max(len(ours), len(theirs))
-        distance = np.abs(
-            ours[(levels * len(ours)).astype(int)] - theirs[(levels * len(theirs)).astype(int)]
-        ).mean(axis=0)
+        distance = np.abs(ours[(levels * len(ours)).astype(int)] - theirs[(levels * len(theirs)).astype(int)]).mean(
+            axis=0
+        )
         below = np.arange(1, len(theirs)) / len(theirs)
         width = np.square(np.sqrt(below * (1 - below)) @ np.diff(theirs, axis=0))
         own, other = (
@@ -123,9 +121,7 @@ class Pair:
         names = ["the most shifted direction", "the narrowest direction", "the widest direction"]
         return Pair(fit, reference, our_rest @ directions, their_rest @ directions, names)
 
-    def _table(
-        self, measure: str, value: Array, own: Array, other: Array, graded: Array | bool
-    ) -> pd.DataFrame:
+    def _table(self, measure: str, value: Array, own: Array, other: Array, graded: Array | bool) -> pd.DataFrame:
         """`own` and `other` are the Monte Carlo variances from each side; for a ratio, of its logarithm."""
         columns = {"value": value, "own_variance": own, "reference_variance": other, "graded": graded}
         return pd.DataFrame({"quantity": self.names, "measure": measure, "draws": len(self.fit), **columns})
@@ -161,9 +157,7 @@ def judge(table: pd.DataFrame, tolerance: Tolerance) -> pd.DataFrame:
     difference, error = np.abs(value - ratio), np.where(ratio, value * noise, noise)
     beyond = (difference > allowed) & ((value < low) | (value > high) | np.isinf(value))
     adverse = np.where(ratio, np.where(value < 1, "too narrow", "too wide"), "shifted")
-    verdict = np.where(
-        difference + EQUIVALENCE * error <= allowed, "agrees", np.where(beyond, adverse, "inconclusive")
-    )
+    verdict = np.where(difference + EQUIVALENCE * error <= allowed, "agrees", np.where(beyond, adverse, "inconclusive"))
 
     def size(figure: Array) -> Array:
         """1 at the tolerance; ratios count by their logarithms, so that halving is as bad as doubling."""
@@ -197,9 +191,7 @@ def growth_needed(table: pd.DataFrame) -> tuple[float, float]:
     Where noise could explain a difference, the aim is that an exact sampler would agree. Elsewhere the
     difference is taken as real, and has to be told from the tolerance.
     """
-    rows = table[table["verdict"] == "inconclusive"].dropna(
-        subset=["value", "own_variance", "reference_variance"]
-    )
+    rows = table[table["verdict"] == "inconclusive"].dropna(subset=["value", "own_variance", "reference_variance"])
     if rows.empty:
         return 1.0, 1.0
     chance = rows["value"].between(rows["floor_low"], rows["floor_high"])

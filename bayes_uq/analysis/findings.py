@@ -44,9 +44,7 @@ def _computation(result: "Comparison") -> list[str]:
         if grade and result.reference is not None and result.reference.passed:
             verdicts = f"parameters {_phrase(grade.parameters)}, predictions {_phrase(grade.predictions)}."
             adverse = [
-                f"{grade.worst[part]}"
-                for part in ("parameters", "predictions")
-                if _is_adverse(getattr(grade, part))
+                f"{grade.worst[part]}" for part in ("parameters", "predictions") if _is_adverse(getattr(grade, part))
             ]
             worst = [adverse[0][0].upper() + adverse[0][1:] + "."] if adverse else []
             sentences.append(" ".join([f"{name}: {verdicts}", *worst, *grade.reasons, *fit.notes]))
@@ -70,9 +68,7 @@ def _model(result: "Comparison") -> list[str]:
         sentences = [*first.findings(), *sentences]
         sentences += [f"Under {s.method}: {s.findings()[0]}" for s in others if s.flagged != first.flagged]
     if any(grade.sandwich and grade.sandwich.blames_model for grade in result.grades.values()):
-        sentences.append(
-            "The bootstrap parts from the posterior by more than chance allows, which indicts the model."
-        )
+        sentences.append("The bootstrap parts from the posterior by more than chance allows, which indicts the model.")
     return sentences or ["This was not checked, as there is no reference to check it with."]
 
 
@@ -91,9 +87,7 @@ def _uncertainty(result: "Comparison") -> list[str]:
     for kind, template in templates.items():
         rows = table[table["advice"] == ADVICE[kind]]
         if len(rows):
-            sentences.append(
-                template.format(places=_places(list(rows["label"]), len(table)), share=_shares(rows))
-            )
+            sentences.append(template.format(places=_places(list(rows["label"]), len(table)), share=_shares(rows)))
     if unsteady := list(table["label"][table["unsteady"].astype(bool)]):
         sentences.append(
             f"At {_places(unsteady, len(table))}, a few draws dominate some figures, or they do not exist. "

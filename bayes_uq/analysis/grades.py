@@ -50,9 +50,7 @@ class Grade:
     reasons: tuple[str, ...] = ()
     parameter_evidence: pd.DataFrame = field(default_factory=_no_evidence)
     prediction_evidence: pd.DataFrame = field(default_factory=_no_evidence)
-    worst: dict[str, str] = field(
-        default_factory=dict
-    )  # for each verdict, the figure that names it, in words
+    worst: dict[str, str] = field(default_factory=dict)  # for each verdict, the figure that names it, in words
     error: float = math.nan  # the largest graded difference, where 1 is the tolerance
     error_floor: float = math.nan  # the largest that chance could give
     draws_needed: int | None = None
@@ -77,9 +75,7 @@ class Grade:
         return "\n  ".join([f"{self.method} against the reference, {within}", *self.lines()])
 
 
-def grade(
-    fit: Fit, reference: Fit, at: Any = None, tolerance: Tolerance | tuple[float, float] | None = None
-) -> Grade:
+def grade(fit: Fit, reference: Fit, at: Any = None, tolerance: Tolerance | tuple[float, float] | None = None) -> Grade:
     """How far `fit` is from `reference`, above the Monte Carlo noise. It says nothing of whether the model fits."""
     tolerance = as_tolerance(tolerance)
     _check_comparable(fit, reference)
@@ -93,9 +89,7 @@ def grade(
             "predictions": _prediction_rows(fit, reference, inputs),
         }
         tables = {
-            part: evidence.judge(pd.concat(rows, ignore_index=True), tolerance)
-            for part, rows in parts.items()
-            if rows
+            part: evidence.judge(pd.concat(rows, ignore_index=True), tolerance) for part, rows in parts.items() if rows
         }
     verdicts = {part: evidence.overall(table) for part, table in tables.items()}
     graded = pd.concat([table[table["graded"]] for table in tables.values()])
@@ -134,9 +128,7 @@ def _check_comparable(fit: Fit, reference: Fit) -> None:
         raise InputError("The two fits are of different models, so one cannot be graded against the other.")
 
 
-def _explained(
-    result: Grade, fit: Fit, reference: Fit, open_tables: list[pd.DataFrame], inputs: Inputs
-) -> Grade:
+def _explained(result: Grade, fit: Fit, reference: Fit, open_tables: list[pd.DataFrame], inputs: Inputs) -> Grade:
     found = reasons.caveats(fit, reference)
     if len(inputs.rows) > MOST_INPUTS:
         found.append(f"Predictions were graded at a random {MOST_INPUTS} of the {len(inputs.rows):,} inputs.")
@@ -145,16 +137,12 @@ def _explained(
         growth, reference_growth = np.max([evidence.growth_needed(table) for table in open_tables], axis=0)
         needed = _round_up(len(fit) * growth)
         found.append(
-            reasons.too_few(
-                fit, needed, _round_up(len(reference) * reference_growth) if reference_growth > 1 else None
-            )
+            reasons.too_few(fit, needed, _round_up(len(reference) * reference_growth) if reference_growth > 1 else None)
         )
     verdicts, gap = {result.parameters, result.predictions}, None
     if reference.model.identified and verdicts - {"agrees", "not assessable"}:
         gap = sandwich(fit, result.tolerance)
-        found += reasons.causes(
-            fit, reference, result.tolerance, gap, adverse=bool(verdicts & set(evidence.ADVERSE))
-        )
+        found += reasons.causes(fit, reference, result.tolerance, gap, adverse=bool(verdicts & set(evidence.ADVERSE)))
     return replace(result, reasons=tuple(found), draws_needed=needed, sandwich=gap)
 
 
@@ -183,9 +171,7 @@ def _prediction_rows(fit: Fit, reference: Fit, inputs: Inputs) -> list[pd.DataFr
     ours, theirs = (_predictions(each, inputs.rows.iloc[chosen]) for each in (fit, reference))
 
     def pair(part: int, what: str, outputs: tuple[str, ...]) -> Pair:
-        names = [
-            f"{what}{f' of {output}' if output else ''} at {label}" for output in outputs for label in labels
-        ]
+        names = [f"{what}{f' of {output}' if output else ''} at {label}" for output in outputs for label in labels]
         return Pair(fit, reference, ours[part], theirs[part], names)
 
     mean = "the probability" if family.takes_classes else "the mean"

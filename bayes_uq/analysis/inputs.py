@@ -31,9 +31,7 @@ class Inputs:
         if len(given) == 0:
             raise InputError("There are no rows to predict at.")
         typed, complete = model.new_rows(given)
-        return cls(
-            with_dates(model, typed).set_axis(given.index), complete, typed[complete].reset_index(drop=True)
-        )
+        return cls(with_dates(model, typed).set_axis(given.index), complete, typed[complete].reset_index(drop=True))
 
     def beside(self, table: pd.DataFrame) -> pd.DataFrame:
         """The inputs, then a table with a row for each, under the user's index."""
@@ -61,9 +59,7 @@ def cell_text(value: Any) -> str:
 
 def with_dates(model: BaseModel, frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with its date columns turned back from days into dates."""
-    dates = {
-        name: pd.to_datetime(frame[name], unit="D").dt.round("ms") for name in model.dates if name in frame
-    }
+    dates = {name: pd.to_datetime(frame[name], unit="D").dt.round("ms") for name in model.dates if name in frame}
     return frame.assign(**dates)
 
 

@@ -14,9 +14,7 @@ from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
 
 MOST_ROWS = 20_000
-NEGLIGIBLE = (
-    4.0  # a smaller difference in elpd means little, whatever its standard error (Sivula et al. 2020)
-)
+NEGLIGIBLE = 4.0  # a smaller difference in elpd means little, whatever its standard error (Sivula et al. 2020)
 
 
 def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.DataFrame:
@@ -28,10 +26,7 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
         raise InputError("Ranking takes a dict of two or more models or fits, by name.")
     stated = {name: each.model if isinstance(each, Fit) else each for name, each in models.items()}
     first = _check_same_data(stated)
-    fits = {
-        name: each if isinstance(each, Fit) else registry.fit(each, seed=seed)
-        for name, each in models.items()
-    }
+    fits = {name: each if isinstance(each, Fit) else registry.fit(each, seed=seed) for name, each in models.items()}
     if others := [name for name, fit in fits.items() if fit.method != "nuts"]:
         raise InputError(
             f"PSIS-LOO needs the exact posterior, but {others[0]!r} was fitted by {fits[others[0]].method}."
@@ -50,9 +45,7 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
             first.rows * values.sem(),
         )
     clear = -table["difference"] > np.maximum(NEGLIGIBLE, 2 * table["difference_error"])
-    table["verdict"] = np.where(
-        table["difference"] == 0, "best", np.where(clear, "worse", "too close to call")
-    )
+    table["verdict"] = np.where(table["difference"] == 0, "best", np.where(clear, "worse", "too close to call"))
     sampled = [f"Estimated from a random {len(rows):,} of the rows."] if len(rows) < first.rows else []
     table["note"] = [
         " ".join(
@@ -77,7 +70,5 @@ def _check_same_data(models: Mapping[str, BaseModel]) -> BaseModel:
                 f"{model.rows_line()}) are of different data. LOO compares models only on the same response and rows."
             )
         if model.family.discrete != first.family.discrete:
-            raise InputError(
-                f"One of {first_name!r} and {name!r} gives probabilities and the other densities."
-            )
+            raise InputError(f"One of {first_name!r} and {name!r} gives probabilities and the other densities.")
     return first

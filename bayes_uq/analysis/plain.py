@@ -37,9 +37,7 @@ def plain(value: Any) -> Any:
 def model_values(model: BaseModel) -> dict[str, Any]:
     stated = {"family": model.family.name, "response": model.response, "classes": model.family.classes}
     stated |= {"statement": model.statement(), "priors": model.prior_lines(), "notes": model.notes}
-    return plain(
-        {"rows": model.rows, "dropped_rows": model.dropped, "model": stated | {"data": model.fingerprint}}
-    )
+    return plain({"rows": model.rows, "dropped_rows": model.dropped, "model": stated | {"data": model.fingerprint}})
 
 
 def fit_values(fit: Fit, level: float) -> dict[str, Any]:
@@ -50,9 +48,7 @@ def fit_values(fit: Fit, level: float) -> dict[str, Any]:
         "checks": [asdict(c) for c in fit.checks],
     }
     values |= {"counts": fit.counts, "notes": fit.notes}
-    return plain(
-        values | {"parameters": summary(fit, level).to_dict("index") if fit.model.identified else {}}
-    )
+    return plain(values | {"parameters": summary(fit, level).to_dict("index") if fit.model.identified else {}})
 
 
 def comparison_values(result: "Comparison") -> dict[str, Any]:
@@ -62,9 +58,7 @@ def comparison_values(result: "Comparison") -> dict[str, Any]:
         if name in result.grades:
             methods[name]["grade"] = plain(result.grades[name])
         if scores := result.scores.get(name):
-            kept = {
-                key: getattr(scores, key) for key in ("source", "flagged", "calibration", "regions", "notes")
-            }
+            kept = {key: getattr(scores, key) for key in ("source", "flagged", "calibration", "regions", "notes")}
             methods[name]["scores"] = plain(kept | scores.table.to_dict("index"))
     extra = {"level": result.level, "findings": result.findings(), "skipped": result.skipped}
     return model_values(result.model) | extra | {"methods": methods}

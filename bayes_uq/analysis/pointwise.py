@@ -13,9 +13,7 @@ from bayes_uq.threads import map_blocks
 CRPS_DRAWS = 1000
 
 
-def pointwise(
-    fit: Fit, rows: pd.DataFrame, y: Array, leave_out: bool = False, only_log: bool = False
-) -> pd.DataFrame:
+def pointwise(fit: Fit, rows: pd.DataFrame, y: Array, leave_out: bool = False, only_log: bool = False) -> pd.DataFrame:
     """A row for each of `rows`. With `leave_out` they are training rows, and PSIS takes each out of the fit.
 
     Columns: `log_score`, and `khat` with `leave_out`; for classes `brier` and `p0`, `p1`, ...; otherwise
@@ -31,9 +29,7 @@ def pointwise(
     return pd.concat(blocks, ignore_index=True)
 
 
-def _block(
-    predictive: Predictive, y: Array, rng: np.random.Generator, leave_out: bool, only_log: bool
-) -> pd.DataFrame:
+def _block(predictive: Predictive, y: Array, rng: np.random.Generator, leave_out: bool, only_log: bool) -> pd.DataFrame:
     family, density = predictive.family, predictive.log_density(y)
     columns, log_weights = {}, np.full(density.shape, -np.log(len(density)))
     if leave_out:

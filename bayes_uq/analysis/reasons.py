@@ -113,9 +113,7 @@ def _modes(reference: Fit, tolerance: Tolerance, who: str = "Each member is") ->
     if not reference.model.mode.found:
         return []
     values = _unconstrained(reference, reference.draws)
-    apart = (
-        values.mean(axis=0) - _unconstrained(reference, reference.model.mode.theta[None])[0]
-    ) / values.std(axis=0)
+    apart = (values.mean(axis=0) - _unconstrained(reference, reference.model.mode.theta[None])[0]) / values.std(axis=0)
     j = int(np.abs(apart).argmax())
     if abs(apart[j]) < max(tolerance.mean / 2, CLEAR / np.sqrt(len(values))):
         return []

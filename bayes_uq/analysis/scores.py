@@ -26,9 +26,7 @@ SCORES = {"log_score": "log score", "crps": "CRPS", "brier": "Brier score"}
 class Scores:
     method: str
     source: str  # how the rows were held out
-    table: (
-        pd.DataFrame
-    )  # mean per row and its standard error: log score (higher is better), CRPS or Brier (lower)
+    table: pd.DataFrame  # mean per row and its standard error: log score (higher is better), CRPS or Brier (lower)
     calibration: pd.DataFrame
     regions: pd.DataFrame
     pointwise: pd.DataFrame
@@ -65,8 +63,7 @@ class Scores:
 
     def line(self) -> str:
         cells = [
-            f"{name} {estimate(mean, error)} ± {number(error, 2)}"
-            for name, (mean, error) in self.table.iterrows()
+            f"{name} {estimate(mean, error)} ± {number(error, 2)}" for name, (mean, error) in self.table.iterrows()
         ]
         return f"{', '.join(cells)} a row"
 
@@ -95,15 +92,11 @@ def score(fit: Fit, test: Any = None, folds: int | None = None) -> Scores:
     notes = [f"A random {len(y):,} of the {model.rows:,} rows were scored."] if len(y) < model.rows else []
     if folds is None and fit.method == "nuts":
         points = pointwise(fit, rows, y, leave_out=True)
-        return _scores(
-            fit, "PSIS-LOO", rows, y, points, notes + unreliable_rows(fit, points["khat"].to_numpy())
-        )
+        return _scores(fit, "PSIS-LOO", rows, y, points, notes + unreliable_rows(fit, points["khat"].to_numpy()))
     folds = checked_folds(min(FOLDS, model.rows) if folds is None else folds, model.rows)
     points, failed = _cross_validated(fit, chosen, folds)
     if failed:
-        notes.append(
-            f"The refits of {failed} of the {folds} folds failed their checks, so these scores are in doubt."
-        )
+        notes.append(f"The refits of {failed} of the {folds} folds failed their checks, so these scores are in doubt.")
     return _scores(fit, f"{folds}-fold cross-validation", rows, y, points, notes)
 
 
@@ -117,11 +110,7 @@ def unreliable_rows(fit: Fit, khat: Array) -> list[str]:
     limit = khat_limit(len(fit))
     count = int((~(khat <= limit)).sum())
     why = "are so influential that PSIS-LOO is unreliable for them"
-    return (
-        [f"{count:,} of {len(khat):,} rows {why} (k-hat above {limit:.2f}); use folds instead."]
-        if count
-        else []
-    )
+    return [f"{count:,} of {len(khat):,} rows {why} (k-hat above {limit:.2f}); use folds instead."] if count else []
 
 
 def _cross_validated(fit: Fit, chosen: Array, folds: int) -> tuple[pd.DataFrame, int]:
@@ -137,9 +126,7 @@ def _cross_validated(fit: Fit, chosen: Array, folds: int) -> tuple[pd.DataFrame,
     return pd.concat(parts).sort_index().reset_index(drop=True), failed
 
 
-def _scores(
-    fit: Fit, source: str, rows: pd.DataFrame, y: Array, points: pd.DataFrame, notes: list[str]
-) -> Scores:
+def _scores(fit: Fit, source: str, rows: pd.DataFrame, y: Array, points: pd.DataFrame, notes: list[str]) -> Scores:
     values = points[[key for key in SCORES if key in points]].rename(columns=SCORES)
     with np.errstate(invalid="ignore"):
         table = pd.DataFrame({"mean": values.mean(skipna=False), "error": values.sem(skipna=False)})

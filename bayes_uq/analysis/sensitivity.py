@@ -33,9 +33,7 @@ class PriorPredictive:
         name, row = next(self.table.sort_values("chance").iterrows())
         figures = f"their {name} is {number(row['observed'])}, and 95% of simulated data sets give"
         verdict = (
-            "The prior all but rules out data like these"
-            if self.flagged
-            else "The prior is wide enough for these data"
+            "The prior all but rules out data like these" if self.flagged else "The prior is wide enough for these data"
         )
         return f"{verdict}: {figures} {number(row['lower'])} to {number(row['upper'])}."
 
@@ -47,9 +45,7 @@ def prior_predictive(model: BaseModel, draws: int = 1000, seed: int | None = 0) 
     """Simulate data sets from the prior, and place the observed one among them."""
     rng, rows = np.random.default_rng(checked_seed(seed)), spread_out(model.rows, MOST_ROWS)
     theta, y = model.sample_prior(checked_draws(draws), rng), model.y[rows]
-    simulated = np.hstack(
-        [predictive.sample(rng) for _, predictive in model.predict(theta, model.data.iloc[rows])]
-    )
+    simulated = np.hstack([predictive.sample(rng) for _, predictive in model.predict(theta, model.data.iloc[rows])])
     lines = {}
     with np.errstate(all="ignore"):
         for name, statistic in {"mean": np.mean, "sd": np.std}.items():
@@ -80,12 +76,8 @@ def prior_sensitivity(fit: Fit) -> pd.DataFrame:
         powers = 1 / (1 + POWER_STEP), 1 + POWER_STEP
         weights = [np.exp((power - 1) * (component - component.mean())) for power in powers]
         lower, upper = (weight[None] / weight.sum() for weight in weights)
-        table[name] = [
-            float(array_stats.power_scale_sense(line[None], lower, upper, *powers)) for line in standard
-        ]
+        table[name] = [float(array_stats.power_scale_sense(line[None], lower, upper, *powers)) for line in standard]
     prior_matters, data_matter = table["prior"] >= SENSITIVE, table["likelihood"] >= SENSITIVE
     return table.assign(
-        diagnosis=np.where(
-            prior_matters, np.where(data_matter, "prior and data both pull", "the prior sets it"), ""
-        )
+        diagnosis=np.where(prior_matters, np.where(data_matter, "prior and data both pull", "the prior sets it"), "")
     )

@@ -18,9 +18,7 @@ from bayes_uq.methods.summary import sd_with_error
 from bayes_uq.threads import map_blocks
 from bayes_uq.wording import LEVEL, tails
 
-FEW_DRAWS = (
-    0.02  # a mean is dominated when under this share of the draws carries it; a normal's variance has 1/3
-)
+FEW_DRAWS = 0.02  # a mean is dominated when under this share of the draws carries it; a normal's variance has 1/3
 FIGURES = ("mean", "aleatoric_sd", "epistemic_sd", "total_sd")
 ADVICE = {
     "outside": "outside the data: do not use this",
@@ -59,9 +57,7 @@ def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True
     equal-tailed at `level`. `intervals=False` leaves out the second, which takes most of the time.
     """
     inputs, ends = Inputs.of(fit.model, at), tails(level)
-    rows = (
-        inputs.rows if len(inputs.rows) else fit.model.data.iloc[:1]
-    )  # for the columns, if no row is complete
+    rows = inputs.rows if len(inputs.rows) else fit.model.data.iloc[:1]  # for the columns, if no row is complete
 
     def work(block: slice, _: object) -> pd.DataFrame:
         with np.errstate(all="ignore"):
@@ -72,11 +68,7 @@ def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True
     lacking = (table["support"] == "gap") | ~(table["epistemic_share"] < 0.5)
     kinds = np.where(table["support"] == "outside", "outside", np.where(lacking, "lacking", "noise"))
     table = table.assign(level=level, advice=[ADVICE[kind] for kind in kinds], note=table.pop("note"))
-    table = (
-        table.iloc[: len(inputs.rows)]
-        .set_axis(np.flatnonzero(inputs.complete))
-        .reindex(range(len(inputs.shown)))
-    )
+    table = table.iloc[: len(inputs.rows)].set_axis(np.flatnonzero(inputs.complete)).reindex(range(len(inputs.shown)))
     table["note"] = table["note"].fillna("an input is empty")
     return inputs.beside(table)
 
@@ -100,9 +92,7 @@ def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], interval
     columns = parts[0]
     if len(parts) > 1:  # the plain columns describe the likeliest class
         best = np.argmax([part["mean"] for part in parts], axis=0)
-        columns = {
-            key: np.array([part[key] for part in parts])[best, np.arange(len(best))] for key in parts[0]
-        }
+        columns = {key: np.array([part[key] for part in parts])[best, np.arange(len(best))] for key in parts[0]}
         columns["predicted"] = np.array(family.outputs)[best]
         for label, part in zip(family.outputs, parts, strict=True):
             columns |= {f"{key}[{label}]": values for key, values in part.items()}
@@ -127,15 +117,11 @@ def _figures(fit: Fit, mean: Array, variance: Array, ends: tuple[float, float]) 
     withheld = ~np.isfinite(values) | (unsteady & fit.model.family.heavy_tailed)
     columns = dict(zip(FIGURES, np.where(withheld, np.nan, values), strict=True))
     columns["epistemic_share"] = np.square(columns["epistemic_sd"] / columns["total_sd"])
-    columns |= dict(
-        zip((f"{name}_mcse" for name in FIGURES), np.where(withheld, np.nan, errors), strict=True)
-    )
+    columns |= dict(zip((f"{name}_mcse" for name in FIGURES), np.where(withheld, np.nan, errors), strict=True))
     quantiles = np.quantile(mean, [ends[0], 0.5, ends[1]], axis=0)
     columns |= dict(zip(("mean_lower", "mean_median", "mean_upper"), quantiles, strict=True))
     columns["unsteady"] = (unsteady | withheld).any(axis=0)
-    columns["note"] = np.array(
-        [_note(*row) for row in zip(unsteady.T, withheld.T, strict=True)], dtype=object
-    )
+    columns["note"] = np.array([_note(*row) for row in zip(unsteady.T, withheld.T, strict=True)], dtype=object)
     return columns
 
 

@@ -29,8 +29,7 @@ class _Neighbourhood:
         """Numbers in sds; another level of a factor lies 2 away, as the other value of a 0/1 column does."""
         numbers = (frame[self.centre.index].to_numpy(float) - self.centre.to_numpy()) / self.sd.to_numpy()
         flags = [
-            known.get_indexer(frame[name])[:, None] == np.arange(len(known))
-            for name, known in self.levels.items()
+            known.get_indexer(frame[name])[:, None] == np.arange(len(known)) for name, known in self.levels.items()
         ]
         return np.hstack([np.clip(numbers, -1e100, 1e100), *(np.sqrt(2) * flag for flag in flags)])
 
@@ -58,9 +57,7 @@ def _learn(model: BaseModel) -> tuple[_Neighbourhood, Any, int, float]:
     data = model.data if model.weights is None else model.data[model.weights > 0]
     numbers = data[[name for name in model.inputs if name not in model.factors]]
     levels = {name: pd.Index(data[name].unique()) for name in model.factors}
-    space = _Neighbourhood(
-        numbers.mean(), numbers.std(ddof=0).replace(0, 1), numbers.min(), numbers.max(), levels
-    )
+    space = _Neighbourhood(numbers.mean(), numbers.std(ddof=0).replace(0, 1), numbers.min(), numbers.max(), levels)
     points = space.points(data.iloc[spread_out(len(data), MOST_ROWS)])
     tree, neighbour = KDTree(points, balanced_tree=False), int(np.clip(len(points) // 20, 1, NEIGHBOUR))
     own = tree.query(points[spread_out(len(points), MOST_PROBES)], [neighbour + 1])[0]

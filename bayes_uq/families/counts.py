@@ -40,9 +40,7 @@ def _row(work: Pointer, i: int, y: float, alpha: float, curvature: int) -> None:
         store(work, 5, i, (-weight, weight - alpha * p, in_alpha))
 
 
-def _negative_binomial(
-    first: int, second: int, table: int, rows: int, predictors: int, curvature: int
-) -> int:
+def _negative_binomial(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
     y, work = doubles(first), doubles(table)
     if is_constant(work, 1, rows):
         alpha = exp(work[STRIDE])

@@ -28,9 +28,7 @@ def bayesian_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator) -
 
     def make(block: slice, rng: np.random.Generator) -> Replicates:
         shape = block.stop - block.start, model.rows
-        weights = (
-            rng.standard_exponential(shape) if model.weights is None else rng.gamma(model.weights, size=shape)
-        )
+        weights = rng.standard_exponential(shape) if model.weights is None else rng.gamma(model.weights, size=shape)
         return Replicates(weights=weights * (_total_weight(model) / weights.sum(axis=1, keepdims=True)))
 
     return ensemble(model, draws, rng, make, model.refit)
@@ -41,16 +39,12 @@ def parametric_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator)
     fitted = [predictive for _, predictive in model.predict(model.centre()[None], model.data)]
 
     def make(block: slice, rng: np.random.Generator) -> Replicates:
-        return Replicates(
-            responses=np.hstack([p.repeated(block.stop - block.start).sample(rng) for p in fitted])
-        )
+        return Replicates(responses=np.hstack([p.repeated(block.stop - block.start).sample(rng) for p in fitted]))
 
     return ensemble(model, draws, rng, make, model.refit)
 
 
-def resampled(
-    model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None, refit: Refit
-) -> Fit:
+def resampled(model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None, refit: Refit) -> Fit:
     """An ensemble on rows drawn with replacement, in proportion to their weights if they have any."""
     rows = model.rows
     if resamples is not None:
@@ -65,15 +59,9 @@ def resampled(
         members, total = block.stop - block.start, _total_weight(model)
         if resamples is None and model.weights is not None:
             return Replicates(rng.multinomial(round(total), model.weights / total, members).astype(float))
-        picks = (
-            rng.integers(rows, size=(members, rows))
-            if resamples is None
-            else resamples[block].astype(np.int64)
-        )
+        picks = rng.integers(rows, size=(members, rows)) if resamples is None else resamples[block].astype(np.int64)
         picks += rows * np.arange(members)[:, None]
-        return Replicates(
-            np.bincount(picks.ravel(), minlength=members * rows).reshape(members, rows).astype(float)
-        )
+        return Replicates(np.bincount(picks.ravel(), minlength=members * rows).reshape(members, rows).astype(float))
 
     return ensemble(model, draws if resamples is None else len(resamples), rng, make, refit)
 
@@ -99,9 +87,7 @@ def ensemble(
         raise NotApplicable(f"{failed:,} of {members:,} members have no unique fit on their resampled data.")
     notes = []
     if lost.any():
-        notes.append(
-            f"The data of {lost.sum():,} of {members:,} members ({lost.mean():.1%}) lost a class or a level."
-        )
+        notes.append(f"The data of {lost.sum():,} of {members:,} members ({lost.mean():.1%}) lost a class or a level.")
     if failed:
         notes.append(
             f"{failed:,} of {members:,} members ({failed / members:.1%}) have no unique fit, and are left out."

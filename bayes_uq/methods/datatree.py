@@ -32,8 +32,6 @@ def to_datatree(fit: Fit, rows: Array | None) -> xr.DataTree:
                 predictive.sample(rng),
             )
         for name, array in {"log_likelihood": log_likelihood, "posterior_predictive": replicated}.items():
-            groups[name] = xr.Dataset(
-                {response: ((*SAMPLE, "row"), array.reshape(*shape, -1))}, coords | {"row": rows}
-            )
+            groups[name] = xr.Dataset({response: ((*SAMPLE, "row"), array.reshape(*shape, -1))}, coords | {"row": rows})
         groups["observed_data"] = xr.Dataset({response: ("row", y.astype(kind))}, {"row": rows})
     return xr.DataTree.from_dict(groups)

@@ -17,9 +17,7 @@ CORRECTED = "+psis"
 def importance_weights(fit: Fit) -> tuple[Array, float]:
     """The Pareto-smoothed weights that turn the draws into the posterior's, and their k-hat."""
     model, draws = fit.model, fit.draws
-    target = np.concatenate(
-        map_blocks(lambda block, _: model.log_density(draws[block]), len(fit), model.rows, "PSIS")
-    )
+    target = np.concatenate(map_blocks(lambda block, _: model.log_density(draws[block]), len(fit), model.rows, "PSIS"))
     ratios = np.where(np.isnan(target), -np.inf, target) - fit.stats["log_q"].ravel()
     (logs,), (khat,) = smooth(ratios[None])
     return np.exp(logs), float(khat)

@@ -90,9 +90,7 @@ def sample(
         raise
     values, statistics = sampler.take_results().get_arrow_trace()
     z = np.stack([_column(batch, "z").reshape(-1, size)[tune:] for batch in values])
-    return z, {
-        ours: np.stack([_column(b, its)[tune:] for b in statistics]) for its, ours in STATISTICS.items()
-    }
+    return z, {ours: np.stack([_column(b, its)[tune:] for b in statistics]) for its, ours in STATISTICS.items()}
 
 
 def _finished(sampler: Any) -> bool:

@@ -32,9 +32,7 @@ def nuts(
         fit = _attempt(model, length, rng, replace(effort, **given))  # type: ignore[arg-type]
         if fit.passed or attempt == len(efforts):
             break
-        notes.append(
-            f"Attempt {attempt} failed ({'; '.join(fit.problems)}), so NUTS ran again more carefully."
-        )
+        notes.append(f"Attempt {attempt} failed ({'; '.join(fit.problems)}), so NUTS ran again more carefully.")
     if length * CHAINS != draws:
         notes.append(f"{draws:,} draws were rounded up to {length * CHAINS:,}, for {CHAINS} equal chains.")
     return replace(fit, notes=tuple(notes), counts={"attempts": attempt})
@@ -50,9 +48,7 @@ def _checked(name: str, value: float) -> float:
 
 
 def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Effort) -> Fit:
-    whitening = Whitening(
-        model.mode.theta, model.mode.scale, model.stretch() if effort.stretched else Stretch()
-    )
+    whitening = Whitening(model.mode.theta, model.mode.scale, model.stretch() if effort.stretched else Stretch())
     try:
         z, stats = nutpie_bridge.sample(
             whitening.density(model.compiled()),
@@ -70,9 +66,7 @@ def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Ef
         raise NotApplicable(f"NUTS could not run on this model: {str(error).splitlines()[0]}") from None
     # A divergence or a saturated tree counts even if its own draw is thinned away.
     stats = {
-        name: values.reshape(CHAINS, length, -1).any(axis=2)
-        if values.dtype == bool
-        else values[:, :: effort.thin]
+        name: values.reshape(CHAINS, length, -1).any(axis=2) if values.dtype == bool else values[:, :: effort.thin]
         for name, values in stats.items()
     }
     z = z[:, :: effort.thin]
@@ -80,6 +74,4 @@ def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Ef
     stats["lp"] = stats["lp"] - whitening.log_jacobian(z)
     names, monitored = model.monitored(theta.reshape(-1, model.size))
     checks = sampler_checks(names, monitored.reshape(CHAINS, length, -1), stats)
-    return Fit(
-        model, theta, correlated=True, stats=stats, checks=checks, settings={"chains": CHAINS, **vars(effort)}
-    )
+    return Fit(model, theta, correlated=True, stats=stats, checks=checks, settings={"chains": CHAINS, **vars(effort)})

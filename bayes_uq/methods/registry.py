@@ -103,9 +103,7 @@ def fit(
 
 def refit(original: Fit, model: BaseModel, seed: int) -> Fit:
     """The same method, draws and settings on another model."""
-    return fit(
-        model, original.method, original.counts.get("members", len(original)), seed, **original.options
-    )
+    return fit(model, original.method, original.counts.get("members", len(original)), seed, **original.options)
 
 
 def as_model(model: object) -> BaseModel:
@@ -116,9 +114,7 @@ def as_model(model: object) -> BaseModel:
 
 def checked_draws(draws: object) -> int:
     if not isinstance(draws, Integral) or int(draws) < 2:
-        raise InputError(
-            f"Epistemic uncertainty takes a whole number of draws or members from 2 up, not {draws!r}."
-        )
+        raise InputError(f"Epistemic uncertainty takes a whole number of draws or members from 2 up, not {draws!r}.")
     limits.DRAWS.check(int(draws))
     return int(draws)
 

@@ -86,9 +86,7 @@ class Fit:
     def thinned(self, most: int) -> "Fit":
         """About `most` of the draws, evenly spaced."""
         step = -(-len(self) // most)
-        return replace(
-            self, theta=self.theta[:, ::step], stats={k: v[:, ::step] for k, v in self.stats.items()}
-        )
+        return replace(self, theta=self.theta[:, ::step], stats={k: v[:, ::step] for k, v in self.stats.items()})
 
     @cached_property
     def datatree(self) -> "DataTree":
@@ -106,7 +104,9 @@ class Fit:
 
     def headline(self) -> str:
         state = "; FAILED its checks: " + "; ".join(self.problems) if self.problems else ""
-        return f"{self.method}: {len(self):,} draws, seed {self.seed}{state or '; passed its checks' * bool(self.checks)}"
+        return (
+            f"{self.method}: {len(self):,} draws, seed {self.seed}{state or '; passed its checks' * bool(self.checks)}"
+        )
 
     def _lines(self) -> list[str]:
         return [self.headline(), *self.notes, repr(self.model)]

@@ -37,9 +37,7 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
     levels: dict[str, list[str] | None] = {}
     for line, (name, column) in zip(table, record.data.items(), strict=True):
         worded = column.dtype == "category"
-        line[:], levels[str(name)] = (
-            (column.cat.codes, list(column.cat.categories)) if worded else (column, None)
-        )
+        line[:], levels[str(name)] = (column.cat.codes, list(column.cat.categories)) if worded else (column, None)
     arrays = {
         "theta": ((*SAMPLE, "coordinate"), fit.theta),
         "data": (("column", "row"), table),
@@ -90,9 +88,7 @@ def load_with_context(path: files.PathLike) -> tuple[Fit, dict[str, Any]]:
     except InputError as error:
         raise InputError(f"Cannot load {name}. {error}") from None
     except (OSError, LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-        raise InputError(
-            f"Cannot load {name}. It is truncated, damaged or not a saved fit ({error})."
-        ) from None
+        raise InputError(f"Cannot load {name}. It is truncated, damaged or not a saved fit ({error}).") from None
 
 
 def _fit(tree: xr.DataTree, description: dict[str, Any]) -> Fit:
@@ -105,9 +101,7 @@ def _fit(tree: xr.DataTree, description: dict[str, Any]) -> Fit:
         notes=tuple(description["notes"]),
         **{name: description["fit"][name] for name in PLAIN_FIELDS},
     )
-    for (_, rebuilt), name in zip(
-        fit.parameters.items(), variable_names(fit.model.parameter_names), strict=True
-    ):
+    for (_, rebuilt), name in zip(fit.parameters.items(), variable_names(fit.model.parameter_names), strict=True):
         saved = tree["posterior"][name].to_numpy().ravel()
         if not np.allclose(rebuilt, saved, rtol=1e-9, atol=AGREEMENT * np.std(saved[np.isfinite(saved)])):
             raise InputError(f"Its draws of {name!r} do not match its model, so it was changed or damaged.")
@@ -120,9 +114,7 @@ def _model(arrays: Any, saved: dict[str, Any]) -> BaseModel:
     module, name = KINDS[saved["kind"]].split(":")
     kind = getattr(importlib.import_module(f"bayes_uq.modelling.{module}"), name)
     columns = {
-        column: line
-        if levels is None
-        else pd.Categorical.from_codes(line.astype(int), pd.Index(levels, dtype="str"))
+        column: line if levels is None else pd.Categorical.from_codes(line.astype(int), pd.Index(levels, dtype="str"))
         for line, (column, levels) in zip(arrays["data"].to_numpy(), saved["columns"].items(), strict=True)
     }
     model = kind.from_record(Record(saved["settings"], pd.DataFrame(columns, copy=False)))

@@ -41,9 +41,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     """A summary as text, each estimate with the digits that its sd warrants."""
     low, high = (percent(tail) for tail in tails(table.attrs["level"]))
     labels = {"mean": "mean", "sd": "sd", "lower": low, "upper": high}
-    text = pd.DataFrame(
-        {label: map(estimate, table[key], table["sd"]) for key, label in labels.items()}, table.index
-    )
+    text = pd.DataFrame({label: map(estimate, table[key], table["sd"]) for key, label in labels.items()}, table.index)
     text["MC error"] = [number(error, 2) for error in table["mean_mcse"]]
     if "r_hat" in table:
         text["bulk ESS"] = table["ess_bulk"].map("{:.0f}".format)

@@ -18,9 +18,7 @@ EXACT_FIT = 1e-12  # a residual this small, in sds of y, is a row that fitted it
 PAIR_CELLS = 2_000_000  # up to here the rows' outer products are kept, and all X'WX are one matrix product
 
 
-def two_stage_bootstrap(
-    model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None = None
-) -> Fit:
+def two_stage_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None = None) -> Fit:
     """`resamples` gives the (member, row) positions of the rows instead of drawing them."""
     if not isinstance(model, Model) or type(model.family) is not Normal:
         raise NotApplicable(
@@ -39,9 +37,7 @@ def two_stage_bootstrap(
         squares = np.square(target - location @ mean.matrix.T)
         exact = ((squares <= tiny) & (weights > 0)).any(axis=1)
         logs = np.log(np.maximum(squares, tiny, out=squares), out=squares)
-        theta = np.hstack(
-            [start + location, scale.solve(weights, weights * (logs - MEAN_LOG_CHI_SQUARE)) / 2]
-        )
+        theta = np.hstack([start + location, scale.solve(weights, weights * (logs - MEAN_LOG_CHI_SQUARE)) / 2])
         return theta, np.isfinite(theta).all(axis=1) & ~exact
 
     fit = resampled(model, draws, rng, resamples, refit)

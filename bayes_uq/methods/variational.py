@@ -46,9 +46,7 @@ class _Gaussians:
         def evaluate(vector: Array) -> tuple[float, Array]:
             mean, root = self.unpack(vector)
             theta = mean + base @ (self.axes @ root).T
-            parts = map_blocks(
-                lambda block, _: model.derivatives(theta[block]), len(base), model.rows, "ELBO"
-            )
+            parts = map_blocks(lambda block, _: model.derivatives(theta[block]), len(base), model.rows, "ELBO")
             values, gradients = (np.concatenate([part[i] for part in parts]) for i in (0, 1))
             elbo = values.mean() - level + np.log(np.diag(root)).sum()
             in_root = (gradients @ self.axes).T @ base / len(base)
@@ -63,9 +61,7 @@ class _Gaussians:
 
 def meanfield(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
     axes = model.user_axes()
-    axes = axes / np.linalg.norm(
-        model.mode.factor.T @ axes, axis=0
-    )  # the optimum, were the posterior Gaussian
+    axes = axes / np.linalg.norm(model.mode.factor.T @ axes, axis=0)  # the optimum, were the posterior Gaussian
     note = "Mean-field treats the parameters as you see them (scales by their logarithms) as independent."
     return _fit(_Gaussians(model, axes, np.diag_indices(model.size)), draws, rng, steps, (note,))  # type: ignore[arg-type]
 

@@ -34,13 +34,9 @@ class Whitening:
         return self.stretch.count * self.stretch.power * (z @ self.scale[self.stretch.index])
 
     def density(self, inner: CompiledDensity) -> CompiledDensity:
-        arrays = [
-            np.ascontiguousarray(a, dtype=float) for a in (self.centre, self.scale, [self.stretch.power])
-        ]
+        arrays = [np.ascontiguousarray(a, dtype=float) for a in (self.centre, self.scale, [self.stretch.power])]
         centre, scale, power = map(address, arrays)
-        plan = np.array(
-            [inner.function, inner.data, centre, scale, self.stretch.count, self.stretch.index, power]
-        )
+        plan = np.array([inner.function, inner.data, centre, scale, self.stretch.count, self.stretch.index, power])
         return CompiledDensity(_whitened(), address(plan), (inner, arrays, plan))
 
 

@@ -96,6 +96,7 @@ class BaseModel(ABC):
     dates: tuple[str, ...] = ()
     dropped: int = 0  # incomplete rows left out
     notes: tuple[str, ...] = ()  # what the user should know, a sentence each
+    predicts: bool = True  # false where the model has no observed variable that we can follow to new rows
     weights: Array | None = None
     proper_prior: bool = True
 
@@ -221,6 +222,10 @@ class BaseModel(ABC):
     def with_response(self, y: Array) -> Self:
         """The same design and priors with another y; for classes, their positions in `family.classes`."""
         return self._changed(y=self._for_each_row(y, "responses"))
+
+    def with_rows(self, positions: Array) -> Self:
+        """The same design and priors on these training rows, which may repeat."""
+        raise NotApplicable("This kind of model cannot be moved to other rows.")
 
     def _for_each_row(self, values: Array, what: str) -> Array:
         values = np.array(values, dtype=float)

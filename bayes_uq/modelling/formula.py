@@ -63,9 +63,7 @@ class Model(TabularModel):
             reference=reference,
         )
         location = self.family.location(self.y, self.known, self.offset_of(self.data))
-        self.predictors, matrices = build_predictors(
-            self.family, location, self.terms, self.scale_terms, self.data
-        )
+        self.predictors, matrices = build_predictors(self.family, location, self.terms, self.scale_terms, self.data)
         self.table = Table.of(matrices)
         self.prior = joint_prior(self.predictors, priors)
         self._packed_prior = PackedPrior.of(self.prior)
@@ -86,9 +84,7 @@ class Model(TabularModel):
         if separated:
             cause = f"The data show separation along {listing(separated)}: the likelihood rises without limit"
             if not self.mode.found:
-                raise InputError(
-                    f"{cause}, so a flat prior gives no posterior. Use the default priors or proper ones."
-                )
+                raise InputError(f"{cause}, so a flat prior gives no posterior. Use the default priors or proper ones.")
             self.notes += (f"{cause}, so the prior, not the data, sets the size of that slope.",)
         elif not self.proper_prior and not self.mode.found:
             raise InputError(
@@ -106,9 +102,7 @@ class Model(TabularModel):
         constant = float(np.sum(constants * (1 if self.weights is None else self.weights)))
         offset = self.offset_of(self.data) if self.offset else None
         address = type(self.family).kernel()
-        return Posterior(
-            address, self.table, first, second, self.weights, offset, constant, self._packed_prior
-        )
+        return Posterior(address, self.table, first, second, self.weights, offset, constant, self._packed_prior)
 
     @cached_property
     def _quickest(self) -> Posterior:
@@ -146,16 +140,10 @@ class Model(TabularModel):
 
     def stretch(self) -> Stretch:
         """The location follows sigma in the measure that the data, and not the prior, set it."""
-        if not (
-            self.family.spreads_with_scale
-            and self.predictors[1].basis.design.has_intercept
-            and self.mode.found
-        ):
+        if not (self.family.spreads_with_scale and self.predictors[1].basis.design.has_intercept and self.mode.found):
             return Stretch()
         count = self.predictors[0].span.stop
-        lower = np.tril(
-            self._posterior.only_prior().derivatives(self.mode.theta[None], True)[2][0, :count, :count]
-        )
+        lower = np.tril(self._posterior.only_prior().derivatives(self.mode.theta[None], True)[2][0, :count, :count])
         scale = self.mode.scale[:count]
         prior_share = -np.sum((lower + np.tril(lower, -1).T) * (scale @ scale.T)) / count
         return Stretch(count, count, float(np.clip(1 - prior_share, 0, 1)))
@@ -163,9 +151,7 @@ class Model(TabularModel):
     def parameters(self, theta: Array) -> Array:
         parts = [theta[:, predictor.span] @ predictor.basis.to_user.T for predictor in self.predictors]
         with np.errstate(over="ignore"):
-            return np.hstack(
-                [np.exp(u) if p.positive else u for p, u in zip(self.predictors, parts, strict=True)]
-            )
+            return np.hstack([np.exp(u) if p.positive else u for p, u in zip(self.predictors, parts, strict=True)])
 
     def user_axes(self) -> Array:
         axes = np.zeros((self.size, self.size))
@@ -205,6 +191,9 @@ class Model(TabularModel):
         other = super().with_response(y)
         self.family.check(other.y, self.known)
         return other
+
+    def with_rows(self, positions: Array) -> Self:
+        return self._with_rows(positions, table=self.table.taken(positions))
 
     def to_pymc(self) -> Any:
         from bayes_uq.modelling.export import to_pymc

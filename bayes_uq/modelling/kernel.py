@@ -144,9 +144,7 @@ def _density(form: Pointer, u: float) -> tuple[float, float, float]:
 
 
 @compiled
-def evaluate_each(
-    function: int, plans: Array, theta: Array, curvature: Array, values: Array, out: Array
-) -> None:
+def evaluate_each(function: int, plans: Array, theta: Array, curvature: Array, values: Array, out: Array) -> None:
     """Run `log_posterior` on each row of `theta` with its own plan; `out` takes gradients, then Hessians."""
     for m in range(len(theta)):
         size = -theta.shape[1] if curvature[m] else theta.shape[1]

@@ -37,6 +37,10 @@ class Table:
         firsts = [ends[id(matrix)] for matrix in matrices] - widths
         return cls(packed, rows, np.column_stack([firsts, widths, np.cumsum(widths) - widths]))
 
+    def taken(self, rows: Array) -> "Table":
+        own = {first: self.matrix(k)[rows] for k, first in enumerate(self.layout[:, 0])}
+        return Table.of([own[first] for first in self.layout[:, 0]])
+
     def matrix(self, predictor: int) -> Array:
         """One predictor's (row, column) matrix."""
         first, width, _ = self.layout[predictor]
@@ -92,9 +96,7 @@ class Posterior:
         sizes = table.layout[-1, 1:].sum(), table.rows, len(table.layout), table.packed.shape[1]
         arrays = table.packed, self.first, self.second, self.weights, self.offset, self._constant
         priors = len(prior.forms), address(prior.matrix), address(prior.forms)
-        return np.array(
-            [self.family_kernel, *sizes, *map(address, arrays), *priors, *table.layout.flat], np.int64
-        )
+        return np.array([self.family_kernel, *sizes, *map(address, arrays), *priors, *table.layout.flat], np.int64)
 
     def compiled(self) -> CompiledDensity:
         return CompiledDensity(kernel.log_posterior(), address(self._plan), self)
@@ -113,9 +115,7 @@ class Posterior:
             plans[:, slot] = address(array) + np.asarray(members) * self.table.rows * DOUBLE
         wanted = np.full(draws, curvature, dtype=bool)
         values, out = np.empty(draws), np.empty((draws, 1 + size * wanted.any(), size))
-        kernel.evaluate_each(
-            kernel.log_posterior(), plans, np.array(theta, float, order="C"), wanted, values, out
-        )
+        kernel.evaluate_each(kernel.log_posterior(), plans, np.array(theta, float, order="C"), wanted, values, out)
         return values, out[:, 0].copy(), np.ascontiguousarray(out[:, 1:])
 
     def only_prior(self) -> "Posterior":

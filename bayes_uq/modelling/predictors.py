@@ -68,22 +68,16 @@ def build_predictors(
         matrices.append(matrix)
     counts = Counter(name for predictor in predictors for name in predictor.names)
     if repeated := [name for name, count in counts.items() if count > 1]:
-        raise InputError(
-            f"Two parameters would be named {listing(repeated)}. Rename that column, or put it in I()."
-        )
+        raise InputError(f"Two parameters would be named {listing(repeated)}. Rename that column, or put it in I().")
     return tuple(predictors), matrices
 
 
-def _scale_predictor(
-    scale: Scale, design: Design, frame: pd.DataFrame, first: int
-) -> tuple[Predictor, Array]:
+def _scale_predictor(scale: Scale, design: Design, frame: pd.DataFrame, first: int) -> tuple[Predictor, Array]:
     raw = design.matrix(frame)
     basis = Basis.of(design, raw, 1.0)
     matrix = raw @ basis.to_user
     level, missed = _least_squares(matrix, 1.0, np.ones(len(frame)))
-    sd = np.full(
-        len(level), SCALE_SLOPE_SD if design.has_intercept else scale.sd + missed * abs(scale.centre)
-    )
+    sd = np.full(len(level), SCALE_SLOPE_SD if design.has_intercept else scale.sd + missed * abs(scale.centre))
     sd[0] = max(sd[0], scale.sd)
     constant = design.names == ("Intercept",)
     predictor = Predictor(
@@ -95,9 +89,7 @@ def _scale_predictor(
         default_centre=level * scale.centre,
         default_sd=sd,
         positive=constant,
-        default_prior=(scale.prior or f"LogNormal({float(scale.centre)!r}, {scale.sd})")
-        if constant
-        else None,
+        default_prior=(scale.prior or f"LogNormal({float(scale.centre)!r}, {scale.sd})") if constant else None,
         may_be_flat=scale.may_be_flat,
     )
     return predictor, matrix

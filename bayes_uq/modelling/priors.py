@@ -68,9 +68,7 @@ def _given(predictors: tuple[Predictor, ...], priors: Priors) -> dict[str, Prior
     """The prior of each parameter that has one of its own."""
     stated = {} if priors is None or priors == "default" else {"*": "Flat"} if priors == "flat" else priors
     if not isinstance(stated, Mapping):
-        raise InputError(
-            f"The priors are 'default', 'flat' or a dict such as {{'x': 'Normal(0, 1)'}}, not {priors!r}."
-        )
+        raise InputError(f"The priors are 'default', 'flat' or a dict such as {{'x': 'Normal(0, 1)'}}, not {priors!r}.")
     names = [name for predictor in predictors for name in predictor.names]
     for name in stated.keys() - {"*", *names}:
         raise unknown("parameter", name, names)
@@ -81,9 +79,7 @@ def _given(predictors: tuple[Predictor, ...], priors: Priors) -> dict[str, Prior
             prior = None if text is None else Prior.read(text, name, predictor.positive)
             if prior and prior.name == "Flat" and not predictor.may_be_flat:
                 if name in stated:
-                    raise InputError(
-                        f"A flat prior on {name!r} gives no proper posterior. Give it a proper one."
-                    )
+                    raise InputError(f"A flat prior on {name!r} gives no proper posterior. Give it a proper one.")
                 prior = None
             if prior is None and predictor.default_prior:
                 prior = Prior.read(predictor.default_prior, name, predictor.positive)
@@ -116,9 +112,7 @@ def _default_lines(predictor: Predictor, rest: Array) -> list[str]:
         lines.append(f"{names.pop(0)} ~ Normal({centre[0]:.4g}, {sd[0]:.4g}){where} (default)")
     if names:
         level = "0" if predictor.basis.design.has_intercept else f"the fit to {predictor.default_level:.4g}"
-        lines.append(
-            f"{_names(names)} ~ Normal({level}, {sd[-1]:.4g}) on orthogonalised columns of sd 1 (default)"
-        )
+        lines.append(f"{_names(names)} ~ Normal({level}, {sd[-1]:.4g}) on orthogonalised columns of sd 1 (default)")
     return lines
 
 

@@ -26,9 +26,7 @@ class Response:
         worded = values.dtype == "category"
         levels = values.cat.categories if worded else pd.Index(np.unique(values))
         if len(levels) < 2:
-            raise InputError(
-                f"The response {text!r} is {_label(levels[0])} in every row, so there is nothing to fit."
-            )
+            raise InputError(f"The response {text!r} is {_label(levels[0])} in every row, so there is nothing to fit.")
         notes = []
         if family is None:
             family = FAMILIES["bernoulli" if len(levels) == 2 else "categorical" if worded else "normal"]
@@ -62,9 +60,7 @@ class Response:
             return np.array(values, dtype=float)
         positions = self.levels.get_indexer(values)
         if (positions < 0).any():
-            raise unknown(
-                f"class of {self.text!r} called", _label(values[positions < 0].iloc[0]), self.family.classes
-            )
+            raise unknown(f"class of {self.text!r} called", _label(values[positions < 0].iloc[0]), self.family.classes)
         return positions.astype(float)
 
 
@@ -84,9 +80,7 @@ def numbers_of(text: str, frame: pd.DataFrame) -> Array:
     """A numeric column or expression, for each row."""
     values = _values(text, frame)
     if values.dtype == "category":
-        raise InputError(
-            f"{text!r} must be numeric, but it holds the levels {listing(values.cat.categories)}."
-        )
+        raise InputError(f"{text!r} must be numeric, but it holds the levels {listing(values.cat.categories)}.")
     return np.array(values, dtype=float)
 
 
@@ -97,9 +91,7 @@ def _values(text: str, frame: pd.DataFrame) -> pd.Series:
     values = np.broadcast_to(expression.evaluate(frame), len(frame))
     if len(bad := np.flatnonzero(~np.isfinite(values))):
         where = ", ".join(f"{name} = {_label(frame[name].iloc[bad[0]])}" for name in expression.names)
-        raise InputError(
-            f"{text!r} is not a finite number in {len(bad):,} of {len(frame):,} rows, first at {where}."
-        )
+        raise InputError(f"{text!r} is not a finite number in {len(bad):,} of {len(frame):,} rows, first at {where}.")
     return pd.Series(values)
 
 

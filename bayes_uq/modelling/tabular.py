@@ -20,6 +20,8 @@ from bayes_uq.tables.frames import as_frame, new_rows, training_rows
 class TabularModel(BaseModel):
     """`settings` holds the constructor's arguments, so that they and `data` rebuild the model."""
 
+    _rebuildable = True
+
     def __init__(
         self,
         formula: str,
@@ -66,14 +68,9 @@ class TabularModel(BaseModel):
 
     def _read_rows(self, frame: pd.DataFrame, reference: dict[str, str]) -> None:
         sides = self.terms, self.scale_terms
-        self.inputs = tuple(
-            dict.fromkeys(name for side in sides for name in term_columns(side, frame.columns))
-        )
+        self.inputs = tuple(dict.fromkeys(name for side in sides for name in term_columns(side, frame.columns)))
         extra = [
-            name
-            for text in (self.offset, self.trials, self.se)
-            if text
-            for name in columns_of(text, frame.columns)
+            name for text in (self.offset, self.trials, self.se) if text for name in columns_of(text, frame.columns)
         ]
         self.needs = tuple(dict.fromkeys([*self.inputs, *extra]))
         used = dict.fromkeys([*columns_of(self.response, frame.columns), *self.needs])
@@ -112,12 +109,21 @@ class TabularModel(BaseModel):
         self.family.check(y, self.known_of(frame))
         return frame, y, int((~complete).sum())
 
+    def _with_rows(self, positions: Array, **attributes: Any) -> Self:
+        rows = {"data": self.data.iloc[positions].reset_index(drop=True), "y": self.y[positions]}
+        rows |= {"known": self.known[positions], "weights": None if self.weights is None else self.weights[positions]}
+        return self._changed(**rows, **attributes, _rebuildable=False)
+
     def extra_lines(self) -> list[str]:
         """The parts of the likelihood that the formula does not show."""
         labels = {"offset": "offset", "trials": "trials", "se": "known standard error"}
         return [f"{label}: {self.settings[key]}" for key, label in labels.items() if key in self.settings]
 
     def record(self) -> Record:
+        if not self._rebuildable:
+            raise InputError(
+                "A model from with_rows took its design from rows that it no longer has. It cannot be saved."
+            )
         facts = {"dropped": self.dropped, "notes": list(self.notes), "dates": list(self.dates)}
         return Record({"arguments": self.settings, **facts}, self.data)
 
@@ -135,9 +141,7 @@ class TabularModel(BaseModel):
 
 def _text(option: str, value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float) or not str(value).strip():
-        raise InputError(
-            f"{option} must be text, such as a column's name, not {type(value).__name__} {value!r:.40}."
-        )
+        raise InputError(f"{option} must be text, such as a column's name, not {type(value).__name__} {value!r:.40}.")
     return str(value)
 
 

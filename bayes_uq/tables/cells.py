@@ -14,9 +14,7 @@ from bayes_uq.arrays import Array
 NUMBER = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf(?:inity)?)"
 ISO_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-DAY_AND_MONTH = (
-    rf"(?:\d\d?[-/.]\d\d?[-/.]|\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?, )(?:\d\d|\d{{4}})(?: \d\d?:\d\d.*)?"
-)
+DAY_AND_MONTH = rf"(?:\d\d?[-/.]\d\d?[-/.]|\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?, )(?:\d\d|\d{{4}})(?: \d\d?:\d\d.*)?"
 # Such as 1,5 or $1,200 or 12% or <0.5 or 12 kg: a quantity to a person, but not yet to a program.
 DRESSED_NUMBER = r"[-+−(<>≤≥~$€£¥₩ ]{0,3}\d[\d.,'’ \xa0]*(?:[eE][-+]?\d+)?(?:[%)*$€£-]| [^\d\s]{1,5})?"
 MANY_VALUES = 10  # this many different numbers in a column of text are measurements, not labels
@@ -116,7 +114,5 @@ def advice(text: str) -> str:
     if re.fullmatch(DAY_AND_MONTH, text):
         return "The order of day, month and year is not certain: write dates as 2024-01-31."
     if re.fullmatch(r"[-+]?[\d.]*,[\d.,]+", text):
-        return (
-            "Say which mark is the decimal one with --decimal ',' or --decimal '.' (decimal= in read_table)."
-        )
+        return "Say which mark is the decimal one with --decimal ',' or --decimal '.' (decimal= in read_table)."
     return "Correct the cell, or leave it empty."

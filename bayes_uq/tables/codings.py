@@ -27,9 +27,7 @@ class Coding:
 
     def __init__(self, variable: Variable, training: Values) -> None:
         self.label, self.options = variable.label, variable.options
-        self.argument = with_constants(
-            variable.argument, lambda tree, how: self._scaling(tree, how, training)
-        )
+        self.argument = with_constants(variable.argument, lambda tree, how: self._scaling(tree, how, training))
 
     def names(self, reduced: bool) -> list[str]:
         return [self.label]
@@ -129,9 +127,7 @@ class Spline(Coding):
         x = self._finite(self.argument, training)
         low, high = self.options.get("lower_bound", x.min()), self.options.get("upper_bound", x.max())
         if not all(low < inner < high for inner in [(low + high) / 2, *self.options.get("knots", ())]):
-            raise InputError(
-                f"{self.label!r} needs a range with its knots inside, but has {low:g} to {high:g}."
-            )
+            raise InputError(f"{self.label!r} needs a range with its knots inside, but has {low:g} to {high:g}.")
         self.columns(training, reduced)
 
     def columns(self, rows: Values, reduced: bool) -> Array:
@@ -183,9 +179,7 @@ class Levels(Coding):
         return [pattern.format(name=self.label, field=field) for field in fields]
 
     def learn(self, training: Values, reduced: bool) -> None:
-        self.weights[reduced] = np.asarray(
-            self.contrasts.get_coding_matrix(self.levels, reduced), dtype=float
-        )
+        self.weights[reduced] = np.asarray(self.contrasts.get_coding_matrix(self.levels, reduced), dtype=float)
 
     def columns(self, rows: Values, reduced: bool) -> Array:
         factor = None if self.column is None else as_factor(self.column, rows)

@@ -94,9 +94,7 @@ def _full_rank(terms: Iterable[list[Coding]]) -> list[Block]:
     spanned: set[frozenset[tuple[Coding, bool]]] = set()
     design = []
     for term in terms:
-        limits.DESIGN_COLUMNS.check(
-            min(prod(max(len(c.names(False)), 1 + c.spans_intercept) for c in term), 1e18)
-        )
+        limits.DESIGN_COLUMNS.check(min(prod(max(len(c.names(False)), 1 + c.spans_intercept) for c in term), 1e18))
         choices = [[((c, True),), ()] if c.spans_intercept else [((c, False),)] for c in term]
         new = [block for choice in product(*choices) if frozenset(block := sum(choice, ())) not in spanned]
         spanned.update(map(frozenset, new))

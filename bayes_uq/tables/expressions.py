@@ -170,9 +170,7 @@ def _python_tree(source: str, text: str) -> ast.expr:
 
 def spell(node: ast.expr) -> str:
     """A tree as text, in standard spacing and with backticks only where they are needed."""
-    return TOKEN.sub(
-        lambda token: quoted(token[0][1:-1]) if token[0][0] == "`" else token[0], ast.unparse(node)
-    )
+    return TOKEN.sub(lambda token: quoted(token[0][1:-1]) if token[0][0] == "`" else token[0], ast.unparse(node))
 
 
 def column_of(node: ast.AST) -> str | None:

@@ -45,9 +45,7 @@ def parse_formula(text: str, columns: Iterable[str]) -> Formula:
     taken = {*explained, *(Expression(offset, names).names if offset else ())}
     terms = _without_dots(terms, [name for name in names if name not in taken])
     if trials is None and len(explained) == 1 and explained[0] in term_columns(terms, names):
-        raise InputError(
-            f"The response {explained[0]!r} is also among the terms of {text!r}. Remove it there."
-        )
+        raise InputError(f"The response {explained[0]!r} is also among the terms of {text!r}. Remove it there.")
     expand(terms, names)
     return Formula(response, trials, offset, terms)
 
@@ -169,9 +167,7 @@ def _expand(text: str, names: tuple[str, ...]) -> tuple[Term, ...]:
 def _is_syntax(piece: str, previous: str, text: str) -> bool:
     """Whether a piece is an operator or a number, as opposed to a variable."""
     if piece == "|":
-        raise InputError(
-            f"Group effects such as (1 | g), in {text!r}, need a PyMC model: formulas have none."
-        )
+        raise InputError(f"Group effects such as (1 | g), in {text!r}, need a PyMC model: formulas have none.")
     if piece == ".":
         raise InputError(f"'.' stands for the other columns only in the main formula. Name them in {text!r}.")
     if previous in ("**", "^"):

@@ -218,9 +218,7 @@ def _known_levels(source: pd.Series, dtype: pd.CategoricalDtype) -> pd.Categoric
 
 
 def unseen_level(name: str, level: str, levels: Iterable[str]) -> InputError:
-    return InputError(
-        f"Column {name!r} has the level {level!r}, which the fit never saw (it knows {listing(levels)})."
-    )
+    return InputError(f"Column {name!r} has the level {level!r}, which the fit never saw (it knows {listing(levels)}).")
 
 
 def _new_numbers(source: pd.Series, dated: bool) -> Array:

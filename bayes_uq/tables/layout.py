@@ -111,9 +111,7 @@ def plain_columns(top: Rows, decimal: str | None) -> tuple[set[int], str | None]
     return set(), None
 
 
-def interpret(
-    frame: pd.DataFrame, decimal: str | None, seen: str | None, points_are_usual: bool
-) -> pd.DataFrame:
+def interpret(frame: pd.DataFrame, decimal: str | None, seen: str | None, points_are_usual: bool) -> pd.DataFrame:
     """Turn each column of text that is wholly numbers, dates or truth values into those.
 
     `decimal` is the user's mark, and `seen` the one in the columns that are numbers already.
@@ -161,9 +159,7 @@ def _dates_or_levels(texts: pd.Series) -> pd.Series:
         readings = [cells.to_dates(present)]
     elif first.str.fullmatch(cells.DAY_AND_MONTH).all():
         formats = [date + time for date in DATE_FORMATS + DATE_FORMATS_IN_WORDS for time in TIME_FORMATS]
-        fitting = [
-            form for form in formats if pd.to_datetime(first, format=form, errors="coerce").notna().all()
-        ]
+        fitting = [form for form in formats if pd.to_datetime(first, format=form, errors="coerce").notna().all()]
         readings = [pd.to_datetime(present, format=form, errors="coerce") for form in fitting]
     elif texts.dropna().str.lower().isin(["true", "false"]).all():
         truth = texts.str.lower() == "true"

@@ -55,9 +55,7 @@ def read_table(
             _refuse_options("a spreadsheet", encoding=encoding, separator=separator)
             return _read_sheet(file, sheet, decimal, skip)
         if signature == b"PAR1":
-            _refuse_options(
-                "Parquet", encoding=encoding, separator=separator, decimal=decimal, skip=skip, sheet=sheet
-            )
+            _refuse_options("Parquet", encoding=encoding, separator=separator, decimal=decimal, skip=skip, sheet=sheet)
             return _read_parquet(file)
         _refuse_options("a text file", sheet=sheet)
         return _read_text(file, encoding, separator, decimal, skip)
@@ -167,9 +165,7 @@ def _header(rows: layout.Rows, skip: int | None) -> int:
     return header
 
 
-def _parse(
-    stream: TextIO, separator: str, width: int, plain: set[int], mark: str, above: int
-) -> pd.DataFrame:
+def _parse(stream: TextIO, separator: str, width: int, plain: set[int], mark: str, above: int) -> pd.DataFrame:
     """Every line below the header, with a spare column to catch cells that have no name."""
     COLUMNS.check(width)
     width += 1
@@ -229,9 +225,7 @@ def _tidy(frame: pd.DataFrame, names: list[str], above: int, empty: Array) -> pd
             raise _extra_cells(above + 1 + column.first_valid_index())
     names = [" ".join(name.splitlines()) for name in names]
     names[0] = re.sub("^# (?!of )", "", names[0])  # as NumPy's savetxt writes it
-    used = [
-        (name or f"column{j + 1}", columns[j]) for j, name in enumerate(names) if name or columns[j].count()
-    ]
+    used = [(name or f"column{j + 1}", columns[j]) for j, name in enumerate(names) if name or columns[j].count()]
     if repeated := [name for name, count in Counter(name for name, _ in used).items() if count > 1]:
         raise InputError(
             f"More than one column is named {listing(repeated)} on line {above}. Give each its own name, "
@@ -312,9 +306,7 @@ def _only_table(pages: list[Any]) -> list[list[Any]]:
     if not tables:
         return []
     if len(tables) > 1:
-        raise InputError(
-            f"The sheets {listing(page.name for page in tables)} hold data. Choose with --sheet."
-        )
+        raise InputError(f"The sheets {listing(page.name for page in tables)} hold data. Choose with --sheet.")
     CELLS.check((tables[0].end[0] + 1) * (tables[0].end[1] + 1))
     return tables[0].to_python(skip_empty_area=False)
 

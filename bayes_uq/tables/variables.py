@@ -75,9 +75,7 @@ def read_variable(text: str, names: tuple[str, ...]) -> Variable:
     return Variable(expressions.column_of(tree) or spell(tree), tree, transform, argument, options)
 
 
-def with_constants(
-    tree: ast.expr, measure: Callable[[ast.expr, dict[str, Any]], tuple[float, float]]
-) -> ast.expr:
+def with_constants(tree: ast.expr, measure: Callable[[ast.expr, dict[str, Any]], tuple[float, float]]) -> ast.expr:
     """Plain arithmetic: I(e) becomes e, and scale(e) becomes (e - centre) / spread, from `measure`."""
 
     def rewrite(node: Any) -> Any:
@@ -97,9 +95,7 @@ def with_constants(
         if name == "I":
             return argument
         centre, spread = measure(argument, SCALINGS[name] | options)
-        return ast.BinOp(
-            ast.BinOp(argument, ast.Sub(), ast.Constant(centre)), ast.Div(), ast.Constant(spread)
-        )
+        return ast.BinOp(ast.BinOp(argument, ast.Sub(), ast.Constant(centre)), ast.Div(), ast.Constant(spread))
 
     return rewrite(tree)
 
@@ -159,7 +155,5 @@ def _contrast(node: ast.expr) -> tuple[str, Any]:
         raise unknown("contrast", spell(call.func), [f"contr.{name}" for name in CONTRASTS])
     given = [*call.args, *(item.value for item in call.keywords)]
     if len(given) > (kind == "treatment") or any(k.arg not in ("base", "reference") for k in call.keywords):
-        raise InputError(
-            f"Only contr.treatment takes an option, its reference level, unlike {spell(node)!r}."
-        )
+        raise InputError(f"Only contr.treatment takes an option, its reference level, unlike {spell(node)!r}.")
     return kind, _constant(given[0]) if given else None

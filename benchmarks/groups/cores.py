@@ -18,9 +18,7 @@ def two_cores(bench):
     if len(os.sched_getaffinity(0)) < 2:
         raise RuntimeError("this process has only one core")
     inputs = ("ours.method", cases.sine(30_000).statement, "nuts", 4000)
-    yield contest(
-        bench, row, ours(*inputs, cores=2), [ours(*inputs, name="one core", cores=1)], distance=identical
-    )
+    yield contest(bench, row, ours(*inputs, cores=2), [ours(*inputs, name="one core", cores=1)], distance=identical)
 
 
 JOBS = {"two-cores": two_cores}

@@ -15,10 +15,7 @@ FAMILIES = ["student-t", "lognormal", "gamma", "binomial", "poisson", "negative-
 def peers(problem, plan) -> list[Entry]:
     inputs = (problem, plan)
     return [
-        *(
-            Entry(f"nutpie {way}", "with_pymc.nuts", inputs, {"adaptation": way})
-            for way in ("diag", "low_rank")
-        ),
+        *(Entry(f"nutpie {way}", "with_pymc.nuts", inputs, {"adaptation": way}) for way in ("diag", "low_rank")),
         Entry("numpyro", "with_numpyro.nuts", inputs),
         Entry("cmdstan", "with_stan.nuts", inputs),
     ]
@@ -41,9 +38,7 @@ JOBS = {
     "sine": partial(job, "sine", cases.sine, 4),
     "logistic": partial(job, "logistic", cases.two_classes, 4),
     "sine-large": partial(job, "sine", partial(cases.sine, 30_000), 10),
-    "logistic-large": partial(
-        job, "logistic, 20 columns", partial(cases.simulated, "bernoulli", 20_000, 20), 10
-    ),
+    "logistic-large": partial(job, "logistic, 20 columns", partial(cases.simulated, "bernoulli", 20_000, 20), 10),
     **{family: partial(job, family, partial(cases.simulated, family), 2) for family in FAMILIES},
     "wide": partial(job, "normal, 200 columns", partial(cases.simulated, "normal", columns=200), 2),
     "levels": partial(job, "normal, 50 levels", cases.fifty_levels, 2),

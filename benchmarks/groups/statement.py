@@ -11,9 +11,7 @@ LAPLACE_DRAWS = 1000
 
 
 def second_formula(bench):
-    variants = [
-        replace(cases.sine(), formula=f"y ~ poly(x, {3 + index})") for index in range(bench.repeats + 1)
-    ]
+    variants = [replace(cases.sine(), formula=f"y ~ poly(x, {3 + index})") for index in range(bench.repeats + 1)]
     inputs = ([case.problem() for case in variants], PLAN)
     yield contest(
         bench,

@@ -39,9 +39,7 @@ def sklearn_logistic(problem, members):
     from sklearn import config_context
     from sklearn.linear_model import LogisticRegression
 
-    model = LogisticRegression(
-        alpha=problem.b_sd**-2, fit_intercept=False, solver="newton-cholesky", warm_start=True
-    )
+    model = LogisticRegression(alpha=problem.b_sd**-2, fit_intercept=False, solver="newton-cholesky", warm_start=True)
 
     def refit(rows, start):
         model.coef_ = start[None].copy()
@@ -107,10 +105,7 @@ def polyfit(problem, x, members):
             return np.array([coefficients]) @ (powers[name].T @ designs[name]) / len(y)
 
         return lambda: problem.named(
-            {
-                name: orthogonalised(name, each)
-                for name, each in zip("bs", zip(*fits, strict=True), strict=True)
-            }
+            {name: orthogonalised(name, each) for name, each in zip("bs", zip(*fits, strict=True), strict=True)}
         )
 
     return run

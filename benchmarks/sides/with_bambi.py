@@ -19,9 +19,7 @@ def nuts_from_statement(problems, plan):
         def normals(names, means, sds):
             return {
                 name: bmb.Prior("Normal", mu=mean, sigma=sd)
-                for name, mean, sd in zip(
-                    ["Intercept", *names], *np.broadcast_arrays(means, sds), strict=True
-                )
+                for name, mean, sd in zip(["Intercept", *names], *np.broadcast_arrays(means, sds), strict=True)
             }
 
         location = normals(slopes, problem.b_mean, problem.b_sd)
@@ -29,16 +27,12 @@ def nuts_from_statement(problems, plan):
         formula = bmb.Formula(f"y ~ {' + '.join(slopes)}", f"sigma ~ {' + '.join(scales)}")
         model = bmb.Model(formula, data, priors=location | {"sigma": scale}, center_predictors=False)
         cores = len(os.sched_getaffinity(0))
-        trace = model.fit(
-            inference_method="nutpie", cores=cores, random_seed=seed + 1, progressbar=False, **plan
-        )
+        trace = model.fit(inference_method="nutpie", cores=cores, random_seed=seed + 1, progressbar=False, **plan)
 
         def stacked(names):
             return np.stack([trace.posterior[name] for name in names], axis=-1)
 
-        return lambda: problem.named(
-            {"b": stacked(location), "s": stacked(f"sigma_{name}" for name in scale)}
-        )
+        return lambda: problem.named({"b": stacked(location), "s": stacked(f"sigma_{name}" for name in scale)})
 
     run(-1)
     return run

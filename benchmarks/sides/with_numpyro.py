@@ -40,18 +40,14 @@ def model(problem, y, q, z, level, trials):
 
 def nuts(problem, plan):
     def chain(key, *data):
-        kernel = NUTS(
-            lambda: model(problem, *data), dense_mass=problem.dense_metric, init_strategy=init_to_mean
-        )
+        kernel = NUTS(lambda: model(problem, *data), dense_mass=problem.dense_metric, init_strategy=init_to_mean)
         mcmc = MCMC(kernel, num_warmup=plan["tune"], num_samples=plan["draws"], progress_bar=False)
         mcmc.run(key)
         return mcmc.get_samples()
 
     factor, second = problem.factor, problem.second
     columns = (factor or problem.location).columns.T
-    data = jax.device_put(
-        (problem.y, columns, second and second.columns.T, factor and factor.level, problem.trials)
-    )
+    data = jax.device_put((problem.y, columns, second and second.columns.T, factor and factor.level, problem.trials))
     compiled = jax.jit(chain).lower(np.zeros(2, np.uint32), *data).compile()
 
     def run(seed):

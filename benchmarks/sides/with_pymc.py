@@ -14,10 +14,7 @@ def state(problem) -> pm.Model:
     with pm.Model() as model:
         b = pm.Normal("b", problem.b_mean, problem.b_sd, shape=problem.b_shape)
         if factor:
-            eta = (
-                pt.dot(factor.columns, pt.dot(factor.to_slopes, b))
-                + pt.dot(factor.to_levels, b)[factor.level]
-            )
+            eta = pt.dot(factor.columns, pt.dot(factor.to_slopes, b)) + pt.dot(factor.to_levels, b)[factor.level]
         else:
             # Stored column by column, a tall design makes both the product and its gradient fast in BLAS.
             eta = pt.dot(b, problem.location.columns.T.copy())
@@ -45,17 +42,13 @@ def state(problem) -> pm.Model:
 
 
 def sample(compiled, seed, **settings):
-    return nutpie.sample(
-        compiled, seed=seed + 1, cores=CORES, save_warmup=False, progress_bar=False, **settings
-    )
+    return nutpie.sample(compiled, seed=seed + 1, cores=CORES, save_warmup=False, progress_bar=False, **settings)
 
 
 def approximate(model, seed, draws):
     from pymc_extras import fit_laplace
 
-    return fit_laplace(
-        "trust-exact", model=model, use_hess=True, draws=draws, random_seed=seed + 1, progressbar=False
-    )
+    return fit_laplace("trust-exact", model=model, use_hess=True, draws=draws, random_seed=seed + 1, progressbar=False)
 
 
 def nuts(problem, plan):

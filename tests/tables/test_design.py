@@ -102,9 +102,7 @@ def test_b_splines_extend_their_last_polynomial():
     np.testing.assert_allclose(at("bs(x, df=6)", {"x": [-2, 8]}) @ weights, [-8, 512], rtol=1e-8)
 
 
-@pytest.mark.parametrize(
-    "terms", ["cr(x, df=4)", "0 + cr(x, df=4) + cr(z, df=3)", "h*cc(x, df=3)", "0 + g + cr(x, 3)"]
-)
+@pytest.mark.parametrize("terms", ["cr(x, df=4)", "0 + cr(x, df=4) + cr(z, df=3)", "h*cc(x, df=3)", "0 + g + cr(x, 3)"])
 def test_cubic_splines_have_full_rank_and_span_the_constant(terms):
     matrix = Design(terms, ROWS).matrix(ROWS)
     assert np.linalg.matrix_rank(matrix) == matrix.shape[1]
@@ -116,9 +114,7 @@ def test_awkward_names_keep_their_own_state():
     names = ["a b", "a-b", "a_b", "2nd", "kJ/mol", "lambda", "Sepal.Length", "log", "C", "v0", "µ", korean]
     frame = pd.DataFrame(rng.normal(size=(30, 12)) * np.arange(1, 13), columns=names)
     terms = " + ".join(f"scale(`{unicodedata.normalize('NFC', name)}`)" for name in names)
-    np.testing.assert_allclose(
-        Design(terms, frame).matrix(frame)[:, 1:], (frame - frame.mean()) / frame.std()
-    )
+    np.testing.assert_allclose(Design(terms, frame).matrix(frame)[:, 1:], (frame - frame.mean()) / frame.std())
     assert Design(parse_formula("C ~ .", names).terms, frame).names[1:] == tuple(n for n in names if n != "C")
 
 
@@ -167,9 +163,7 @@ def test_too_many_cells_are_refused_before_they_are_built():
         Design("bs(x, df=900)", pd.DataFrame({"x": np.arange(300_000.0)}))
 
 
-WORDS = (
-    "x z g k 0 1 2 + + - * : / ** ^ ( ) , . | ~ = ` ' { } [ ] I( C( poly( bs( cr( log( scale( offset( df=3"
-)
+WORDS = "x z g k 0 1 2 + + - * : / ** ^ ( ) , . | ~ = ` ' { } [ ] I( C( poly( bs( cr( log( scale( offset( df=3"
 ATOMS = st.sampled_from(["x", "g", "k", "z", "2", "0", "1", "3"])
 CALLS = st.sampled_from(["I", "C", "poly", "bs", "cr", "cc", "log", "scale", "offset", ""])
 NESTED = st.recursive(

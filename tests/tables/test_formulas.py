@@ -108,9 +108,7 @@ def test_large_formulas_within_the_limits():
         "x + 1j",
     ],
 )
-@pytest.mark.parametrize(
-    "place", ["{} ~ n", "y ~ I({})", "y ~ offset({})", "y ~ poly(x, {})", "y ~ C(x, {})"]
-)
+@pytest.mark.parametrize("place", ["{} ~ n", "y ~ I({})", "y ~ offset({})", "y ~ poly(x, {})", "y ~ C(x, {})"])
 def test_python_beyond_the_allow_list_is_refused(code, place):
     with pytest.raises(InputError):
         parse_formula(place.format(code), COLUMNS)

@@ -51,9 +51,7 @@ def test_what_is_no_table(data, message):
 
 
 def test_only_used_columns_drop_rows():
-    frame = pd.DataFrame(
-        {"y": [1, None, 3, 4], "g": ["a", "b", " ", "c"], "unused": None}, index=[9, 9, 2, 1]
-    )
+    frame = pd.DataFrame({"y": [1, None, 3, 4], "g": ["a", "b", " ", "c"], "unused": None}, index=[9, 9, 2, 1])
     training = training_rows(frame, ["y", "g"])
     assert (training.dropped, list(training.kept)) == (2, [0, 3])
     assert list(training.frame.g.cat.categories) == ["a", "c"]
