@@ -1,18 +1,57 @@
-"""The Laplace approximation: a Gaussian at the mode, with the exact Hessian, on the unconstrained scale."""
+"""The Laplace approximation: a Gaussian at the mode, on the unconstrained scale.
+
+It takes the exact Hessian, except where weights are not identified: a network has Gauss-Newton's.
+"""
 
 import numpy as np
 
 from bayes_uq.arrays import Array
+from bayes_uq.errors import NotApplicable
+from bayes_uq.methods.checks import at_most
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
 
+AT_THE_MODE = 0.25  # the longest Newton step that is still taken for none, in sds
+
 
 def laplace(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
+    if not model.identified:
+        return _gauss_newton(model, draws, rng, last_layer=False)
     theta, log_q = gaussian_draws(model.centre(), model.mode.scale, draws, rng)
     return Fit(model, theta, stats={"log_q": log_q})
+
+
+def last_layer_laplace(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
+    """A network's hidden layers stay at the mode, and its outputs are linear in the rest."""
+    return _gauss_newton(model, draws, rng, last_layer=True)
 
 
 def gaussian_draws(mean: Array, scale: Array, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """mean + scale @ z as one chain, and the draws' log density up to a constant."""
     z = rng.standard_normal((1, draws, len(mean)))
     return mean + z @ scale.T, -0.5 * np.vecdot(z, z)
+
+
+def _gauss_newton(model: BaseModel, draws: int, rng: np.random.Generator, last_layer: bool) -> Fit:
+    """That curvature belongs to the linearised network, so the fit predicts with it, and has no PSIS."""
+    from bayes_uq.methods.trained import as_network
+    from bayes_uq.modelling.network.curvature import gauss_newton
+    from bayes_uq.modelling.network.linearised import Linearised
+
+    name = "Last-layer Laplace" if last_layer else "Laplace"
+    network = as_network(model, name)
+    span = network.perceptron.last_layer if last_layer else slice(0, network.size)
+    network.require_small(name, span.stop - span.start)
+    mode = network.centre()
+    try:
+        scale = np.linalg.inv(np.linalg.cholesky(gauss_newton(network, mode, span))).T
+    except np.linalg.LinAlgError:
+        raise NotApplicable("The curvature at the network's mode is too steep to be factorised.") from None
+    theta = np.tile(mode, (1, draws, 1))
+    theta[..., span] = gaussian_draws(mode[span], scale, draws, rng)[0]
+    step = np.linalg.norm(network.derivatives(mode[None])[1][0, span] @ scale)
+    checks = (at_most("sds left to the mode", float(step), AT_THE_MODE, ".2g"),)
+    if last_layer:
+        return Fit(network, theta, checks=checks, notes=("The hidden layers are held at one mode.",))
+    note = "It describes one mode, by the Gauss-Newton curvature, and predicts with the network linearised there."
+    return Fit(Linearised.about(network, mode), theta, checks=checks, notes=(note,))

@@ -1,0 +1,26 @@
+"""A deep ensemble: networks trained on the same rows from different starts (Lakshminarayanan et al. 2017)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_uq.methods.result import Fit
+from bayes_uq.methods.trained import as_network, trained
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.network.training import BATCH, BETA, RATE, STEPS, Training
+
+SEVERAL = "Members differ only in where training started, so they agree wherever the data leave one best fit."
+SINGLE = "A single network learns the noise only, so the epistemic part is not estimated."
+
+
+def deep_ensemble(
+    model: BaseModel,
+    draws: int,
+    rng: np.random.Generator,
+    steps: int = STEPS,
+    rate: float = RATE,
+    batch: int = BATCH,
+    beta: float = BETA,
+) -> Fit:
+    fit = trained(as_network(model, "A deep ensemble"), Training(steps, rate, batch, beta), draws, rng)
+    return replace(fit, counts={"members": draws}, notes=(*fit.notes, SEVERAL if draws > 1 else SINGLE))

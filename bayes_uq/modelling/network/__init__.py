@@ -1,0 +1,1 @@
+"""A multilayer perceptron as a kind of model. docs/networks.md describes it."""

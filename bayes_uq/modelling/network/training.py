@@ -1,0 +1,100 @@
+"""Train networks: the mean first, then with a bounded log scale and beta-NLL (Seitzer et al. 2022)."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
+from bayes_uq.modelling.base import Replicates
+from bayes_uq.modelling.network import kernel
+from bayes_uq.modelling.network.adam import climb
+from bayes_uq.numerics.native import address
+
+if TYPE_CHECKING:
+    from bayes_uq.modelling.network.model import Network
+
+STEPS = 2000
+RATE = 0.03
+BATCH = 512  # rows a step; smaller tables are taken whole
+BETA = 0.5  # Seitzer et al. (2022)
+WARM_UP = 0.2  # the share of the steps in which the scales stay at their start
+BOUND = 7.0  # how far a log scale may move from its start: a factor of 1100
+MOST_STEPS = 10_000_000
+
+
+def whole_number(name: str, value: object, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} is a whole number from {least} to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def number_in(name: str, value: object, least: float, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        raise InputError(f"{name} is a number from {least:g} to {most:g}, not {value!r}.")
+    return float(value)
+
+
+@dataclass(frozen=True)
+class Training:
+    steps: int = STEPS
+    rate: float = RATE
+    batch: int = BATCH
+    beta: float = BETA
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        whole_number("steps", self.steps, 1, MOST_STEPS)
+        number_in("rate", self.rate, 1e-8, 1)
+        whole_number("batch", self.batch, 1, 100_000)
+        number_in("beta", self.beta, 0, 1)
+
+    def rates(self, steps: int) -> Array:
+        """Half a cosine, from `rate` down to 0."""
+        return self.rate * 0.5 * (1 + np.cos(np.pi * np.arange(steps) / steps))
+
+
+class Trainer:
+    """Members that climb the log posterior from (member, size) `start`, each on its replicate if it has one."""
+
+    def __init__(
+        self,
+        network: "Network",
+        training: Training,
+        start: Array,
+        rng: np.random.Generator,
+        replicates: Replicates | None = None,
+    ) -> None:
+        self._training, self._done, self._batch = training, 0, min(training.batch, network.rows)
+        self._state = np.zeros((len(start), 3, network.size))
+        self._state[:, 0] = start
+        beta = training.beta * network.family.spreads_with_scale
+        self._tuning = np.array([0.0, network.rows / self._batch, beta, training.dropout, BOUND, 0.0])
+        self._plans, self._kept_alive = network.plans(len(start), replicates)
+        self._plans[:, kernel.TUNING] = address(self._tuning)
+        self._plans[:, kernel.NOISE] = rng.integers(2**62, size=len(start))
+
+    def climb(self, rates: Array, scales_held: bool = False) -> Array:
+        """Take a step of each size, and give the (member, size) weights after the last."""
+        self._tuning[kernel.HELD] = scales_held
+        climb(kernel.network_pass(), self._plans, self._state, rates, self._done, self._batch)
+        self._done += len(rates)
+        return self._state[:, 0].copy()
+
+    def train(self) -> Array:
+        rates, warm = self._training.rates(self._training.steps), int(WARM_UP * self._training.steps)
+        self.climb(rates[:warm], scales_held=True)
+        return self.climb(rates[warm:])
+
+
+def train(
+    network: "Network",
+    training: Training,
+    members: int,
+    rng: np.random.Generator,
+    replicates: Replicates | None = None,
+) -> Array:
+    """(member, size) weights, each trained from a random start of its own."""
+    return Trainer(network, training, network.initial(members, rng), rng, replicates).train()
