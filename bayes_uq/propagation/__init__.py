@@ -1,0 +1,1 @@
+"""Uncertainty carried through formulas, and the Arrhenius law as its first use."""

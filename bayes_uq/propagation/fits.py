@@ -1,0 +1,101 @@
+"""A fit's parameters and predictions as inputs. All that come from one fit share its draws."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_uq.analysis.inputs import Inputs
+from bayes_uq.analysis.support import support
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError, unknown
+from bayes_uq.families.predictive import Predictive
+from bayes_uq.methods.result import Fit
+from bayes_uq.propagation.sample import Batch
+from bayes_uq.propagation.sources import Stored, student_extremes
+
+
+@dataclass(frozen=True, eq=False)
+class FromFit:
+    fit: Fit
+    description: str
+    means: Array  # one for each draw
+    noise: Predictive | None = None
+    heavy: bool = False  # whether a fitted scale gives it Student's tails, or exp of those in a log family
+    notes: tuple[str, ...] = ()
+
+
+def parameter_of(fit: Fit, name: str) -> FromFit:
+    """A parameter of a fit, as an input of `propagate`."""
+    model = _checked(fit).model
+    if name not in model.parameter_names:
+        raise unknown("parameter", name, model.parameter_names)
+    heavy = model.family.spreads_with_scale and not model.proper_prior and not model.family.positive
+    return FromFit(fit, f"{name} in a fit by {fit.method}", fit.parameters[name].to_numpy(), heavy=heavy)
+
+
+def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
+    """A new observation at one row, with both kinds of uncertainty; with `noise=False`, the mean there."""
+    model = _checked(fit).model
+    inputs = Inputs.of(model, at)
+    if len(inputs.shown) != 1 or not inputs.complete.all():
+        raise InputError("An input is a prediction at one complete row. Give each row its own name.")
+    if len(model.family.outputs) > 1:
+        raise InputError("A prediction among more than two classes is not a number, so it cannot be an input.")
+    _, predictive = next(iter(fit.predict(inputs.rows)))
+    place, where = inputs.labels()[0], support(model, inputs.rows)[0]
+    lies = {"gap": "in a gap of", "outside": "outside"}.get(where)
+    return FromFit(
+        fit,
+        f"{'a new' if noise else 'the mean of'} {model.response} at {place}, by {fit.method}",
+        predictive.mean()[0, :, 0],
+        predictive if noise else None,
+        heavy=model.family.spreads_with_scale and (noise or not model.proper_prior or model.family.positive),
+        notes=(f"The prediction at {place} lies {lies} its fit's data.",) if lies else (),
+    )
+
+
+def _checked(fit: object) -> Fit:
+    if not isinstance(fit, Fit):
+        raise InputError(f"Give one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
+    return fit
+
+
+class Fitted(Stored):
+    """The draws of one fit. Each new observation gets fresh noise whenever its draw is used."""
+
+    def __init__(self, parts: Mapping[str, FromFit]) -> None:
+        self._parts = list(parts.values())
+        self.fit = self._parts[0].fit
+        with np.errstate(all="ignore"):
+            super().__init__(tuple(parts), np.array([part.means for part in self._parts]))
+            noises = [part.noise.variance().mean() if part.noise else 0.0 for part in self._parts]
+        self.covariance = self.covariance + np.diag(noises)
+        self.descriptions = tuple(part.description for part in self._parts)
+        self.fresh = any(part.noise for part in self._parts)
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> Sequence[Array]:
+        rows = self.rows(batch, rng)
+        return [
+            part.noise.taken(rows[:, None]).sample(rng)[:, 0].astype(float) if part.noise else part.means[rows]
+            for part in self._parts
+        ]
+
+    def extremes(self) -> dict[str, Array]:
+        """Student's tails with the residual degrees of freedom, which are exact under flat priors."""
+        model, found = self.fit.model, {}
+        df = max(1, model.rows - model.size + 1)
+        for name, part, mean, variance in zip(
+            self.names, self._parts, self.mean, np.diag(self.covariance), strict=True
+        ):
+            if part.heavy and model.family.heavy_tailed:
+                far = student_extremes(np.log(mean), np.log1p(np.sqrt(variance) / mean), df)
+                found[name] = np.exp(np.clip(far, -700, 700))
+            elif part.heavy:
+                found[name] = student_extremes(mean, np.sqrt(variance), df)
+        return found
+
+    def notes(self) -> list[str]:
+        failed = f"The fit by {self.fit.method} FAILED its checks ({'; '.join(self.fit.problems)})."
+        return [*[failed] * (not self.fit.passed), *(note for part in self._parts for note in part.notes)]

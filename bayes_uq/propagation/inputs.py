@@ -1,0 +1,173 @@
+"""From the inputs as users give them to exact values and independent sources of uncertainty."""
+
+import math
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq import limits
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError, listing
+from bayes_uq.propagation.copula import correlated
+from bayes_uq.propagation.sample import Batch
+from bayes_uq.propagation.sources import FEWEST_DRAWS, Multivariate, Source, Stated, Stored, Univariate, stated
+
+INPUTS = limits.Limit("inputs to a formula", 1_000)
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    sources: tuple[Source, ...]
+    constants: dict[str, float]
+    notes: tuple[str, ...]
+    trusted: bool  # false if a fit among the sources failed its checks
+
+    @property
+    def names(self) -> list[str]:
+        return [name for source in self.sources for name in source.names]
+
+    def draw(self, batch: Batch, rng: np.random.Generator) -> dict[str, Array]:
+        lines = [line for source in self.sources for line in source.draw(batch, rng)]
+        return dict(zip(self.names, lines, strict=True))
+
+
+def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
+    if isinstance(inputs, pd.DataFrame):
+        inputs = dict(inputs.items())
+    if not isinstance(inputs, Mapping):
+        raise InputError(f"The inputs are a dict such as {{'a': 'Normal(0, 1)'}}, not {type(inputs).__name__}.")
+    _check_names(inputs)
+    constants: dict[str, float] = {}
+    sources: list[Source] = []
+    arrays: dict[int, dict[str, Array]] = {}
+    fits: dict[int, dict[str, Any]] = {}
+    for name, value in (item for key, value in inputs.items() for item in _read(key, value)):
+        if isinstance(value, Source):
+            sources.append(value)
+        elif isinstance(value, float):
+            constants[name] = value
+        elif isinstance(value, np.ndarray):
+            arrays.setdefault(len(value), {})[name] = value
+        else:
+            fits.setdefault(id(value.fit), {})[name] = value
+    stored = [Stored(tuple(group), np.array(list(group.values()))) for group in arrays.values()]
+    notes, trusted = _array_notes(stored), True
+    for parts in fits.values():
+        from bayes_uq.propagation.fits import Fitted
+
+        stored.append(fitted := Fitted(parts))
+        notes, trusted = notes + fitted.notes(), trusted and fitted.fit.passed
+    for position, source in enumerate(stored[1:]):
+        source.shuffle = seed + position
+    notes += [
+        f"{listing(source.names)} rests on only {source.stored} draws, too few to show its tails."
+        for source in stored
+        if source.stored < FEWEST_DRAWS
+    ]
+    sources = [*stored, *sources] if correlation is None else correlated([*stored, *sources], correlation)
+    if not sources:
+        raise InputError("No input is uncertain, so there is nothing to propagate. Give one a distribution.")
+    return Uncertain(tuple(sources), constants, tuple(notes), trusted)
+
+
+def _check_names(inputs: Mapping[Any, Any]) -> None:
+    names = [name for key in inputs for name in (key if isinstance(key, tuple) else [key])]
+    INPUTS.check(len(names))
+    for name in names:
+        if not isinstance(name, str):
+            raise InputError(f"An input's name is text, or a tuple of names for a joint group, not {name!r}.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"The input {listing(repeated)} is given more than once.")
+
+
+def _read(key: Any, value: Any) -> Iterator[tuple[str, Any]]:
+    """Each name with its Source, exact value, array of draws or part of a fit."""
+    names = key if isinstance(key, tuple) else (key,)
+    if _is_a(value, "bayes_uq.methods.result", "Fit"):
+        from bayes_uq.propagation.fits import parameter_of
+
+        yield from ((name, parameter_of(value, name)) for name in names)
+    elif type(value).__name__ in ("multivariate_normal_frozen", "multivariate_t_frozen"):
+        yield names[0], Multivariate(names, value)
+    elif len(names) == 1:
+        yield names[0], _single(names[0], value)
+    else:
+        if isinstance(value, pd.DataFrame) and set(names) <= set(value.columns):
+            value = value[list(names)]
+        draws = _numbers(key, value)
+        if draws.ndim != 2 or draws.shape[1] != len(names):
+            raise InputError(f"The draws of {key!r} need a column for each name, but have the shape {draws.shape}.")
+        yield from ((name, _single(name, column)) for name, column in zip(names, draws.T, strict=True))
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    """isinstance, without the wait for a module that no such value can exist without."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def _single(name: str, value: Any) -> Any:
+    if _is_a(value, "bayes_uq.propagation.fits", "FromFit"):
+        return value
+    given = value if isinstance(value, Stated) else stated(value)
+    if isinstance(given.distribution, str):
+        from bayes_uq.propagation.named import read_input
+
+        read = read_input(text := given.distribution, name)
+        if isinstance(read, float):
+            return read
+        kept = Stated(read.distribution, given.u or read.u, min(given.dof, read.dof))
+        return Univariate(name, kept, text.strip())
+    if hasattr(given.distribution, "freeze") or isinstance(given.distribution, type):
+        raise InputError(f"The distribution of {name!r} needs its parameters, as in scipy.stats.norm(0, 1).")
+    if hasattr(given.distribution, "support"):
+        return Univariate(name, given)
+    if isinstance(value, tuple):
+        raise InputError(
+            f"The input {name!r} is the tuple {value!r:.40}, which could mean several things. Write a mean and "
+            "an sd as '80 +- 2', limits as 'Uniform(1, 2)', and draws as an array."
+        )
+    draws = _numbers(name, value)
+    if draws.ndim == 0:
+        return float(draws)
+    if draws.ndim == 2 and draws.shape[1] == 1:
+        draws = draws[:, 0]
+    if draws.ndim != 1 or len(draws) < 2:
+        raise InputError(f"The draws of {name!r} must be one flat array of 2 or more, not of shape {draws.shape}.")
+    return draws
+
+
+def _numbers(key: object, value: Any) -> Array:
+    try:
+        kind = "c" if value is None else np.asarray(value).dtype.kind
+        values = np.ma.filled(np.ma.asarray(value, dtype=float), math.nan) if kind in "biufO" else None
+    except (TypeError, ValueError):
+        values = None
+    if values is None:
+        raise InputError(
+            f"The input {key!r} is a {type(value).__name__}. Give a SciPy distribution, text such as "
+            "'Normal(0, 1)', a real number, an array of draws, or a part of a fit."
+        )
+    if bad := np.count_nonzero(~np.isfinite(values)):
+        what = "is" if isinstance(value, Real) else f"has {bad:,} of {values.size:,} draws that are"
+        raise InputError(f"The input {key!r} {what} empty or infinite. No draw is left out in silence.")
+    return values
+
+
+def _array_notes(groups: list[Stored]) -> list[str]:
+    notes = []
+    for group in (group for group in groups if len(group.names) > 1):
+        with np.errstate(all="ignore"):
+            pairs = np.nan_to_num(np.corrcoef(group.values))[np.triu_indices(len(group.names), 1)]
+        notes.append(
+            f"The draws of {listing(group.names)} are equally many, so they are paired by position. "
+            f"Their strongest correlation is {pairs[np.abs(pairs).argmax()]:.2f}."
+        )
+    if len(groups) > 1:
+        notes.append("Arrays of draws that differ in length are taken as independent.")
+    return notes

@@ -1,0 +1,106 @@
+"""The law of propagation of uncertainty, Var[y] = J Σ J', and whether Monte Carlo bears it out."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import NotApplicable, listing
+from bayes_uq.propagation.function import Function
+from bayes_uq.propagation.inputs import Uncertain
+from bayes_uq.wording import tails
+
+STEP = 0.01  # of an input's sd, and up to ten times that where rounding would drown the difference
+STENCIL = np.array([-2.0, -1.0, 1.0, 2.0])
+RESOLVED = 1.645  # Monte Carlo errors that must fit in the tolerance, for "adequate"
+BEYOND_CHANCE = 3.5  # Monte Carlo errors, for "not adequate"; they are estimates, and there are two ends
+
+
+@dataclass(frozen=True)
+class Linearised:
+    """A formula, or its logarithm, replaced by its tangent at the inputs' means."""
+
+    estimate: float
+    u: float
+    dof: float  # by the Welch-Satterthwaite formula; infinite unless inputs state theirs
+    coverage_factor: float
+    sensitivities: dict[str, float]
+    shares: tuple[float, ...]  # of u², by source
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.estimate - self.coverage_factor * self.u, self.estimate + self.coverage_factor * self.u
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """The formula at the inputs' means, and at STENCIL steps along each input, as (input, step)."""
+
+    centre: float
+    around: Array
+    steps: Array
+
+    @classmethod
+    def of(cls, function: Function, inputs: Uncertain) -> "Stencil":
+        mean = np.concatenate([source.mean for source in inputs.sources])
+        sd = np.sqrt(np.concatenate([np.diag(source.covariance) for source in inputs.sources]))
+        if lacking := [name for name, value in zip(inputs.names, mean + sd, strict=True) if not np.isfinite(value)]:
+            raise NotApplicable(f"it needs a mean and an sd of each input, and {listing(lacking)} lacks one")
+        steps = (mean + np.clip(1e6 * np.spacing(np.abs(mean)), STEP * sd, 10 * STEP * sd)) - mean
+        points = mean[:, None] + np.hstack([np.zeros((len(mean), 1)), np.kron(np.diag(steps), STENCIL)])
+        values = function.probe(dict(zip(inputs.names, points, strict=True)))
+        return cls(values[0], values[1:].reshape(len(mean), -1), steps)
+
+    def linearised(self, inputs: Uncertain, level: float, scale: Callable[[Array], Array]) -> Linearised:
+        """The tangent of scale(formula), by central differences of fourth order."""
+        with np.errstate(all="ignore"):
+            centre, around = float(scale(np.array(self.centre))), scale(self.around)
+            rise = 8 * (around[:, 2] - around[:, 1]) - (around[:, 3] - around[:, 0])
+            slopes = np.where(self.steps > 0, rise / (12 * self.steps), 0.0)
+        if not np.isfinite([centre, *slopes]).all():
+            raise NotApplicable("the formula has no finite value or slope at the inputs' means")
+        size = float(np.abs(rise).max()) or 1.0  # so that no square overflows or underflows
+        parts = np.split(slopes / size, np.cumsum([len(source.names) for source in inputs.sources])[:-1])
+        variances = np.maximum([j @ s.covariance @ j for j, s in zip(parts, inputs.sources, strict=True)], 0)
+        shares = variances / (variances.sum() or 1.0)
+        inverse_dof = sum(share**2 / source.dof for share, source in zip(shares, inputs.sources, strict=True))
+        dof = math.floor(1 / inverse_dof + 1e-6) if inverse_dof > 1e-12 else math.inf
+        return Linearised(
+            centre,
+            size * math.sqrt(variances.sum()),
+            dof,
+            float(stdtrit(dof, tails(level)[1])),
+            dict(zip(inputs.names, slopes.tolist(), strict=True)),
+            tuple(shares.tolist()),
+        )
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The ends of a linearised interval against Monte Carlo's, after JCGM 101, clause 8."""
+
+    verdict: str  # "adequate", "not adequate", "inconclusive" or "not assessable"
+    tolerance: float = math.nan
+    differences: tuple[float, float] = (math.nan, math.nan)  # at the lower and the upper end
+    errors: tuple[float, float] = (math.nan, math.nan)  # Monte Carlo's, at those ends
+
+
+def numerical_tolerance(u: float, digits: int) -> float:
+    """Half a unit in the last of `digits` significant digits of u (JCGM 101, clause 7.9.2)."""
+    return 0.5 * 10.0 ** (int(f"{u:.{digits - 1}e}".split("e")[1]) - digits + 1) if u > 0 else 0.0
+
+
+def validate(linear: Linearised, ends: Array, errors: Array, digits: int) -> Validation:
+    """A linear u of 0, as at a minimum, has no digits, so Monte Carlo's interval then supplies them."""
+    tolerance = numerical_tolerance(linear.u or np.ptp(ends) / (2 * linear.coverage_factor), digits)
+    differences = np.abs(linear.interval - ends)
+    if ((differences > tolerance) & (differences > BEYOND_CHANCE * errors)).any():
+        verdict = "not adequate"
+    elif (differences <= tolerance).all() and (RESOLVED * errors <= tolerance).all():
+        verdict = "adequate"
+    else:
+        verdict = "inconclusive"
+    return Validation(verdict, tolerance, tuple(differences.tolist()), tuple(errors.tolist()))
