@@ -10,6 +10,10 @@ _MODULES = {
     "errors": ["InputError", "NotApplicable"],
     "tables.reading": ["read_table"],
     "modelling.formula": ["Model"],
+    "modelling.network.model": ["Network"],
+    "modelling.pymc_model": ["PymcModel"],
+    "methods.outside": ["read_draws"],
+    "analysis.by_label": ["split_by_label"],
     "methods.registry": ["fit", "register_method"],
     "methods.result": ["Fit"],
     "methods.summary": ["summary"],
@@ -21,6 +25,12 @@ _MODULES = {
     "analysis.loo": ["rank_models"],
     "analysis.sensitivity": ["prior_predictive", "prior_sensitivity"],
     "analysis.advice": ["next_measurements"],
+    "propagation.engine": ["propagate"],
+    "propagation.sources": ["stated"],
+    "propagation.fits": ["parameter_of", "prediction_of"],
+    "propagation.arrhenius": ["arrhenius"],
+    "propagation.factor": ["arrhenius_factor"],
+    "simulation.run": ["simulate"],
     "reporting.report": ["report"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

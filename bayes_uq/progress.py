@@ -1,5 +1,6 @@
 """Progress bars for long work: on standard error, only in a terminal or notebook, and only after a wait."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -10,8 +11,8 @@ PATIENCE = 0.7  # seconds of work before a bar appears
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yield a function to call with the amount of work done so far."""
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    """Yield a function to call with the amount of work done so far. BAYES_UQ_PROGRESS=0 hides the bar."""
+    watched = os.environ.get("BAYES_UQ_PROGRESS") != "0" and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     started = time.monotonic()
     with ExitStack() as stack:
         show: Callable[[int], None] | None = None

@@ -2,9 +2,12 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
+
+import bayes_uq as uq
 
 ROOT = Path(__file__).parent.parent
 
@@ -49,3 +52,71 @@ def sine():
 @pytest.fixture(scope="session")
 def two_classes():
     return pd.read_csv(ROOT / "models" / "two_classes.csv")
+
+
+@pytest.fixture(scope="session")
+def sine_model(sine):
+    return uq.Model("y ~ poly(x, 5)", sine, "normal", sigma="poly(x, 2)")
+
+
+@pytest.fixture(scope="session")
+def classes_model(two_classes):
+    return uq.Model("t ~ x1 + x2", two_classes, "bernoulli")
+
+
+@pytest.fixture(scope="session")
+def sine_fit(sine_model):
+    return uq.fit(sine_model)
+
+
+@pytest.fixture(scope="session")
+def classes_fit(classes_model):
+    return uq.fit(classes_model)
+
+
+@pytest.fixture(scope="session")
+def table():
+    """Simulated rows with a response for each family."""
+    rng = np.random.default_rng(7)
+    rows = 300
+    x, g = rng.normal(size=rows), rng.choice(["a", "b"], rows)
+    eta, trials, se = 0.5 + 0.6 * x + 0.4 * (g == "b"), rng.integers(1, 12, rows), rng.uniform(0.2, 0.6, rows)
+    exposure = rng.uniform(0.5, 2, rows)
+    responses = {
+        "real": eta + rng.normal(size=rows) * np.exp(0.2 * x - 0.5),
+        "heavy": eta + 0.5 * rng.standard_t(5, rows),
+        "size": np.exp(eta + 0.4 * rng.normal(size=rows)),
+        "wait": rng.gamma(4, np.exp(eta) / 4),
+        "yes": rng.random(rows) < 1 / (1 + np.exp(-eta)),
+        "hits": rng.binomial(trials, 1 / (1 + np.exp(-eta))),
+        "count": rng.poisson(exposure * np.exp(eta)),
+        "burst": rng.poisson(rng.gamma(2, np.exp(eta + 1) / 2)),
+        "kind": np.array(["p", "q", "r"])[(np.outer(eta, [0, 1, -1]) + rng.gumbel(size=(rows, 3))).argmax(axis=1)],
+        "measured": eta + rng.normal(size=rows) * np.hypot(se, 0.5),
+    }
+    return pd.DataFrame({"x": x, "g": g, "n": trials, "se": se, "exposure": exposure, **responses})
+
+
+FAMILY_CASES = {
+    "normal": ("real", "normal", {"sigma": "x"}),
+    "constant-sigma": ("real", "normal", {"offset": "exposure / 10"}),
+    "known-errors": ("measured", "normal", {"se": "se"}),
+    "only-known-errors": ("measured", "normal", {"se": "se + 0.3", "sigma": "0"}),
+    "student-t": ("heavy", "student-t", {"sigma": "g"}),
+    "lognormal": ("size", "lognormal", {}),
+    "gamma": ("wait", "gamma", {}),
+    "gamma-shape": ("wait", "gamma", {"alpha": "x"}),
+    "bernoulli": ("yes", "bernoulli", {}),
+    "binomial": ("hits", "binomial", {"trials": "n"}),
+    "poisson": ("count", "poisson", {"offset": "log(exposure)"}),
+    "negative-binomial": ("burst", "negative-binomial", {}),
+    "negative-binomial-shape": ("burst", "negative-binomial", {"alpha": "g"}),
+    "categorical": ("kind", "categorical", {}),
+}
+
+
+@pytest.fixture(scope="session", params=FAMILY_CASES)
+def each_model(request, table):
+    """A model of each family, and of each way in which one can be stated."""
+    response, family, options = FAMILY_CASES[request.param]
+    return uq.Model(f"{response} ~ x + g", table, family, **options)

@@ -86,8 +86,8 @@ def compare(
         registry.method_named(name)
     for name in (counts.keys() | settings.keys()) - set(names):
         raise unknown("method in this comparison called", name, names)
-    for count in counts.values():
-        registry.checked_draws(count)
+    for name, count in counts.items():
+        registry.checked_draws(count, registry.method_named(name).fewest)
     inputs, tolerance = Inputs.of(model, at), as_tolerance(tolerance)
     tails(level)
     if test is not None and folds is not None:

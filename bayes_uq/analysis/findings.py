@@ -81,7 +81,7 @@ def _uncertainty(result: "Comparison") -> list[str]:
     templates = {
         "noise": "At {places}, noise dominates{share}: more rows would not help much, but better measurements would.",
         "lacking": "At {places}, data are lacking{share}: measure there.",
-        "outside": "At {places}, the inputs lie outside the data. No method can vouch for the model there, so do not use it.",
+        "outside": "At {places}, the inputs lie outside the data. Nothing vouches for the model there: do not use it.",
     }
     sentences = []
     for kind, template in templates.items():

@@ -80,6 +80,9 @@ def grade(fit: Fit, reference: Fit, at: Any = None, tolerance: Tolerance | tuple
     tolerance = as_tolerance(tolerance)
     _check_comparable(fit, reference)
     inputs = Inputs.of(reference.model, at)
+    if len(fit) == 1:
+        why = "One member does not estimate the epistemic part, so there is nothing to grade."
+        return Grade(fit.method, "not assessable", "not assessable", tolerance, (why,))
     if not reference.passed:
         why = f"The reference failed its checks ({'; '.join(reference.problems)}), so nothing is graded against it."
         return Grade(fit.method, "not assessable", "not assessable", tolerance, (why,))
@@ -95,7 +98,8 @@ def grade(fit: Fit, reference: Fit, at: Any = None, tolerance: Tolerance | tuple
     graded = pd.concat([table[table["graded"]] for table in tables.values()])
     result = Grade(
         fit.method,
-        *(verdicts[part][0] if part in verdicts else "not assessable" for part in parts),  # type: ignore[arg-type]
+        parameters=verdicts["parameters"][0] if "parameters" in verdicts else "not assessable",
+        predictions=verdicts["predictions"][0] if "predictions" in verdicts else "not assessable",
         tolerance=tolerance,
         parameter_evidence=tables["parameters"][SHOWN] if "parameters" in tables else _no_evidence(),
         prediction_evidence=tables["predictions"][SHOWN] if "predictions" in tables else _no_evidence(),

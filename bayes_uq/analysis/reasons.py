@@ -82,10 +82,8 @@ def _correlation(reference: Fit, tolerance: Tolerance) -> list[str]:
     first, second = np.unravel_index(correlation.argmax(), correlation.shape)
     if correlation[first, second] < max(tolerance.sd, CLEAR / np.sqrt(len(values))):
         return []
-    pair = f"{_name(reference, int(first))} and {_name(reference, int(second))}"
-    return [
-        f"Mean-field ignores the posterior's correlations; the strongest is {signed[first, second]:.3f}, between {pair}."
-    ]
+    pair = f"{signed[first, second]:.3f}, between {_name(reference, int(first))} and {_name(reference, int(second))}"
+    return [f"Mean-field ignores the posterior's correlations; the strongest is {pair}."]
 
 
 def _shape(fit: Fit, reference: Fit, tolerance: Tolerance) -> list[str]:
@@ -134,4 +132,4 @@ def _sandwich(gap: Sandwich) -> str:
             f"{follows} None of {gap.simulations} data sets simulated from the fit shows so large a gap, so the "
             "model is at fault (often its noise is misspecified), and the posterior's widths are the ones to doubt."
         )
-    return f"{follows} Data simulated from the fit show gaps as large, so this is chance and says nothing against the model."
+    return f"{follows} Data simulated from the fit show gaps as large, so this says nothing against the model."

@@ -23,7 +23,7 @@ IMPLAUSIBLE = 0.01  # the chance of data as extreme, under the prior
 class PriorPredictive:
     draws: Array  # (draw, row): y simulated from the prior at training rows
     observed: Array
-    table: pd.DataFrame  # for the mean and the sd of y: the observed value among the simulated ones
+    table: pd.DataFrame  # by summary of y: the observed value among the simulated ones
 
     @property
     def flagged(self) -> bool:
@@ -48,14 +48,21 @@ def prior_predictive(model: BaseModel, draws: int = 1000, seed: int | None = 0) 
     simulated = np.hstack([predictive.sample(rng) for _, predictive in model.predict(theta, model.data.iloc[rows])])
     lines = {}
     with np.errstate(all="ignore"):
-        for name, statistic in {"mean": np.mean, "sd": np.std}.items():
-            values, observed = np.nan_to_num(statistic(simulated, axis=1), nan=np.inf), statistic(y)
+        for name, values in _statistics(model, np.vstack([y, simulated])).items():
+            observed, values = values[0], np.nan_to_num(values[1:], nan=np.inf)
             lower, upper = np.quantile(values, [0.025, 0.975], method="nearest")
             # Every weak prior spreads y more widely than the data do, so only too little spread counts.
-            below = np.mean(values <= observed) if name == "mean" else 1.0
+            below = 1.0 if name == "sd" else np.mean(values <= observed)
             chance = min(1.0, 2 * below, 2 * np.mean(values >= observed))
             lines[name] = {"observed": observed, "lower": lower, "upper": upper, "chance": chance}
     return PriorPredictive(simulated, y, pd.DataFrame(lines).T)
+
+
+def _statistics(model: BaseModel, y: Array) -> dict[str, Array]:
+    """Summaries of each (data set, row) response."""
+    if model.family.takes_classes:
+        return {f"share of {label}": np.mean(y == k, axis=1) for k, label in enumerate(model.family.classes)}
+    return {"mean": y.mean(axis=1), "sd": y.std(axis=1)}
 
 
 def prior_sensitivity(fit: Fit) -> pd.DataFrame:

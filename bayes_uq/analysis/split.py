@@ -20,10 +20,12 @@ from bayes_uq.wording import LEVEL, tails
 
 FEW_DRAWS = 0.02  # a mean is dominated when under this share of the draws carries it; a normal's variance has 1/3
 FIGURES = ("mean", "aleatoric_sd", "epistemic_sd", "total_sd")
+NEEDS_MEMBERS = ("epistemic_", "total_", "mean_lower", "mean_upper", "new_")
 ADVICE = {
     "outside": "outside the data: do not use this",
     "lacking": "data are lacking: measure here",
     "noise": "noise dominates: measure better",
+    "unknown": "",
 }
 
 
@@ -65,8 +67,9 @@ def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True
 
     table = pd.concat(map_blocks(work, len(rows), len(fit), "Predicting"), ignore_index=True)
     table.insert(len(FIGURES), "support", support(fit.model, rows))
-    lacking = (table["support"] == "gap") | ~(table["epistemic_share"] < 0.5)
-    kinds = np.where(table["support"] == "outside", "outside", np.where(lacking, "lacking", "noise"))
+    share, among = table["epistemic_share"], table["support"]
+    cases = {"outside": among == "outside", "lacking": (among == "gap") | (share >= 0.5), "noise": share < 0.5}
+    kinds = np.select(list(cases.values()), list(cases), "unknown")
     table = table.assign(level=level, advice=[ADVICE[kind] for kind in kinds], note=table.pop("note"))
     table = table.iloc[: len(inputs.rows)].set_axis(np.flatnonzero(inputs.complete)).reindex(range(len(inputs.shown)))
     table["note"] = table["note"].fillna("an input is empty")
@@ -100,7 +103,11 @@ def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], interval
         columns |= _entropies(fit, predictive.probabilities())
     elif intervals:
         columns |= {"new_lower": predictive.quantile(ends[0]), "new_upper": predictive.quantile(ends[1])}
-    return pd.DataFrame(columns)
+    table = pd.DataFrame(columns)
+    if len(fit) == 1:
+        table[[name for name in table if name.startswith(NEEDS_MEMBERS)]] = np.nan
+        table["note"] = "one member: the epistemic part is not estimated"
+    return table
 
 
 def _figures(fit: Fit, mean: Array, variance: Array, ends: tuple[float, float]) -> dict[str, Array]:
@@ -114,7 +121,7 @@ def _figures(fit: Fit, mean: Array, variance: Array, ends: tuple[float, float]) 
         _root_error(fit.error(variance + squares), values[3]),
     )
     unsteady = np.array([dominated(terms) for terms in (np.abs(mean), variance, squares, variance + squares)])
-    withheld = ~np.isfinite(values) | (unsteady & fit.model.family.heavy_tailed)
+    withheld = ~np.isfinite(values) | (unsteady & fit.model.family.heavy_tailed) | (not fit.model.has_moments)
     columns = dict(zip(FIGURES, np.where(withheld, np.nan, values), strict=True))
     columns["epistemic_share"] = np.square(columns["epistemic_sd"] / columns["total_sd"])
     columns |= dict(zip((f"{name}_mcse" for name in FIGURES), np.where(withheld, np.nan, errors), strict=True))
@@ -145,7 +152,7 @@ def _entropies(fit: Fit, probabilities: Array) -> dict[str, Array]:
     average = probabilities.mean(axis=1, keepdims=True)
     own = entr(probabilities).sum(axis=0)
     cross = -np.where(average > 0, probabilities * np.log(average), 0).sum(axis=0)  # whose mean is H[E p]
-    columns = {}
+    columns: dict[str, Array] = {}
     for name, terms in {"aleatoric": own, "epistemic": np.maximum(cross - own, 0), "total": cross}.items():
         columns |= {f"{name}_entropy": terms.mean(axis=0), f"{name}_entropy_mcse": fit.error(terms)}
     return columns

@@ -1,6 +1,6 @@
 """The normal and lognormal families: predictors mu and log sigma."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import ndtr
@@ -56,7 +56,7 @@ class Normal(Family):
     name = "normal"
     link = "identity"
     kernel = entry_point(_normal)
-    scale_name = "sigma"
+    scale_name: ClassVar[str | None] = "sigma"
     needs_residual = True
     spreads_with_scale = True
     least_squares = True

@@ -46,11 +46,7 @@ def _check(name: str, value: float, holds: bool, text: str) -> Check:
 def sampler_checks(names: Sequence[str], draws: Array, stats: dict[str, Array]) -> tuple[Check, ...]:
     """Judge (chain, draw, quantity) draws, and whichever of the sampler's (chain, draw) statistics exist."""
     mixed = mixing(np.moveaxis(draws, 2, 0))
-    worst, bulk, tail = (
-        mixed.rhat.argmax(),
-        mixed.ess_bulk.argmin(),
-        mixed.ess_tail.argmin(),
-    )  # NaN comes first
+    worst, bulk, tail = int(mixed.rhat.argmax()), int(mixed.ess_bulk.argmin()), int(mixed.ess_tail.argmin())
     checks = [
         at_most("R-hat", mixed.rhat[worst], RHAT_LIMIT, ".4f", f" for {names[worst]}"),
         at_least("bulk ESS", mixed.ess_bulk[bulk], ESS_LIMIT, ",.0f", f" for {names[bulk]}"),

@@ -32,6 +32,7 @@ LIBRARIES = ("bayes-uq", "nutpie", "numpy", "scipy", "numba", "formulaic", "pand
 class Method:
     run: Run | str  # or "module:function" in this package, imported on first use
     draws: int = DRAWS
+    fewest: int = 2  # a single network still has an aleatoric part
 
     def load(self) -> Run:
         if not isinstance(self.run, str):
@@ -49,6 +50,11 @@ METHODS = {
     "parametric-bootstrap": Method("bootstrap:parametric_bootstrap", MEMBERS),
     "meanfield": Method("variational:meanfield"),
     "fullrank": Method("variational:fullrank"),
+    "pathfinder": Method("pathfinder:pathfinder"),
+    "deep-ensemble": Method("deep_ensemble:deep_ensemble", 20, fewest=1),
+    "mc-dropout": Method("mc_dropout:mc_dropout"),
+    "swag": Method("swag:swag"),
+    "last-layer-laplace": Method("laplace:last_layer_laplace"),
 }
 
 
@@ -84,7 +90,7 @@ def fit(
     chosen, name = method_named(method), method.removesuffix(CORRECTED)
     run, draws, seed = (
         chosen.load(),
-        checked_draws(chosen.draws if draws is None else draws),
+        checked_draws(chosen.draws if draws is None else draws, chosen.fewest),
         checked_seed(seed),
     )
     limits.DRAW_CELLS.check(draws * model.size)
@@ -112,9 +118,11 @@ def as_model(model: object) -> BaseModel:
     return model
 
 
-def checked_draws(draws: object) -> int:
-    if not isinstance(draws, Integral) or int(draws) < 2:
-        raise InputError(f"Epistemic uncertainty takes a whole number of draws or members from 2 up, not {draws!r}.")
+def checked_draws(draws: object, fewest: int = 2) -> int:
+    if not isinstance(draws, Integral) or int(draws) < fewest:
+        raise InputError(
+            f"Epistemic uncertainty takes a whole number of draws or members from {fewest} up, not {draws!r}."
+        )
     limits.DRAWS.check(int(draws))
     return int(draws)
 

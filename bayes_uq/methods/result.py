@@ -81,6 +81,8 @@ class Fit:
 
     def error(self, values: Array) -> Array:
         """The Monte Carlo standard error of the mean of each column of (draw, column) `values`."""
+        if len(self) == 1:
+            return np.full(values.shape[1], np.nan)
         return values.std(axis=0, ddof=1) / np.sqrt(self.effective(values))
 
     def thinned(self, most: int) -> "Fit":
@@ -103,10 +105,8 @@ class Fit:
         return to_datatree(self, spread_out(self.model.rows, rows))
 
     def headline(self) -> str:
-        state = "; FAILED its checks: " + "; ".join(self.problems) if self.problems else ""
-        return (
-            f"{self.method}: {len(self):,} draws, seed {self.seed}{state or '; passed its checks' * bool(self.checks)}"
-        )
+        state = f"; FAILED its checks: {'; '.join(self.problems)}" if self.problems else "; passed its checks"
+        return f"{self.method}: {len(self):,} draws, seed {self.seed}{state if self.checks else ''}"
 
     def _lines(self) -> list[str]:
         return [self.headline(), *self.notes, repr(self.model)]

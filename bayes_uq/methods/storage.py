@@ -23,7 +23,12 @@ FORMAT_VERSION = 1
 ATTRIBUTE = "bayes_uq_saved_fit"
 MARKER = ATTRIBUTE.encode()
 GROUP = "bayes_uq"
-KINDS = {"formula": "formula:Model"}  # a file chooses among these, and never names code of its own
+KINDS = {  # a file chooses among these, and never names code of its own
+    "formula": "formula:Model",
+    "network": "network.model:Network",
+    "linearised-network": "network.linearised:Linearised",
+    "pymc": "pymc_model:PymcModel",
+}
 PLAIN_FIELDS = ("method", "seed", "seconds", "correlated", "counts", "settings", "options", "versions")
 AGREEMENT = 1e-3  # in sds, between the saved parameters and those that the rebuilt model gives
 

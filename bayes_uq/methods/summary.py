@@ -20,6 +20,10 @@ def summary(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
         sd, sd_error = sd_with_error(fit, values)
         columns = {"mean": values.mean(axis=0), "sd": sd, "lower": lower, "median": median, "upper": upper}
         columns |= {"mean_mcse": fit.error(values), "sd_mcse": sd_error}
+    if not fit.model.has_moments:
+        columns |= dict.fromkeys(["mean", "sd", "mean_mcse", "sd_mcse"], np.nan)
+    if len(fit) == 1:
+        columns |= dict.fromkeys(["sd", "lower", "upper"], np.nan)
     if len(fit.theta) > 1:
         mixed = mixing(values.T.reshape(-1, *fit.theta.shape[:2]))
         columns |= {"ess_bulk": mixed.ess_bulk, "ess_tail": mixed.ess_tail, "r_hat": mixed.rhat}

@@ -27,7 +27,7 @@ def two_stage_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, 
         )
     mean, scale = _LeastSquares(model.table.matrix(0)), _LeastSquares(model.table.matrix(1))
     target = model.y - model.offset_of(model.data)
-    start = model.predictors[0].start
+    start = model.start()[model.predictors[0].span]
     target -= mean.matrix @ start  # what is left is small, so the normal equations lose no digits
     tiny = np.square(EXACT_FIT * model.predictors[0].basis.unit)
 

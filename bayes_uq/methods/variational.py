@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from bayes_uq.arrays import Array
+from bayes_uq.errors import NotApplicable
 from bayes_uq.methods.checks import at_most
 from bayes_uq.methods.laplace import gaussian_draws
 from bayes_uq.methods.result import Fit
@@ -60,14 +61,21 @@ class _Gaussians:
 
 
 def meanfield(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
+    _require_identified(model)
     axes = model.user_axes()
     axes = axes / np.linalg.norm(model.mode.factor.T @ axes, axis=0)  # the optimum, were the posterior Gaussian
     note = "Mean-field treats the parameters as you see them (scales by their logarithms) as independent."
-    return _fit(_Gaussians(model, axes, np.diag_indices(model.size)), draws, rng, steps, (note,))  # type: ignore[arg-type]
+    return _fit(_Gaussians(model, axes, np.diag_indices(model.size)), draws, rng, steps, (note,))
 
 
 def fullrank(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
+    _require_identified(model)
     return _fit(_Gaussians(model, model.mode.scale, np.tril_indices(model.size)), draws, rng, steps, ())
+
+
+def _require_identified(model: BaseModel) -> None:
+    if not model.identified:
+        raise NotApplicable("One Gaussian cannot be fitted to convergence over weights that are not identified.")
 
 
 def _fit(family: _Gaussians, draws: int, rng: np.random.Generator, steps: int, notes: tuple[str, ...]) -> Fit:

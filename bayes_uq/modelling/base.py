@@ -99,6 +99,7 @@ class BaseModel(ABC):
     predicts: bool = True  # false where the model has no observed variable that we can follow to new rows
     weights: Array | None = None
     proper_prior: bool = True
+    has_moments: bool = True  # false where the posterior is known to have no finite sd
 
     @property
     def rows(self) -> int:

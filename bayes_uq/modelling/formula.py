@@ -1,6 +1,6 @@
 """A model stated as a formula."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from bayes_uq.modelling import kernel
 from bayes_uq.modelling.base import CompiledDensity, Replicates, Stretch
 from bayes_uq.modelling.mode import find_mode
 from bayes_uq.modelling.posterior import PackedPrior, Posterior, Table
-from bayes_uq.modelling.predictors import build_predictors
+from bayes_uq.modelling.predictors import build_predictors, least_squares
 from bayes_uq.modelling.priors import Priors, joint_prior
 from bayes_uq.modelling.separation import separating_terms
 from bayes_uq.modelling.tabular import TabularModel
@@ -33,6 +33,7 @@ class Model(TabularModel):
     trials      the same for the binomial's number of trials
     se          the same for known standard errors of y; with sigma="0" they are all of the noise
     reference   the response's reference level, or {column: level} for any columns
+    names       your own names for the formula's coefficients, in their order
     """
 
     kind = "formula"
@@ -50,6 +51,7 @@ class Model(TabularModel):
         trials: str | None = None,
         se: str | None = None,
         reference: str | Mapping[str, object] | None = None,
+        names: Sequence[str] | None = None,
     ) -> None:
         super().__init__(
             formula,
@@ -63,17 +65,22 @@ class Model(TabularModel):
             reference=reference,
         )
         location = self.family.location(self.y, self.known, self.offset_of(self.data))
-        self.predictors, matrices = build_predictors(self.family, location, self.terms, self.scale_terms, self.data)
+        self.predictors, matrices = build_predictors(
+            self.family, location, self.terms, self.scale_terms, self.data, names
+        )
         self.table = Table.of(matrices)
         self.prior = joint_prior(self.predictors, priors)
         self._packed_prior = PackedPrior.of(self.prior)
         self.settings["priors"] = dict(priors) if isinstance(priors, Mapping) else priors
+        if names is not None:
+            self.settings["names"] = list(names)
         self.parameter_names = tuple(name for predictor in self.predictors for name in predictor.names)
         self.size = len(self.parameter_names)
         self.proper_prior = self.prior.proper
         factors = {name for predictor in self.predictors for name in predictor.basis.design.factors}
         self.factors = tuple(name for name in self.inputs if name in factors)
         self._check_identified()
+        self._check_moments()
 
     def _check_identified(self) -> None:
         """Say where only the prior holds a coefficient, and refuse where not even that does."""
@@ -91,6 +98,20 @@ class Model(TabularModel):
                 f"Under flat priors {self.mode.problem}, so the posterior is probably improper: the data do not "
                 "determine every parameter. Use the default priors or fewer terms."
             )
+
+    def _check_moments(self) -> None:
+        """Under flat priors the coefficients are Student-t, which has an sd only above 2 degrees of freedom."""
+        if not (self.family.spreads_with_scale and self.predictors[1].positive):
+            return
+        *coefficients, sigma = self.prior.parts[: self.predictors[1].span.stop]
+        free = self.rows - sum(not part.proper for part in coefficients) - (sigma.name == "HalfFlat")
+        if not sigma.proper and free < 1:
+            raise InputError(
+                "With so few rows these flat priors give no posterior. Use the default priors or more rows."
+            )
+        if not sigma.proper and free < 3:
+            self.has_moments = False
+            self.notes += ("With so few rows and flat priors the posterior has no sd, so only quantiles are given.",)
 
     def _likelihood_peaks(self) -> bool:
         """A maximum rules separation out, and costs far less to find than the linear programme."""
@@ -136,7 +157,15 @@ class Model(TabularModel):
         return self.prior.sample(draws, rng)
 
     def start(self) -> Array:
-        return np.concatenate([predictor.start for predictor in self.predictors])
+        """Least squares on the link scale, and a constant scale to suit its residuals."""
+        location, count = (
+            self.family.location(self.y, self.known, self.offset_of(self.data)),
+            len(self.family.locations),
+        )
+        coefficients, residual = least_squares(self.table.matrix(0), location.working)
+        scales = self.family.scales(location.unit, residual or location.unit)
+        levels = [p.ones * scale.start for p, scale in zip(self.predictors[count:], scales, strict=True)]
+        return np.concatenate([*[coefficients] * count, *levels])
 
     def stretch(self) -> Stretch:
         """The location follows sigma in the measure that the data, and not the prior, set it."""

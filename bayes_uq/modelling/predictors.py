@@ -1,6 +1,7 @@
 """A formula model's linear predictors: their designs, their places in theta, and their default priors."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,41 +26,44 @@ class Predictor:
     names: tuple[str, ...]
     basis: Basis
     span: slice
-    start: Array
+    ones: Array  # the theta[span] that comes closest to eta = 1
     default_level: float
-    default_centre: Array
     default_sd: Array
     positive: bool = False  # a constant scale, shown as exp(eta)
     default_prior: str | None = None  # for a constant scale
     may_be_flat: bool = True
 
+    @property
+    def default_centre(self) -> Array:
+        return self.default_level * self.ones
+
 
 def build_predictors(
-    family: Family, location: Location, terms: str, scale_terms: str, frame: pd.DataFrame
+    family: Family, location: Location, terms: str, scale_terms: str, frame: pd.DataFrame, own: Sequence[str] | None
 ) -> tuple[tuple[Predictor, ...], list[Array]]:
-    """The predictors in the family's order, and each one's orthogonal training matrix."""
+    """The predictors in the family's order, and each one's orthogonal training matrix; `own` renames coefficients."""
     design = Design(terms, frame)
     limits.PARAMETERS.check(len(design.names) * len(family.locations))
-    if len(frame) < 2:
-        raise InputError("The data have only one complete row.")
+    if own is not None and (len(own) != len(design.names) or not all(isinstance(name, str) for name in own)):
+        raise InputError(f"names must give one name for each of {listing(design.names)}.")
     raw = design.matrix(frame)
     basis = Basis.of(design, raw, location.unit)
     matrix = raw @ basis.to_user
     del raw
-    start, residual = _least_squares(matrix, basis.unit, location.working)
+    _, residual = least_squares(matrix, location.working)
     if family.needs_residual and residual <= NO_RESIDUAL * np.abs(location.working).max():
         raise InputError(
             "The formula fits every row exactly, so there is no residual from which to estimate the noise. "
             "Use fewer terms or more rows."
         )
     # Without an intercept, the coefficients may have to supply y's level too, so the prior widens to that.
-    centre, missed = _least_squares(matrix, basis.unit, np.full(len(frame), location.centre))
-    sd = np.full(len(centre), LOCATION_SD * np.hypot(1, missed / basis.unit))
+    ones, missed = least_squares(matrix, np.ones(len(frame)))
+    sd = np.full(len(ones), LOCATION_SD * np.hypot(1, missed * location.centre / basis.unit))
     predictors = []
     for k, label in enumerate(family.locations):
-        names = tuple(f"{name}[{label}]" if label else name for name in design.names)
+        names = tuple(f"{name}[{label}]" if label else name for name in own or design.names)
         span = slice(k * len(names), (k + 1) * len(names))
-        predictors.append(Predictor(names, basis, span, start, location.centre, centre, sd))
+        predictors.append(Predictor(names, basis, span, ones, location.centre, sd))
     matrices = [matrix] * len(predictors)
     for scale in family.scales(location.unit, residual):
         own_terms = scale_terms if scale.name == family.scale_name else "1"
@@ -76,7 +80,7 @@ def _scale_predictor(scale: Scale, design: Design, frame: pd.DataFrame, first: i
     raw = design.matrix(frame)
     basis = Basis.of(design, raw, 1.0)
     matrix = raw @ basis.to_user
-    level, missed = _least_squares(matrix, 1.0, np.ones(len(frame)))
+    level, missed = least_squares(matrix, np.ones(len(frame)))
     sd = np.full(len(level), SCALE_SLOPE_SD if design.has_intercept else scale.sd + missed * abs(scale.centre))
     sd[0] = max(sd[0], scale.sd)
     constant = design.names == ("Intercept",)
@@ -84,9 +88,8 @@ def _scale_predictor(scale: Scale, design: Design, frame: pd.DataFrame, first: i
         names=(scale.name,) if constant else tuple(f"{scale.name}_{name}" for name in design.names),
         basis=basis,
         span=slice(first, first + len(level)),
-        start=level * scale.start,
+        ones=level,
         default_level=scale.centre,
-        default_centre=level * scale.centre,
         default_sd=sd,
         positive=constant,
         default_prior=(scale.prior or f"LogNormal({float(scale.centre)!r}, {scale.sd})") if constant else None,
@@ -95,10 +98,11 @@ def _scale_predictor(scale: Scale, design: Design, frame: pd.DataFrame, first: i
     return predictor, matrix
 
 
-def _least_squares(matrix: Array, unit: float, target: Array) -> tuple[Array, float]:
-    """Coefficients and root mean square residual on orthogonal columns, refined once against rounding."""
-    coefficients, residual = np.zeros(matrix.shape[1]), target
+def least_squares(matrix: Array, target: Array) -> tuple[Array, float]:
+    """Coefficients and root mean square residual on nearly orthogonal columns, refined once against rounding."""
+    coefficients, residual, gram = np.zeros(matrix.shape[1]), target, matrix.T @ matrix
+    gram[np.diag_indices_from(gram)] += 1e-12 * gram.max()  # other rows may have lost a level
     for _ in range(2):
-        coefficients += (residual / unit) @ matrix / (len(matrix) * unit)
+        coefficients += np.linalg.solve(gram, residual @ matrix)
         residual = target - matrix @ coefficients
     return coefficients, float(np.sqrt(np.mean(np.square(residual))))

@@ -1,0 +1,107 @@
+"""What every method owes on every family."""
+
+import numpy as np
+import pytest
+
+import bayes_uq as uq
+
+METHODS = (
+    "nuts laplace bootstrap two-stage-bootstrap bayesian-bootstrap parametric-bootstrap meanfield fullrank".split()
+)
+
+
+@pytest.fixture(scope="module")
+def reference(each_model):
+    return uq.fit(each_model, seed=99)
+
+
+@pytest.mark.parametrize("method", [*METHODS, "laplace+psis"])
+def test_contract(each_model, reference, table, method, tmp_path, monkeypatch):
+    model, at, draws = each_model, table.iloc[[5, 1, 8]], 2000 if method in ("nuts", "laplace+psis") else 400
+    if method == "two-stage-bootstrap" and (model.family.name != "normal" or model.se):
+        with pytest.raises(uq.NotApplicable, match="only to the normal family"):
+            uq.fit(model, method)
+        return
+    fit = uq.fit(model, method, draws, seed=1)
+    assert fit.passed, fit.problems
+    assert (fit.method, len(fit), fit.provenance["seed"]) == (method, draws, 1)
+
+    summary, exact = uq.summary(fit), uq.summary(reference)
+    assert tuple(summary.index) == model.parameter_names
+    assert ((summary["median"] - exact["median"]).abs() < (3 if "two-stage" in method else 1) * exact["sd"]).all()
+    assert (summary["sd"] / exact["sd"]).between(0.3, 2.5).all()
+
+    split = uq.split(fit, at)
+    assert list(split.index) == [5, 1, 8]
+    assert (split["support"] == "inside").all()
+    assert (split["mean_lower"] < split["mean"]).all() and (split["mean"] < split["mean_upper"]).all()
+    np.testing.assert_allclose(split["total_sd"] ** 2, split["aleatoric_sd"] ** 2 + split["epistemic_sd"] ** 2)
+    assert uq.grade(fit, reference, at).predictions != "not assessable"
+    assert np.isfinite(uq.score(fit, test=table.iloc[:30]).table).all(axis=None)
+
+    loaded = uq.load(uq.save(fit, tmp_path / "fit.nc"))
+    assert uq.split(loaded, at).equals(split)
+    assert (repr(loaded), loaded.provenance) == (repr(fit), fit.provenance)
+    np.testing.assert_array_equal(uq.predictive_draws(loaded, at, seed=3), uq.predictive_draws(fit, at, seed=3))
+
+    monkeypatch.setenv("BAYES_UQ_CORES", "1")
+    np.testing.assert_array_equal(uq.fit(model, method, draws, seed=1).theta, fit.theta)
+    assert not np.array_equal(uq.fit(model, method, draws, seed=2).theta, fit.theta)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"method": "laplce"}, "Did you mean 'laplace'"),
+        ({"method": "bootstrap", "draws": 1}, "from 2 up"),
+        ({"draws": 2.5}, "whole number"),
+        ({"draws": 10**9}, "the limit is"),
+        ({"seed": -1}, "seed"),
+        ({"tune": 0}, "tune"),
+        ({"target_accept": 2}, "between 0 and 1"),
+        ({"members": 3}, "no setting of nuts called 'members'"),
+        ({"method": "bootstrap", "psis": True}, "bootstrap has none"),
+    ],
+)
+def test_bad_arguments_are_refused(sine_model, arguments, message):
+    with pytest.raises(uq.InputError, match=message):
+        uq.fit(sine_model, **arguments)
+
+
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # raised inside ArviZ
+def test_arviz_reads_a_fit(sine_fit):
+    import arviz as az
+
+    tree, ours = sine_fit.datatree, uq.summary(sine_fit)
+    theirs = az.summary(tree, round_to="none")
+    np.testing.assert_allclose(theirs[["mean", "ess_bulk", "r_hat"]], ours[["mean", "ess_bulk", "r_hat"]], rtol=1e-6)
+    assert az.loo(tree).elpd == pytest.approx(300 * uq.score(sine_fit).table.loc["log score", "mean"], abs=0.01)
+    assert tree["posterior_predictive"]["y"].shape == (4, 1000, 300)
+    assert not az.diagnose(tree, show_diagnostics=False)
+    np.testing.assert_allclose(
+        tree["sample_stats"]["lp"].to_numpy().ravel(), sine_fit.model.log_density(sine_fit.draws)
+    )
+
+
+def test_nutpie_itself_still_imports_after_a_fit(sine_fit):
+    import nutpie
+
+    assert callable(nutpie.sample)
+
+
+def test_a_fit_prints_significant_digits_and_escapes_names(table):
+    fit = uq.fit(uq.Model("real ~ `<b>`", table.assign(**{"<b>": table["x"] * 2e6})), "laplace")
+    assert "e-07" in repr(fit)
+    assert "<b>" not in fit._repr_html_()
+    assert "&lt;b&gt;" in fit._repr_html_()
+
+
+def test_a_method_from_outside_takes_part(classes_model, monkeypatch):
+    from bayes_uq.methods import registry
+
+    def narrow(model, draws, rng):
+        return uq.Fit(model, model.mode.theta + 0.5 * rng.standard_normal((1, draws, model.size)) @ model.mode.scale.T)
+
+    monkeypatch.setattr(registry, "METHODS", dict(registry.METHODS))
+    uq.register_method("narrow", narrow)
+    assert uq.compare(classes_model, ["narrow"]).grades["narrow"].parameters == "too narrow"
