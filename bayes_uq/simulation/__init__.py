@@ -1,0 +1,1 @@
+"""Simulation studies: every method on thousands of data sets whose truth is known."""

@@ -1,0 +1,173 @@
+"""Simulation-based calibration: draw theta from the prior, simulate y, refit, and rank theta among the draws.
+
+An exact method gives uniform ranks (Talts et al. 2018). So does one that ignores the data, on every quantity
+but the log likelihood, which is therefore always among them (Modrák et al. 2023).
+"""
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.simulation import uniformity
+from bayes_uq.simulation.design import (
+    FALSE_ALARM,
+    Chunks,
+    Design,
+    Plan,
+    Summary,
+    Trial,
+    by_draw,
+    in_words,
+    predicted,
+    unassessable,
+)
+from bayes_uq.wording import number, percent
+
+MOST_RANKED = 200  # draws
+ESS_PER_RANKED = 2  # chains are thinned until each draw that is kept stands for this many effective ones
+BINS = 100
+CENTRAL = 0.9  # the interval whose coverage says in which way the ranks are off
+PROBES = 64  # prior draws, on which two quantities that rank alike show it
+
+
+class Calibration(Design):
+    name = "calibration"
+    question = "Does each method give the posterior, over data drawn from the prior?"
+    replicates = 1000
+    columns = ("truth", "rank", "ranked_draws", "pit")
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, model = plan, plan.model
+        if not model.proper_prior:
+            raise InputError(
+                "Calibration draws its parameters from the prior, and a flat prior cannot be drawn from. "
+                "Use the default priors or proper ones, or the design 'coverage'."
+            )
+        if model.weights is not None:
+            raise InputError("Calibration needs a model that can generate its data, so no weights on rows.")
+        family, probes = model.family, model.sample_prior(PROBES, np.random.default_rng(0))
+        names = [(name, "") for name in model.parameter_names] if model.identified else []
+        names += self.at_inputs("mean" if family.link == "identity" else "linear predictor", family.locations)
+        values = self._predictions(model, probes)
+        if values.shape[1] > len(names):
+            names += self.at_inputs(f"log {family.scale_name or 'scale'}")
+        # A constant sigma ranks alike at every input; testing it again would only weaken the test.
+        _, firsts = np.unique(np.argsort(values, axis=0, kind="stable"), axis=1, return_index=True)
+        self._kept = np.sort(firsts)
+        self.quantities = [("log likelihood", ""), *(names[k] for k in self._kept)]
+
+    def _predictions(self, model: BaseModel, theta: Array) -> Array:
+        """The parameters, then the location and scale predictors at the inputs. Probabilities would tie."""
+        at = predicted(model, theta, self.plan.inputs.rows)
+        lines = by_draw(at.eta[: len(model.family.locations) + 1])
+        return np.hstack([model.parameters(theta), lines]) if self.plan.model.identified else lines
+
+    def _values(self, model: BaseModel, theta: Array, likelihood: Array) -> Array:
+        """The test quantities, as (draw, quantity). Where the likelihood overflows, it is as good as 0."""
+        likelihood = np.where(np.isnan(likelihood), -np.inf, likelihood)
+        values = np.column_stack([likelihood, self._predictions(model, theta)[:, self._kept]])
+        if np.isnan(values).any():
+            raise InputError("Some of the draws give predictions that are not numbers.")
+        return values
+
+    def trial(self, size: int, rng: np.random.Generator) -> Trial:
+        model = self.plan.model
+        theta = model.sample_prior(1, rng)
+        source = predicted(model, theta, model.data)
+        model = model.with_response(source.sample(rng)[0])
+        return Trial(model, self._values(model, theta, source.log_density(model.y).sum(axis=1))[0])
+
+    def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
+        theta, y, truth = thinned(fit), trial.model.y, np.asarray(trial.truth)
+        parts = [p.log_density(y[rows]).sum(axis=1) for rows, p in fit.model.predict(theta, trial.model.data)]
+        rank = ranks(truth, self._values(fit.model, theta, np.sum(parts, axis=0)), rng)
+        pit = (rank + rng.random(len(rank))) / (len(theta) + 1)  # exactly uniform, however many draws
+        return np.column_stack([truth, rank, np.full(len(rank), len(theta)), pit])
+
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
+        table, histograms = self.labels(), _histograms(chunks)
+        rounds, edge = histograms.sum(axis=1), round(BINS * (1 - CENTRAL) / 2)
+        p_values = np.array([uniformity.p_value(histogram) for histogram in histograms])
+        chance = FALSE_ALARM / len(self.quantities)
+        table = table.assign(
+            replicates=rounds,
+            mean_pit=histograms @ (np.arange(BINS) + 0.5) / BINS / rounds,
+            covered_90=histograms[:, edge:-edge].sum(axis=1) / rounds,
+            p_value=p_values,
+            flagged=p_values < chance,
+        )
+        judged = {name: _judged(rows, counts.loc[name]) for name, rows in table.groupby("method", sort=False)}
+        sizes = table.groupby("method")["replicates"].max()
+        return Summary(
+            table,
+            [f"{name}: {verdict}. {why}" for name, (verdict, why) in judged.items()],
+            {name: verdict for name, (verdict, _) in judged.items()},
+            {
+                "histograms": histograms,
+                "bands": {name: uniformity.band(size, BINS, chance) for name, size in sizes.items() if size},
+            },
+        )
+
+
+def thinned(fit: Fit) -> Array:
+    """Evenly spaced draws, few enough to be as good as independent."""
+    most = MOST_RANKED
+    if fit.correlated:
+        most = min(most, max(1, int(fit.effective(fit.draws).min() / ESS_PER_RANKED)))
+    return fit.draws[:: -(-len(fit) // most)]
+
+
+def ranks(truth: Array, draws: Array, rng: np.random.Generator) -> Array:
+    """How many of the (draw, quantity) `draws` lie below the truth, with ties broken at random."""
+    return (draws < truth).sum(axis=0) + rng.integers((draws == truth).sum(axis=0) + 1)
+
+
+def _histograms(chunks: Chunks) -> Array:
+    """(cell and quantity, bin) counts of the PIT values."""
+
+    def counted(chunk: Array) -> Array:
+        pit = chunk[..., -1].reshape(len(chunk), -1)
+        places = np.minimum(np.floor(pit * BINS), BINS - 1) + BINS * np.arange(pit.shape[1])
+        return np.bincount(places[np.isfinite(places)].astype(int), minlength=pit.shape[1] * BINS)
+
+    return np.reshape(sum(map(counted, chunks())), (-1, BINS))
+
+
+def _judged(rows: pd.DataFrame, counts: pd.Series) -> tuple[str, str]:
+    """A verdict by Bonferroni's rule, which holds however the quantities depend on each other."""
+    flagged, doubt = rows[rows["flagged"]], unassessable(counts)
+    if doubt:
+        return "not assessable", doubt
+    rounds, overall = rows["replicates"].max(), min(1.0, rows["p_value"].min() * len(rows))
+    if flagged.empty:
+        return "passed", (
+            f"In {rounds:,} rounds the ranks of all {len(rows)} quantities look uniform "
+            f"(p = {number(overall, 2)} over all of them; the limit is {FALSE_ALARM})."
+        )
+    strays = np.hypot(*_scores(flagged))
+    worst = flagged.loc[flagged.assign(near=-strays).sort_values(["p_value", "near"]).index[0]]
+    return "failed", (
+        f"In {rounds:,} rounds the ranks of {len(flagged)} of {len(rows)} quantities are not uniform "
+        f"({p_text(overall)} over all of them). The worst is {in_words(worst)}: {_fault(worst)}."
+    )
+
+
+def _scores(rows: pd.DataFrame | pd.Series) -> tuple[Array, Array]:
+    """How far the mean PIT and the central interval's coverage are off, in sds of one round."""
+    return (rows["mean_pit"] - 0.5) * 12**0.5, (rows["covered_90"] - CENTRAL) / (CENTRAL * (1 - CENTRAL)) ** 0.5
+
+
+def _fault(row: pd.Series) -> str:
+    shift, width = _scores(row)
+    covers = f"its {percent(CENTRAL)} intervals hold the truth in {row['covered_90']:.0%} of the rounds"
+    if abs(shift) > abs(width) or abs(row["mean_pit"] - 0.5) > 0.25:
+        side = "low" if shift > 0 else "high"
+        return f"the draws are too {side} ({row['mean_pit']:.0%} lie below the truth, not 50%), and {covers}"
+    return f"the draws are too {'wide' if width > 0 else 'narrow'}, so {covers}"
+
+
+def p_text(p: float) -> str:
+    return "p < 1e-12" if p < 1e-12 else f"p = {number(p, 2)}"

@@ -1,0 +1,149 @@
+"""Coverage against a known truth, which the model may get wrong: of the mean, the noise and a new y."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr, bdtrc, ndtr
+
+from bayes_uq.analysis.support import support
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
+from bayes_uq.families.predictive import Predictive
+from bayes_uq.methods.result import Fit
+from bayes_uq.simulation.design import (
+    FALSE_ALARM,
+    Chunks,
+    Design,
+    Plan,
+    Summary,
+    Trial,
+    by_draw,
+    in_words,
+    predicted,
+    unassessable,
+)
+from bayes_uq.simulation.moments import moments
+from bayes_uq.simulation.truth import Truth
+from bayes_uq.wording import percent, tails
+
+NEW = "new observation"
+SMALLEST_MISS = 0.2  # of the share that an interval should miss: 1 point at 95%
+ROUNDING = 1e-12  # a known noise has an interval of no width, which still holds it
+
+
+class Coverage(Design):
+    name = "coverage"
+    question = "Do the intervals hold the truth as often as they say?"
+    replicates = 500
+    columns = ("truth", "estimate", "lower", "upper", "width", "covered")
+
+    def __init__(
+        self, plan: Plan, truth: Any = None, mean: Any = None, sd: Any = None, noise: Any = None, nu: Any = None
+    ) -> None:
+        self.plan, family = plan, plan.model.family
+        self.truth = Truth.of(plan, truth, mean, sd, noise, nu)
+        # sqrt(p (1 - p)) says nothing that p does not, and no interval holds its peak at p = 1/2.
+        self._has_noise = family.link not in ("logit", "softmax")
+        self.quantities = [
+            *self.at_inputs("probability" if family.takes_classes else "mean", family.outputs),
+            *(self.at_inputs("noise sd") if self._has_noise else []),
+            *self.at_inputs(NEW),
+        ]
+        self._true = self._moments(self.truth.inputs)[0]
+        self._true_median = None if family.takes_classes else self.truth.inputs.quantile(0.5)
+
+    def options(self) -> dict[str, Any]:
+        return self.truth.options()
+
+    def _moments(self, at: Predictive) -> Array:
+        """The means, then the noise sds, as (draw, quantity)."""
+        return np.hstack([by_draw(at.mean()), *([np.sqrt(at.variance()[0])] if self._has_noise else [])])
+
+    def trial(self, size: int, rng: np.random.Generator) -> Trial:
+        return Trial(self.plan.model.with_response(self.truth.sample(rng)))
+
+    def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
+        at, (low, high) = predicted(fit.model, fit.draws, self.plan.inputs.rows), tails(self.plan.level)
+        lower, median, upper = quantiles(self._moments(at), [low, 0.5, high])
+        slack = ROUNDING * np.abs(np.nan_to_num(self._true, posinf=0))
+        covered = (lower - slack <= self._true) & (self._true <= upper + slack)
+        moments = np.column_stack([self._true, median, lower, upper, upper - lower, covered])
+        values = np.vstack([moments, self._new_class(at) if self._true_median is None else self._new(at)])
+        if np.isnan([*lower, *upper, *values[:, -1]]).any():
+            raise InputError("Some intervals could not be computed: the predictions overflow.")
+        return values
+
+    def _new(self, at: Predictive) -> Array:
+        """`covered` is the true probability of the interval, which has less noise than one new y."""
+        (low, high), true = tails(self.plan.level), self.truth.inputs
+        lower, median, upper = (at.quantile(level) for level in (low, 0.5, high))
+        ends = (np.ceil(lower) - 1, np.floor(upper)) if true.family.discrete else (lower, upper)
+        below, up_to = (true.cdf(np.maximum(end, 0) if true.family.positive else end)[0] for end in ends)
+        return np.column_stack([np.asarray(self._true_median), median, lower, upper, upper - lower, up_to - below])
+
+    def _new_class(self, at: Predictive) -> Array:
+        """In place of an interval, the fewest classes that hold the level; its width is their number."""
+        p = at.probabilities().mean(axis=1)
+        order = np.argsort(-p, axis=0, kind="stable")
+        p, true = (np.take_along_axis(x, order, axis=0) for x in (p, self.truth.inputs.probabilities()[:, 0]))
+        chosen = p.cumsum(axis=0) - p < self.plan.level
+        return np.column_stack([np.full((p.shape[1], 4), np.nan), chosen.sum(axis=0), (true * chosen).sum(axis=0)])
+
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
+        plan, table = self.plan, self.labels()
+        each = moments(chunks, lambda v: np.stack([v[..., 0], v[..., 5], v[..., 4], v[..., 1] - v[..., 0]], -1))
+        where = dict(zip(plan.inputs.labels(), support(plan.model, plan.inputs.rows), strict=True))
+        table = table.assign(support=table["input"].map(where), replicates=each.count[:, 1], truth=each.mean[:, 0])
+        for column, name in enumerate(["coverage", "width", "bias"], 1):
+            table[name], table[f"{name}_mcse"] = each.mean[:, column], each.error[:, column]
+        table["verdict"] = self._verdicts(table)
+        judged = {m: self._judged(rows, counts.loc[m]) for m, rows in table.groupby("method", sort=False)}
+        return Summary(
+            table,
+            [f"{name}: {verdict}. {why}" for name, (verdict, why) in judged.items()],
+            {name: verdict for name, (verdict, _) in judged.items()},
+        )
+
+    def _verdicts(self, table: pd.DataFrame) -> Array:
+        """Off where the miss is both beyond chance and large enough to matter."""
+        level, count, new = self.plan.level, table["replicates"].to_numpy(), table["quantity"] == NEW
+        miss, hits = table["coverage"] - level, np.round(table["coverage"].fillna(0) * count).astype(int)
+        binomial = np.minimum(bdtr(hits, count, level), bdtrc(hits - 1, count, level))
+        chance = 2 * np.where(new, ndtr(-miss.abs() / table["coverage_mcse"]), binomial)
+        off = (chance < FALSE_ALARM / len(self.quantities)) & (miss.abs() > SMALLEST_MISS * (1 - level))
+        # Whole counts and classes cannot cover a level exactly, and a noise that is known is always covered.
+        excused = (new & self.plan.model.family.discrete) | (table["width"] == 0)
+        kinds = [count < 2, off & (miss < 0), off & ~excused]
+        return np.select(kinds, ["not assessable", "too low", "too high"], "as stated")
+
+    def _judged(self, rows: pd.DataFrame, counts: pd.Series) -> tuple[str, str]:
+        if doubt := unassessable(counts):
+            return "not assessable", doubt
+        for kind, verdict, verb in [("too low", "undercovers", "less"), ("too high", "overcovers", "more")]:
+            off = rows[rows["verdict"] == kind].sort_values("coverage", ascending=kind == "too low")
+            if len(off):
+                cases = [
+                    f"the {in_words(row)} in {row['coverage']:.1%} ± {row['coverage_mcse']:.1%}"
+                    for _, row in off.head(3).iterrows()
+                ]
+                return verdict, (
+                    f"Of {len(rows)} intervals at {percent(self.plan.level)}, {len(off)} held the truth {verb} "
+                    f"often than that; the worst held {'; '.join(cases)}."
+                )
+        span = f"{rows['coverage'].min():.1%} to {rows['coverage'].max():.1%}"
+        return "covers", (
+            f"Its {len(rows)} intervals at {percent(self.plan.level)} held the truth in {span} of the replicates, "
+            "and none is clearly off."
+        )
+
+
+def quantiles(values: Array, levels: list[float]) -> Array:
+    """(level, column) quantiles of (draw, column) `values`, where infinite draws make only their tail so.
+
+    The k-th of M draws stands at k / (M + 1), so that an exact sampler's interval has its level for any M.
+    """
+    ordered = np.sort(values, axis=0)
+    places = np.clip(np.array(levels) * (len(values) + 1) - 1, 0, len(values) - 1)
+    below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
+    return np.where(np.isfinite(below) & (above > below), below + (above - below) * (places % 1)[:, None], below)

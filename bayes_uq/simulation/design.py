@@ -1,0 +1,206 @@
+"""What the four designs share: a replicate makes data, fits each method to them, and measures each fit.
+
+A cell is one method at one size. A replicate's values are (cell, quantity, column), NaN where there is none.
+"""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.inputs import Inputs
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
+from bayes_uq.families.predictive import Predictive
+from bayes_uq.limits import Limit
+from bayes_uq.methods import registry
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
+
+# A fit that failed its checks still has values, and they count. The last two have none.
+OK, FAILED_CHECKS, FAILED, NO_DATA = STATUSES = ("ok", "failed checks", "failed", "unusable data")
+FALSE_ALARM = 0.01  # for one method, over all of its quantities together
+MOST_FAILED = 0.05  # beyond this share, the replicates that are left no longer stand for the method
+FEWEST_REPLICATES = 20  # for a verdict
+LONGEST_REASON = 400  # characters
+SIZES = Limit("sizes in a simulation study", 30)
+
+type Chunks = Callable[[], Iterator[Array]]  # reads all values anew, as (replicate, cell, quantity, column)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The settings that every design takes. `draws` and `settings` have an entry for each method."""
+
+    model: BaseModel
+    methods: tuple[str, ...]
+    draws: Mapping[str, int]
+    settings: Mapping[str, Mapping[str, Any]]
+    inputs: Inputs
+    level: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class Replicate:
+    index: int
+    outcomes: list[tuple[str, str]]  # each cell's status and its reason
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One data set, the true quantities if they were drawn with it, and the fits to it so far."""
+
+    model: BaseModel
+    truth: Array | None = None
+    fits: dict[str, Fit] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    table: pd.DataFrame
+    findings: list[str]
+    verdicts: dict[str, str] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class Design(ABC):
+    """A constructor takes the plan and the design's own options, and refuses whatever cannot work."""
+
+    name: ClassVar[str]
+    question: ClassVar[str]
+    replicates: ClassVar[int]  # unless asked otherwise
+    columns: ClassVar[tuple[str, ...]]
+    size_name: ClassVar[str | None] = None  # what `sizes` counts
+
+    plan: Plan
+    quantities: list[tuple[str, str]]  # each one's name, and its input in words or ""
+    sizes: Sequence[int] = (0,)
+
+    @classmethod
+    def methods(cls, usual: Sequence[str], asked: Sequence[str] | None) -> Sequence[str]:
+        """The methods to run, given those that the model or study usually compares and the user's choice."""
+        return usual if asked is None else asked
+
+    @abstractmethod
+    def trial(self, size: int, rng: np.random.Generator) -> Trial: ...
+
+    @abstractmethod
+    def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
+        """One fit's (quantity, column) values."""
+
+    @abstractmethod
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
+        """`counts` has a row for each method and a column for each status."""
+
+    def options(self) -> dict[str, Any]:
+        """The design's own settings, as plain values."""
+        return {}
+
+    def draws(self, method: str, size: int) -> int:
+        return self.plan.draws[method]
+
+    @cached_property
+    def cells(self) -> list[tuple[int, str]]:
+        return [(size, method) for size in self.sizes for method in self.plan.methods]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.cells), len(self.quantities), len(self.columns)
+
+    def labels(self) -> pd.DataFrame:
+        """A row for each cell and quantity, in the order of the values."""
+        rows = [(method, size, *quantity) for size, method in self.cells for quantity in self.quantities]
+        table = pd.DataFrame(rows, columns=["method", self.size_name or "size", "quantity", "input"])
+        return table if self.size_name else table.drop(columns="size")
+
+    def replicate(self, index: int) -> Replicate:
+        """The seed and `index` alone set the result, and no method's depends on which others run."""
+        outcomes: list[tuple[str, str]] = []
+        values = np.full(self.shape, np.nan)
+        for size in self.sizes:
+            key = [self.plan.seed, index, size]
+            try:
+                trial = self.trial(size, np.random.default_rng([*key, 1]))
+            except Exception as error:
+                outcomes += [(NO_DATA, _reason(error))] * len(self.plan.methods)
+                continue
+            for method in self.plan.methods:
+                rng = np.random.default_rng([*key, 2, zlib.crc32(method.encode())])
+                try:
+                    fit = self._fit(trial, method, size, rng)
+                    values[len(outcomes)] = self.measure(trial, fit, rng)
+                except Exception as error:
+                    outcomes.append((FAILED, _reason(error)))
+                else:
+                    outcomes.append((OK if fit.passed else FAILED_CHECKS, "; ".join(fit.problems)))
+        return Replicate(index, outcomes, values)
+
+    def lost(self, index: int, reason: str) -> Replicate:
+        return Replicate(index, [(FAILED, reason)] * len(self.cells), np.full(self.shape, np.nan))
+
+    def _fit(self, trial: Trial, method: str, size: int, rng: np.random.Generator) -> Fit:
+        draws, seed = self.draws(method, size), int(rng.integers(2**63))
+        fit = registry.fit(trial.model, method, draws, seed, **self.plan.settings[method])
+        if not np.isfinite(fit.theta).all():
+            raise InputError("Some of the draws are not finite numbers.")
+        trial.fits[method] = fit
+        return fit
+
+    def at_inputs(self, name: str, outputs: Iterable[str] = ("",)) -> list[tuple[str, str]]:
+        """The quantities that `by_draw` gives for these outputs."""
+        labels = self.plan.inputs.labels()
+        return [(f"{name} of {output}" if output else name, label) for output in outputs for label in labels]
+
+
+def predicted(model: BaseModel, theta: Array, frame: pd.DataFrame) -> Predictive:
+    """A model's predictions in one piece; for few draws or few rows."""
+    parts = [part for _, part in model.predict(theta, frame)]
+    eta, known = np.concatenate([p.eta for p in parts], axis=2), np.concatenate([p.known for p in parts])
+    return Predictive(parts[0].family, eta, known)
+
+
+def is_ensemble(method: str) -> bool:
+    """Ensembles are the methods that usually take few draws."""
+    return registry.method_named(method).draws <= registry.MEMBERS
+
+
+def by_draw(values: Array) -> Array:
+    """(output, draw, row) as (draw, quantity)."""
+    return values.transpose(1, 0, 2).reshape(values.shape[1], -1)
+
+
+def checked_sizes(sizes: Any, what: str, limit: Limit) -> tuple[int, ...]:
+    listed = list(sizes) if isinstance(sizes, Iterable) else [sizes]
+    if not listed or not all(isinstance(size, Integral) and int(size) >= 2 for size in listed):
+        raise InputError(f"sizes are whole numbers of {what} from 2 up, such as [20, 100], not {sizes!r}.")
+    SIZES.check(len(listed))
+    limit.check(max(listed))
+    return tuple(sorted({int(size) for size in listed}))
+
+
+def unassessable(counts: pd.Series) -> str | None:
+    """Why a method with these counts of each status can have no good verdict, if it cannot."""
+    fitted = counts[OK] + counts[FAILED_CHECKS]
+    if counts[FAILED] > MOST_FAILED * (fitted + counts[FAILED]):
+        return f"It gave no result in {counts[FAILED]:,} of {fitted + counts[FAILED]:,} replicates."
+    if fitted < FEWEST_REPLICATES:
+        return f"A verdict takes {FEWEST_REPLICATES} replicates with a result, and it has {fitted}."
+    return None
+
+
+def in_words(row: pd.Series) -> str:
+    """The quantity of a row of a summary."""
+    return f"{row['quantity']} at {row['input']}" if row["input"] else str(row["quantity"])
+
+
+def _reason(error: Exception) -> str:
+    text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.split())[:LONGEST_REASON]

@@ -1,0 +1,118 @@
+"""The bias and scatter of the epistemic sd against the number of members, on the model's own data."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq import limits
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
+from bayes_uq.methods.result import Fit
+from bayes_uq.simulation.design import (
+    Chunks,
+    Design,
+    Plan,
+    Summary,
+    Trial,
+    by_draw,
+    checked_sizes,
+    in_words,
+    is_ensemble,
+    predicted,
+    unassessable,
+)
+from bayes_uq.simulation.moments import moments
+from bayes_uq.wording import percent
+
+MEMBERS = (2, 5, 10, 20, 50, 100)
+PRECISION = 0.1
+
+
+class EnsembleSize(Design):
+    name = "ensemble-size"
+    question = "How many members does an ensemble need?"
+    replicates = 200
+    columns = ("members_fitted", "value")
+    size_name = "members"
+
+    def __init__(self, plan: Plan, sizes: Any = MEMBERS, precision: float = PRECISION) -> None:
+        if not isinstance(precision, Real) or not 0 < precision < 1:
+            raise InputError(f"precision is a share between 0 and 1, such as 0.1, not {precision!r}.")
+        self.plan, self.precision = plan, float(precision)
+        self.sizes = checked_sizes(sizes, "members", limits.DRAWS)
+        self.quantities = self.at_inputs("epistemic sd", plan.model.family.outputs)
+        limits.DRAW_CELLS.check(self.sizes[-1] * max(plan.model.size, len(self.quantities)))
+
+    @classmethod
+    def methods(cls, usual: Sequence[str], asked: Sequence[str] | None) -> Sequence[str]:
+        return super().methods(list(filter(is_ensemble, usual)) or ["bootstrap"], asked)
+
+    def options(self) -> dict[str, Any]:
+        return {"sizes": list(self.sizes), "precision": self.precision}
+
+    def draws(self, method: str, size: int) -> int:
+        return size
+
+    def trial(self, size: int, rng: np.random.Generator) -> Trial:
+        return Trial(self.plan.model)
+
+    def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
+        sd = by_draw(predicted(fit.model, fit.draws, self.plan.inputs.rows).mean()).std(axis=0)
+        return np.column_stack([np.full(len(sd), len(fit)), sd])
+
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
+        """M s^2 estimates (M - 1) sigma^2, so all the ensembles together give the endless one's sd."""
+        each = moments(chunks, lambda v: np.stack([v[..., 1], v[..., 0] * v[..., 1] ** 2, v[..., 0] - 1], -1))
+        totals = np.nan_to_num(each.mean * each.count).reshape(len(self.sizes), -1, 3).sum(axis=0)
+        limit = np.tile(np.sqrt(totals[:, 1] / totals[:, 2]), len(self.sizes))
+        mean, sd = each.mean[:, 0], each.sd[:, 0]
+        table = self.labels().assign(
+            replicates=each.count[:, 0],
+            mean=mean,
+            mean_mcse=each.error[:, 0],
+            scatter=sd,
+            scatter_mcse=each.sd_error[:, 0],
+            limit=limit,
+            relative_bias=mean / limit - 1,
+            relative_error=np.hypot(mean - limit, sd) / limit,
+        )
+        errors = table["relative_error"].to_numpy().reshape(len(self.sizes), -1)
+        needed = table[["method", "quantity", "input", "limit"]].iloc[: errors.shape[1]]
+        needed["members_needed"] = [members_needed(np.array(self.sizes), e, self.precision) for e in errors.T]
+        findings = [
+            f"{name}: {self._finding(table[table['method'] == name], rows, counts.loc[name])}"
+            for name, rows in needed.groupby("method", sort=False)
+        ]
+        return Summary(table, findings, details={"needed": needed})
+
+    def _finding(self, rows: pd.DataFrame, needed: pd.DataFrame, counts: pd.Series) -> str:
+        if doubt := unassessable(counts):
+            return f"not assessable. {doubt}"
+        if needed["members_needed"].isna().all():
+            return "not assessable. Its members do not differ at these inputs."
+        worst, smallest = needed.loc[needed["members_needed"].idxmax()], rows[rows["members"] == self.sizes[0]]
+        return (
+            f"with {self.sizes[0]} members the epistemic sd has a bias of "
+            f"{smallest['relative_bias'].median():+.0%} and scatters by "
+            f"{(smallest['scatter'] / smallest['mean']).median():.0%} of its mean (medians over the inputs). "
+            "A root mean square error of "
+            f"{percent(self.precision)} takes about {worst['members_needed']:,.0f} members, for the "
+            f"{in_words(worst)}, which needs the most."
+        )
+
+
+def members_needed(sizes: Array, errors: Array, precision: float) -> float:
+    """Where the error falls to `precision` for good: between two sizes on log scales, else as 1 / sqrt(M)."""
+    sizes, errors = sizes[np.isfinite(errors)], errors[np.isfinite(errors)]
+    if not len(sizes):
+        return np.nan
+    if errors.max() <= precision:
+        return float(sizes[0])
+    last = np.flatnonzero(errors > precision)[-1]
+    slope = -0.5
+    if last + 1 < len(sizes):
+        slope = np.log(errors[last + 1] / errors[last]) / np.log(sizes[last + 1] / sizes[last])
+    return float(np.ceil(sizes[last] * (precision / errors[last]) ** (1 / slope)))

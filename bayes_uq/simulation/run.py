@@ -1,0 +1,77 @@
+"""`simulate`: run a study's replicates, keep them on disk as they come, and sum them up."""
+
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayes_uq import files
+from bayes_uq.errors import InputError
+from bayes_uq.limits import Limit
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.progress import progress
+from bayes_uq.simulation import batches, ledger, pools, replicates, settings
+from bayes_uq.simulation.result import Simulation
+from bayes_uq.studies import Study, load_study
+from bayes_uq.threads import cores as usable_cores
+
+CORES = Limit("worker processes", 1024)
+
+
+def simulate(
+    model: BaseModel | Study | files.PathLike,
+    design: str = "calibration",
+    *,
+    output: files.PathLike | None = None,
+    cores: int | None = None,
+    scheduler: Any = None,
+    **options: Any,
+) -> Simulation:
+    """Run each method on many simulated data sets. docs/simulation.md has the details.
+
+    model       a model, a study, or the path of a study file
+    design      "calibration", "coverage", "sample-size" or "ensemble-size"
+    output      a folder for replicates.csv; a study that was stopped resumes from it
+    cores       the local worker processes; all the cores by default
+    scheduler   instead of them, a Dask client, a cluster, or a scheduler's address
+
+    Every design takes `methods`, `replicates`, `draws`, `settings`, `at`, `level` and `seed`. Coverage and
+    sample size take the truth as formulas (`mean`, `sd`, `noise`, `nu`) or as a fit (`truth`). The two size
+    designs take `sizes`, and ensemble size the `precision` that is wanted.
+    """
+    if cores is not None and scheduler is not None:
+        raise InputError("Give a number of local cores or a Dask scheduler, not both.")
+    cores = usable_cores() if cores is None else settings.whole("cores", cores, 1)
+    CORES.check(cores)
+    source = load_study(model) if isinstance(model, str | Path) else model
+    with pools.connected(scheduler) as client:
+        chosen, count = settings.prepared(source, design, {k: v for k, v in options.items() if v is not None})
+        identity = settings.identity(chosen, count)
+        temporary = None if output is not None else _TemporaryFolder()
+        folder = temporary.path if temporary else Path(str(output)).expanduser().absolute()
+        files.check_writable(folder / replicates.NAME, replicates.MARKER)
+        with ledger.opened(folder, identity, chosen.shape) as kept:
+            todo = kept.missing(count)
+            done = resumed = count - len(todo)
+            if len(todo):
+                with pools.started(chosen, min(cores, len(todo)), client) as pool, progress(design, count) as update:
+                    for batch in batches.finished(chosen, pool, todo):
+                        kept.add(batch)
+                        update(done := done + len(batch))
+            replicates.write(folder / replicates.NAME, chosen, kept)
+            counts, failures = replicates.counted(chosen, kept)
+            with np.errstate(all="ignore"):
+                summary = chosen.summarise(kept.chunks, counts)
+    title = source.title if isinstance(source, Study) else f"A model of {chosen.plan.model.response}"
+    return Simulation(chosen, identity, summary, counts, failures, folder / replicates.NAME, resumed, title, temporary)
+
+
+class _TemporaryFolder:
+    """Unlike the standard library's, it goes without a warning when nothing refers to it any more."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="bayes_uq-"))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)

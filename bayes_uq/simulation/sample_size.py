@@ -1,0 +1,132 @@
+"""The split, and each method's distance to the posterior, as the rows grow in number."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq import limits
+from bayes_uq.analysis.comparison import REFERENCE
+from bayes_uq.analysis.grades import grade
+from bayes_uq.analysis.split import total_variance
+from bayes_uq.arrays import Array
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.simulation.design import (
+    Chunks,
+    Design,
+    Plan,
+    Summary,
+    Trial,
+    by_draw,
+    checked_sizes,
+    predicted,
+)
+from bayes_uq.simulation.moments import moments
+from bayes_uq.simulation.truth import Truth
+from bayes_uq.wording import number
+
+ALEATORIC, EPISTEMIC = "aleatoric sd", "epistemic sd"
+DISTANCE, FLOOR = "distance to the posterior", "distance by chance"
+LARGEST_BASE = 1000  # rows, around which the usual sizes lie
+ROWS_PER_PARAMETER = 3  # at the smallest of them
+
+
+class SampleSize(Design):
+    name = "sample-size"
+    question = "What do more rows bring?"
+    replicates = 50
+    columns = ("value",)
+    size_name = "rows"
+
+    def __init__(
+        self,
+        plan: Plan,
+        sizes: Any = None,
+        truth: Any = None,
+        mean: Any = None,
+        sd: Any = None,
+        noise: Any = None,
+        nu: Any = None,
+    ) -> None:
+        self.plan, model = plan, plan.model
+        self.sizes = _usual_sizes(model) if sizes is None else checked_sizes(sizes, "rows", limits.ROWS)
+        limits.DESIGN_CELLS.check(self.sizes[-1] * model.size)
+        model.with_rows(np.arange(model.rows))  # a model that cannot take other rows says so now
+        self.truth = Truth.of(plan, truth, mean, sd, noise, nu)
+        split = [self.at_inputs(name, model.family.outputs) for name in (ALEATORIC, EPISTEMIC)]
+        self.quantities = [*split[0], *split[1], (DISTANCE, ""), (FLOOR, "")]
+
+    @classmethod
+    def methods(cls, usual: Sequence[str], asked: Sequence[str] | None) -> Sequence[str]:
+        return [REFERENCE, *super().methods(usual, asked)]
+
+    def options(self) -> dict[str, Any]:
+        return {"sizes": list(self.sizes), **self.truth.options()}
+
+    def trial(self, size: int, rng: np.random.Generator) -> Trial:
+        """Inputs drawn with replacement from the training rows, each with a new y from the truth."""
+        rows = rng.integers(self.plan.model.rows, size=size)
+        return Trial(self.plan.model.with_rows(rows).with_response(self.truth.sample(rng, rows)))
+
+    def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
+        at = predicted(fit.model, fit.draws, self.plan.inputs.rows)
+        split, distance = total_variance(by_draw(at.mean()), by_draw(at.variance())), [np.nan, np.nan]
+        if fit.method != REFERENCE and REFERENCE in trial.fits:
+            graded = grade(fit, trial.fits[REFERENCE], self.plan.inputs)
+            distance = [graded.error, graded.error_floor]
+        return np.concatenate([np.sqrt(split.aleatoric), np.sqrt(split.epistemic), distance])[:, None]
+
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
+        """Geometric means: with few rows, the rare replicate that is far off would rule a plain mean."""
+        logs, true_sd = moments(chunks, np.log), by_draw(np.sqrt(self.truth.inputs.variance()))[0]
+        truth = np.pad(true_sd, (0, len(self.quantities) - len(true_sd)), constant_values=np.nan)
+        value = np.exp(logs.mean[:, 0])
+        table = self.labels().assign(
+            replicates=logs.count[:, 0],
+            value=value,
+            value_mcse=value * logs.error[:, 0],
+            truth=np.tile(truth, len(self.cells)),
+        )
+        own_distance = (table["method"] == REFERENCE) & table["quantity"].isin([DISTANCE, FLOOR])
+        table = table[~own_distance].reset_index(drop=True)
+        findings = _split_findings(table[table["method"] == REFERENCE].dropna(subset="value"))
+        findings += [_distance_finding(m, table[table["method"] == m]) for m in self.plan.methods[1:]]
+        return Summary(table, findings)
+
+
+def _usual_sizes(model: BaseModel) -> tuple[int, ...]:
+    """A quarter of the model's rows, then fourfold steps."""
+    fewest = ROWS_PER_PARAMETER * model.size if model.identified else 2
+    first = max(min(model.rows, LARGEST_BASE) // 4, fewest)
+    return tuple(first * 4**step for step in range(4))
+
+
+def _split_findings(rows: pd.DataFrame) -> list[str]:
+    if rows["rows"].nunique() < 2:
+        return []
+    first, last = rows["rows"].min(), rows["rows"].max()
+    wide = rows.pivot_table("value", ["quantity", "input"], "rows", sort=False)
+    ratios = (wide[last] / wide[first]).dropna()
+    parts = [ratios[ratios.index.get_level_values(0).str.startswith(name)] for name in (EPISTEMIC, ALEATORIC)]
+    final = rows[rows["rows"] == last]
+    return [
+        f"From {first:,} to {last:,} rows the posterior's epistemic sd is multiplied by {_span(parts[0])}, "
+        f"depending on the input; one over the root of the rows would give {number((first / last) ** 0.5, 2)}.",
+        f"Its aleatoric sd is multiplied by {_span(parts[1])}, and ends at "
+        f"{_span((final['value'] / final['truth']).dropna())} times the true noise, which no number of rows can lower.",
+    ]
+
+
+def _span(values: pd.Series) -> str:
+    return " to ".join(dict.fromkeys(number(value, 2) for value in (values.min(), values.max())))
+
+
+def _distance_finding(method: str, rows: pd.DataFrame) -> str:
+    distance, floor = (rows[rows["quantity"] == name].set_index("rows")["value"] for name in (DISTANCE, FLOOR))
+    if distance.isna().all():
+        return f"{method}: no distance to the posterior could be measured."
+    steps = ", ".join(f"{number(value, 2)} at {size:,} rows" for size, value in distance.dropna().items())
+    chance = f"Chance alone gives up to {_span(floor.dropna())}."
+    return f"{method}: its distance to the posterior, where 1 is the tolerance, is {steps}. {chance}"

@@ -1,0 +1,169 @@
+"""From a model or a study, and the user's options, to a design that is ready to run."""
+
+import hashlib
+import inspect
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from bayes_uq.analysis.inputs import Inputs
+from bayes_uq.errors import InputError, listing, unknown
+from bayes_uq.limits import DRAW_CELLS, Limit
+from bayes_uq.methods import registry
+from bayes_uq.simulation import worker
+from bayes_uq.simulation.calibration import Calibration
+from bayes_uq.simulation.coverage import Coverage
+from bayes_uq.simulation.design import Design, Plan, is_ensemble
+from bayes_uq.simulation.ensemble_size import EnsembleSize
+from bayes_uq.simulation.sample_size import SampleSize
+from bayes_uq.studies import Study
+from bayes_uq.wording import tails
+
+DESIGNS: dict[str, type[Design]] = {d.name: d for d in (Calibration, Coverage, SampleSize, EnsembleSize)}
+USUAL_DRAWS = 2000  # at most; with half as many, NUTS fails R-hat by chance so often that nothing is saved
+REPLICATES = Limit("replicates", 1_000_000)
+INPUTS = Limit("inputs in a simulation study", 200)
+TABLE_ROWS = Limit("rows for replicates.csv (replicates times methods, sizes and quantities)", 200_000_000)
+COMMON = ("methods", "replicates", "draws", "settings", "at", "level", "seed")
+TRUTH = ("truth", "mean", "sd", "noise", "nu")
+
+
+def prepared(source: Any, name: str, given: dict[str, Any]) -> tuple[Design, int]:
+    """The design, and the number of replicates. What is `given` overrides the study."""
+    if not isinstance(name, str) or name not in DESIGNS:
+        raise unknown("design", name, DESIGNS)
+    kind, study = DESIGNS[name], source if isinstance(source, Study) else Study()
+    for key in sorted(given.keys() - {*COMMON, *_accepted(kind)}):
+        raise unknown(f"option of the design {name} called", key, [*COMMON, *_accepted(kind)])
+    stated = _stated(study.simulation, kind)
+    if given.keys() & {"truth", "mean"}:
+        stated = {key: value for key, value in stated.items() if key not in TRUTH}
+    options = stated | given
+    replicates = whole("replicates", options.get("replicates", kind.replicates), 2)
+    REPLICATES.check(replicates)
+    plan = _plan(study.model() if source is study else registry.as_model(source), study, kind, options)
+    with np.errstate(all="ignore"):
+        design = kind(plan, **{key: value for key, value in options.items() if key not in COMMON})  # type: ignore[call-arg]
+    TABLE_ROWS.check(replicates * len(design.cells) * len(design.quantities))
+    DRAW_CELLS.check(max(plan.draws.values()) * max(plan.model.size, len(design.quantities)))
+    return design, replicates
+
+
+def whole(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is a whole number from {least} up, not {value!r}.")
+    return int(value)
+
+
+def _accepted(kind: type[Design]) -> list[str]:
+    return list(inspect.signature(kind).parameters)[1:]
+
+
+def _stated(table: Mapping[str, Any], kind: type[Design]) -> dict[str, Any]:
+    """A study's [simulation] holds for every design that takes the key, and [simulation.NAME] for that one."""
+    keys = {name: {*COMMON, *_accepted(design)} - {"truth"} for name, design in DESIGNS.items()}
+    shared = set().union(*keys.values()) - {"sizes"}
+    if "sizes" in table:
+        raise InputError("sizes belongs under [simulation.sample-size] or [simulation.ensemble-size].")
+    for key in sorted(table.keys() - shared - DESIGNS.keys()):
+        raise unknown("key of [simulation] called", key, sorted({*shared, *DESIGNS}))
+    for name in table.keys() & DESIGNS.keys():
+        if not isinstance(table[name], Mapping):
+            raise InputError(f"[simulation.{name}] must be a table, not {table[name]!r:.60}.")
+        for key in sorted(table[name].keys() - keys[name]):
+            raise unknown(f"key of [simulation.{name}] called", key, sorted(keys[name]))
+    return {key: value for key, value in table.items() if key in keys[kind.name]} | dict(table.get(kind.name, {}))
+
+
+def _plan(model: Any, study: Study, kind: type[Design], options: dict[str, Any]) -> Plan:
+    asked = options.get("methods")
+    if asked is not None:
+        asked = list(asked) if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
+        for name in asked:
+            registry.method_named(name)
+    methods = tuple(dict.fromkeys(kind.methods(study.method_names(model), asked)))
+    if not methods:
+        raise InputError(f"There is no method to study. The choices are {listing(registry.METHODS)}.")
+    if "draws" in options and kind is EnsembleSize and "draws" not in study.simulation:
+        raise InputError("The design ensemble-size takes its numbers of members from sizes, not from draws.")
+    inputs = Inputs.of(model, options["at"] if "at" in options else study.rows_at())
+    INPUTS.check(len(inputs.shown))
+    if not inputs.complete.all():
+        raise InputError(f"Input {np.argmin(inputs.complete) + 1} has an empty cell. Fill it in or leave it out.")
+    level, seed = options.get("level", study.level), registry.checked_seed(options.get("seed", study.seed))
+    tails(level)
+    draws, settings = _draws(methods, options.get("draws", {}), study), _settings(methods, options.get("settings", {}))
+    return Plan(model, methods, draws, settings, inputs, float(level), seed)
+
+
+def _draws(methods: tuple[str, ...], given: Any, study: Study) -> dict[str, int]:
+    given = given if isinstance(given, Mapping) else dict.fromkeys(methods, given)
+    for name in given:
+        registry.method_named(name)
+
+    def usual(name: str) -> int:
+        stated = study.members if is_ensemble(name) else study.draws
+        return min(registry.method_named(name).draws, USUAL_DRAWS) if stated is None else stated
+
+    return {name: registry.checked_draws(given.get(name, usual(name))) for name in methods}
+
+
+def _settings(methods: tuple[str, ...], given: Any) -> dict[str, dict[str, Any]]:
+    if not isinstance(given, Mapping) or not all(isinstance(own, Mapping) for own in given.values()):
+        raise InputError(f"settings is a table for each method, such as {{'nuts': {{'tune': 500}}}}, not {given!r}.")
+    for name, own in given.items():
+        accepted = list(inspect.signature(registry.method_named(name).load()).parameters)[3:]
+        for key in sorted(own.keys() - set(accepted)):
+            raise unknown(f"setting of {name} called", key, accepted)
+    return {name: dict(given.get(name, {})) for name in methods}
+
+
+def identity(design: Design, replicates: int) -> dict[str, Any]:
+    """All that sets the results, as plain values. The cores and the cluster are not among it."""
+    plan, model = design.plan, design.plan.model
+    with np.errstate(all="ignore"):
+        probe = model.start() + np.linspace(0.01, 0.02, model.size)
+        density = float(model.log_density(probe[None])[0])  # tells priors apart that print alike
+    return {
+        "design": design.name,
+        "replicates": replicates,
+        "seed": plan.seed,
+        "methods": list(plan.methods),
+        "draws": dict(plan.draws),
+        "settings": {name: _plain(own) for name, own in plan.settings.items() if own},
+        "level": plan.level,
+        "inputs": plan.inputs.rows.to_csv(index=False),
+        "data": model.fingerprint,
+        "model": model.statement(),
+        "priors": model.prior_lines(),
+        **design.options(),
+        "log density": f"{density:.9g}",
+        "shape": list(design.shape),
+        **{f"code of {name}": _code(method.load()) for name, method in worker.own_methods(design).items()},
+        **{f"version of {name}": version for name, version in worker.versions().items()},
+    }
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold of a value, the same in every process; of other objects, only their type."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, CodeType):
+        return [value.co_code.hex(), value.co_names, _plain(value.co_consts)]
+    return value if isinstance(value, str | int | float | None) else type(value).__name__
+
+
+def _code(run: Any) -> str:
+    """A digest of a method's own code and the values bound to it, though not of what it calls."""
+    function = getattr(run, "func", run)
+    enclosed = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+    parts = [getattr(function, name, None) for name in ("__code__", "__defaults__", "__kwdefaults__")]
+    parts += [getattr(run, "keywords", None), [value for value in enclosed if not isinstance(value, list | dict)]]
+    return hashlib.sha256(repr(_plain(parts)).encode()).hexdigest()[:16]

@@ -1,0 +1,182 @@
+"""The known truth that makes a study's data: formulas for the mean and sd of y, or one theta of a fit."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError, listing
+from bayes_uq.families import Family
+from bayes_uq.families.predictive import Predictive
+from bayes_uq.methods import registry
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.response import family_named
+from bayes_uq.simulation.design import Plan, predicted
+from bayes_uq.tables.expressions import Expression
+
+NU = 4.0  # of Student-t noise, unless asked otherwise
+SUMS_TO_ONE = 1e-6
+
+type Formula = str | float
+type Source = Callable[[pd.DataFrame], Predictive]
+
+
+def _lognormal(mean: Array, sd: Array, nu: float) -> list[Array]:
+    variance = np.log1p(np.square(sd / mean))
+    return [np.log(mean) - variance / 2, np.log(variance) / 2]
+
+
+# The predictors of a distribution with a given mean and sd, and what those two have to satisfy.
+_FROM_MEAN_AND_SD: dict[str, tuple[Callable[[Array, Array, float], list[Array]], str]] = {
+    "normal": (lambda mean, sd, nu: [mean, np.log(sd)], "a finite mean and a positive sd"),
+    "student-t": (
+        lambda mean, sd, nu: [mean, np.log(sd * np.sqrt(1 - 2 / nu)), np.full_like(sd, np.log(nu))],
+        "a finite mean and a positive sd",
+    ),
+    "lognormal": (_lognormal, "a positive mean and sd"),
+    "gamma": (lambda mean, sd, nu: [np.log(mean), 2 * np.log(mean / sd)], "a positive mean and sd"),
+    "negative-binomial": (
+        lambda mean, sd, nu: [np.log(mean), np.log(mean**2 / (sd**2 - mean))],
+        "a positive mean, and an sd above its square root",
+    ),
+}
+# The same from the mean for each trial, where that sets the sd.
+_FROM_MEAN: dict[str, tuple[Callable[[Array], Array], str]] = {
+    "poisson": (np.log, "a positive mean"),
+    "bernoulli": (logit, "a mean between 0 and 1"),
+    "binomial": (logit, "a mean between 0 and the number of trials"),
+}
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The true distribution of y, as a single draw, at the training rows and at the inputs."""
+
+    training: Predictive
+    inputs: Predictive
+    text: str
+
+    @classmethod
+    def of(
+        cls,
+        plan: Plan,
+        truth: Fit | BaseModel | None = None,
+        mean: Formula | Mapping[str, Formula] | None = None,
+        sd: Formula | None = None,
+        noise: str | None = None,
+        nu: float | None = None,
+    ) -> "Truth":
+        """Without formulas or a fit, the truth is the model itself as NUTS fits it."""
+        model = plan.model
+        stated = [name for name, value in {"sd": sd, "noise": noise, "nu": nu}.items() if value is not None]
+        if mean is None and stated:
+            raise InputError(f"The truth has {listing(stated)} but no mean. Give a formula for the mean too.")
+        if mean is not None and truth is not None:
+            raise InputError("Give the truth as formulas (mean and sd) or as a fitted model, not both.")
+        source, text = (
+            _fitted(model, model if truth is None else truth) if mean is None else _stated(model, mean, sd, noise, nu)
+        )
+        result = cls(source(model.data), source(plan.inputs.rows), text)
+        ours, theirs = model.family, result.training.family
+        if ours.classes != theirs.classes or ours.outputs != theirs.outputs:
+            raise InputError(
+                f"The truth is {_kind(theirs)} and the model is {_kind(ours)}, so one cannot make the other's data."
+            )
+        try:
+            model.with_response(result.sample(np.random.default_rng(0)))
+        except InputError as error:
+            raise InputError(f"The model cannot take the data that this truth makes. {error}") from None
+        return result
+
+    def sample(self, rng: np.random.Generator, rows: Array | slice = slice(None)) -> Array:
+        return self.training.at(rows).sample(rng)[0]
+
+    def options(self) -> dict[str, str]:
+        """Its words, and a digest of its values, rounded so that another processor gives the same."""
+        digest = hashlib.sha256(self.training.eta.astype(np.float32).tobytes()).hexdigest()[:16]
+        return {"truth": self.text, "digest of the truth": digest}
+
+
+def _kind(family: Family) -> str:
+    return family.name + (f" with the classes {listing(family.classes)}" if family.classes else "")
+
+
+def _fitted(model: BaseModel, truth: Any) -> tuple[Source, str]:
+    """The posterior mean; a mean of parameters that are not identified means nothing, so there, one draw."""
+    if not isinstance(truth, Fit | BaseModel):
+        raise InputError(f"truth is a fit or a model, not {type(truth).__name__}. Give formulas as mean= and sd=.")
+    fit = truth if isinstance(truth, Fit) else registry.fit(truth)
+    other = fit.model
+    if missing := [name for name in other.needs if name not in model.needs]:
+        raise InputError(f"The truth needs the columns {listing(missing)}, which the model does not use.")
+    theta = fit.draws.mean(axis=0, keepdims=True) if other.identified else fit.draws[-1:]
+
+    def source(frame: pd.DataFrame) -> Predictive:
+        return predicted(other, theta, frame if other is model else other.new_rows(frame)[0])
+
+    where = "the posterior mean" if other.identified else "one draw"
+    return source, f"{'; '.join(other.statement())}, at {where} by {fit.method}"
+
+
+def _stated(model: BaseModel, mean: Any, sd: Formula | None, noise: str | None, nu: float | None) -> tuple[Source, str]:
+    family = family_named(model.family.name if noise is None else noise)(model.family.classes)
+    if family.takes_classes != model.family.takes_classes:
+        raise InputError(f"{family.name} noise cannot make the data of a {model.family.name} model.")
+    if sd is None and family.name in _FROM_MEAN_AND_SD:
+        raise InputError(f"A {family.name} truth needs an sd beside its mean, such as sd = '0.5'.")
+    if sd is not None and family.name not in _FROM_MEAN_AND_SD:
+        raise InputError(f"The mean of a {family.name} truth sets its sd. Leave sd out, or choose other noise.")
+    if nu is not None and not (family.name == "student-t" and isinstance(nu, Real) and 2 < nu < np.inf):
+        raise InputError(f"nu goes with noise = 'student-t' and lies above 2, for an sd to exist; not {nu!r}.")
+    if len(family.outputs) > 1:
+        return _classes(model, family, mean)
+
+    def source(frame: pd.DataFrame) -> Predictive:
+        centre, known = _values(model, mean, frame), np.ones(len(frame))
+        if family.name == model.family.name == "binomial":
+            known = predicted(model, model.start()[None], frame).known
+        if sd is None:
+            link, needs = _FROM_MEAN[family.name]
+            return _checked(family, [link(centre / known)], known, frame[list(model.needs)], needs)
+        convert, needs = _FROM_MEAN_AND_SD[family.name]
+        spread = _values(model, sd, frame)
+        eta = convert(centre, np.where(spread > 0, spread, np.nan), nu or NU)
+        return _checked(family, eta, known, frame[list(model.needs)], needs)
+
+    tails = f" with nu = {nu or NU:g}" if family.name == "student-t" else ""
+    return source, f"{family.name}{tails}; mean = {mean}" + ("" if sd is None else f"; sd = {sd}")
+
+
+def _classes(model: BaseModel, family: Family, mean: Any) -> tuple[Source, str]:
+    if not isinstance(mean, Mapping) or set(map(str, mean)) != set(family.classes):
+        raise InputError(f"mean is a table with a probability for each of the classes {listing(family.classes)}.")
+    formulas = {str(name): formula for name, formula in mean.items()}
+
+    def source(frame: pd.DataFrame) -> Predictive:
+        p = np.array([_values(model, formulas[name], frame) for name in family.classes])
+        logs = np.log(np.where(np.abs(p.sum(axis=0) - 1) < SUMS_TO_ONE, p, np.nan))
+        needs = "positive probabilities that sum to 1"
+        return _checked(family, logs[1:] - logs[0], np.ones(len(frame)), frame[list(model.needs)], needs)
+
+    return source, "; ".join(f"P({name}) = {formulas[name]}" for name in family.classes)
+
+
+def _values(model: BaseModel, formula: object, frame: pd.DataFrame) -> Array:
+    if isinstance(formula, bool) or not isinstance(formula, str | Real):
+        raise InputError(f"A truth's mean and sd are formulas or numbers, such as 'sin(x)', not {formula!r}.")
+    return Expression(str(formula), model.needs).evaluate(frame)
+
+
+def _checked(family: Family, eta: Any, known: Array, frame: pd.DataFrame, needs: str) -> Predictive:
+    eta = np.array(eta)
+    if len(bad := np.flatnonzero(~np.isfinite(eta).all(axis=0))):
+        where = ", ".join(f"{name} = {value}" for name, value in frame.iloc[bad[0]].items())
+        raise InputError(f"A {family.name} truth needs {needs}, and this one has not at {where or 'any row'}.")
+    return Predictive(family, eta[:, None], known)

@@ -1,0 +1,133 @@
+"""What runs in a worker: unpack the study once, then do batches of its replicates on one thread."""
+
+import hashlib
+import inspect
+import os
+import site
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bayes_uq.errors import InputError
+from bayes_uq.methods import registry
+from bayes_uq.methods.importance import CORRECTED
+from bayes_uq.simulation.design import Design, Replicate
+
+ENVIRONMENT = {"BAYES_UQ_CORES": "1", "BAYES_UQ_PROGRESS": "0"}
+LIBRARIES = ("bayes-uq", "nutpie", "numpy", "scipy", "numba")  # whose versions can change a result
+
+type Done = tuple[list[Replicate], float]  # and the seconds that they took
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A design and the user's own methods, pickled."""
+
+    digest: str
+    versions: dict[str, str] = field(compare=False)
+    content: bytes = field(compare=False, repr=False)
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
+
+
+def own_methods(design: Design) -> dict[str, registry.Method]:
+    """The design's methods that the user registered."""
+    methods = {name.removesuffix(CORRECTED): registry.method_named(name) for name in design.plan.methods}
+    return {name: method for name, method in methods.items() if not isinstance(method.run, str)}
+
+
+def pack(design: Design) -> Parcel:
+    """A method from a module that is not installed goes with its code, since no worker could import it."""
+    methods = own_methods(design)
+    installed = (*site.getsitepackages(), site.getusersitepackages(), sys.base_prefix + "/lib/python")
+    modules: set[Any] = {inspect.getmodule(method.load()) for method in methods.values()} - {None}
+    with ExitStack() as stack:
+        for module in modules:
+            name, path = module.__name__, getattr(module, "__file__", None) or ""
+            known = name.startswith("bayes_uq.") or name in cloudpickle.list_registry_pickle_by_value()
+            if not known and not path.startswith(installed):
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            content = cloudpickle.dumps((design, methods))
+        except Exception as error:
+            raise InputError(
+                f"The study cannot be sent to other processes ({error}). Make its model and methods hold "
+                "nothing that cannot be pickled, or run it on one core."
+            ) from None
+    return Parcel(hashlib.sha256(content).hexdigest(), versions(), content)
+
+
+@lru_cache(maxsize=2)
+def _unpacked(parcel: Parcel) -> tuple[Design, dict[str, registry.Method]]:
+    """Kept between batches, and with it whatever the model has compiled."""
+    for name, here in versions().items():
+        if here != parcel.versions[name]:
+            raise InputError(
+                f"A worker has {name} {here}, where this process has {parcel.versions[name]}. "
+                "Install the same versions everywhere, or the results would depend on the worker."
+            )
+    try:
+        return cloudpickle.loads(parcel.content)
+    except ImportError as error:
+        raise InputError(f"A worker cannot load the study: {error}. Install that there too.") from None
+
+
+def run_parcel(parcel: Parcel, indices: Sequence[int]) -> Done:
+    design, methods = _unpacked(parcel)
+    registry.METHODS.update(methods)
+    return run(design, indices)
+
+
+def run(design: Design, indices: Sequence[int]) -> Done:
+    for name in design.plan.methods:
+        registry.method_named(name).load()  # first, since a BLAS that loads later would keep its threads
+    with _ONE_THREAD.held(), np.errstate(all="ignore"):
+        started = time.perf_counter()
+        return [design.replicate(index) for index in indices], time.perf_counter() - started
+
+
+class _OneThread:
+    """The limits hold for the whole process, so of a Dask worker's threads the last to leave lifts them."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(threadpool_limits(1))
+                self._undo.callback(_set_environment, {name: os.environ.get(name) for name in ENVIRONMENT})
+                _set_environment(dict(ENVIRONMENT))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._undo.close()
+
+
+def _set_environment(values: dict[str, str | None]) -> None:
+    for name, value in values.items():
+        if value is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = value
+
+
+_ONE_THREAD = _OneThread()
