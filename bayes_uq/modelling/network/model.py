@@ -221,6 +221,9 @@ class Network(TabularModel):
         self.family.check(other.y, self.known)
         return other
 
+    def with_rows(self, positions: Array) -> Self:
+        return self._with_rows(positions, standardised=np.ascontiguousarray(self.standardised[:, positions]))
+
     def plain(self) -> "Network":
         """The network itself, where a fit holds a variant of it."""
         return self

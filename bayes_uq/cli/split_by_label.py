@@ -1,0 +1,119 @@
+"""`bayes-uq split-by-label`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bayes_uq.cli import options, terminal
+from bayes_uq.cli.results import JSON_MARKER, as_json, write_json
+from bayes_uq.errors import InputError, listing, unknown
+from bayes_uq.wording import number
+
+if TYPE_CHECKING:
+    from bayes_uq.analysis.by_label import LabelSplit
+
+BRIGHTEST = 255  # of an image stored as bytes
+MOST_SHOWN = 40
+
+
+def command(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table, or images as .npz.")],
+    label: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column of labels; in a .npz their key, by default y_train.")
+    ] = None,
+    values: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A column to split; repeat it for more. Left out: all numeric columns, or x_train in a .npz.",
+        ),
+    ] = None,
+    divide_by: Annotated[
+        float | None, typer.Option(metavar="D", help="Divide the values by this.  [default: 255 for images of bytes]")
+    ] = None,
+    level: options.Level = None,
+    output: options.Folder = None,
+    no_report: options.NoReport = False,
+    json: options.Json = False,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    skip: options.Skip = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Split a variance into what a label explains and what it leaves."""
+    from dataclasses import replace
+
+    from bayes_uq import files
+    from bayes_uq.analysis.by_label import split_by_label
+
+    folder = options.results_folder(output, data.stem)
+    files.check_writable(folder / "by-label.json", JSON_MARKER)
+    reading = options.given(encoding=encoding, separator=separator, decimal=decimal, skip=skip, sheet=sheet)
+    read = _images if data.suffix.lower() == ".npz" else _table
+    numbers, labels, notes = read(data.expanduser(), label, values or [], reading)
+    if divide_by is None and numbers.ndim > 2 and numbers.dtype == "uint8" and numbers.max(initial=0) > 1:
+        divide_by = BRIGHTEST
+    result = split_by_label(numbers, labels, **options.given(level=level, divide_by=divide_by))
+    result, written = replace(result, notes=(*result.notes, *notes)), []
+    if not no_report:
+        from bayes_uq.reporting.by_label import report_by_label
+
+        written.append(report_by_label(result, folder / "by-label.html", f"What the label leaves of {data.name}"))
+    written.append(write_json(folder / "by-label.json", result.to_dict()))
+    if json:
+        print(as_json(result.to_dict()))
+    else:
+        _show(result)
+        terminal.say()
+        terminal.say(f"Wrote {' and '.join(map(str, written))}.")
+
+
+def _images(path: Path, label: str | None, values: list[str], reading: dict[str, Any]) -> tuple[Any, Any, list[str]]:
+    from bayes_uq.tables.images import LABELS, VALUES, read_images
+
+    if reading:
+        raise InputError(f"--{next(iter(reading))} does not apply to a .npz file.")
+    if len(values) > 1 or bool(values) != bool(label):
+        raise InputError("For a .npz file, give one --values and one --label, such as x_test and y_test, or neither.")
+    keys = (values[0], label) if label else (VALUES, LABELS)
+    return *read_images(path, *keys), [f"The values are {keys[0]}, and the labels {keys[1]}."]
+
+
+def _table(path: Path, label: str | None, values: list[str], reading: dict[str, Any]) -> tuple[Any, Any, list[str]]:
+    from bayes_uq.tables.frames import training_rows
+    from bayes_uq.tables.reading import read_table
+
+    table = read_table(path, **reading)
+    if label is None:
+        raise InputError(f"Say which column holds the labels, with --label. The columns are {listing(table)}.")
+    for name in (name for name in (label, *values) if name not in table):
+        raise unknown("column", name, table)
+    if label in values:
+        raise InputError(f"{label!r} is the label, so it cannot be among the values too.")
+    if values:
+        return table[list(dict.fromkeys(values))], table[label], []
+    others = table.drop(columns=label)
+    # Typed as a model would, so that a column of numbers with one mistyped cell is refused and not passed over.
+    filled = [name for name in others if others[name].notna().any()]
+    typed = {name: training_rows(others[[name]], [name]) for name in filled}
+    chosen = [name for name, read in typed.items() if read.frame[name].dtype == float and not read.dates]
+    if not chosen:
+        raise InputError(f"No column beside {label!r} holds numbers.")
+    left_out = [name for name in others if name not in set(chosen)]
+    notes = [
+        f"The values are {listing(chosen)}.",
+        *[f"Left out, as not numbers: {listing(left_out)}."] * bool(left_out),
+    ]
+    return table[chosen], table[label], notes
+
+
+def _show(result: "LabelSplit") -> None:
+    terminal.show_findings({"What does the label explain?": result.findings()})
+    named = result.by_column.index.name and len(result.by_column) > 1
+    for table in (result.by_label, result.by_column) if named else (result.by_label,):
+        shown = table.iloc[:MOST_SHOWN]
+        terminal.heading(f"By {table.index.name}" + f" (the first {MOST_SHOWN})" * (len(table) > MOST_SHOWN))
+        cells = {name: [f"{v:,}" if name == "rows" else number(v, 4) for v in shown[name]] for name in shown}
+        terminal.show_table({str(table.index.name): shown.index, **cells})
