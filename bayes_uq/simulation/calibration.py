@@ -101,15 +101,8 @@ class Calibration(Design):
         )
         judged = {name: _judged(rows, counts.loc[name]) for name, rows in table.groupby("method", sort=False)}
         sizes = table.groupby("method")["replicates"].max()
-        return Summary(
-            table,
-            [f"{name}: {verdict}. {why}" for name, (verdict, why) in judged.items()],
-            {name: verdict for name, (verdict, _) in judged.items()},
-            {
-                "histograms": histograms,
-                "bands": {name: uniformity.band(size, BINS, chance) for name, size in sizes.items() if size},
-            },
-        )
+        bands = {name: uniformity.band(size, BINS, chance) for name, size in sizes.items() if size}
+        return Summary.of_verdicts(table, judged, histograms=histograms, bands=bands)
 
 
 def thinned(fit: Fit) -> Array:

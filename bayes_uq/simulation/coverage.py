@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtrc, ndtr
 
+from bayes_uq.analysis.comparison import REFERENCE
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
@@ -99,11 +100,13 @@ class Coverage(Design):
             table[name], table[f"{name}_mcse"] = each.mean[:, column], each.error[:, column]
         table["verdict"] = self._verdicts(table)
         judged = {m: self._judged(rows, counts.loc[m]) for m, rows in table.groupby("method", sort=False)}
-        return Summary(
-            table,
-            [f"{name}: {verdict}. {why}" for name, (verdict, why) in judged.items()],
-            {name: verdict for name, (verdict, _) in judged.items()},
-        )
+        summary = Summary.of_verdicts(table, judged)
+        if summary.verdicts.get(REFERENCE) == "undercovers":
+            summary.findings.append(
+                "Where the exact posterior (nuts) misses too, the cause is the model or its prior, "
+                "and a better computation will not help."
+            )
+        return summary
 
     def _verdicts(self, table: pd.DataFrame) -> Array:
         """Off where the miss is both beyond chance and large enough to matter."""
@@ -124,12 +127,12 @@ class Coverage(Design):
             off = rows[rows["verdict"] == kind].sort_values("coverage", ascending=kind == "too low")
             if len(off):
                 cases = [
-                    f"the {in_words(row)} in {row['coverage']:.1%} ± {row['coverage_mcse']:.1%}"
+                    f"{row['coverage']:.1%} ± {row['coverage_mcse']:.1%} for the {in_words(row)}"
                     for _, row in off.head(3).iterrows()
                 ]
                 return verdict, (
                     f"Of {len(rows)} intervals at {percent(self.plan.level)}, {len(off)} held the truth {verb} "
-                    f"often than that; the worst held {'; '.join(cases)}."
+                    f"often than that. The worst: {'; '.join(cases)}."
                 )
         span = f"{rows['coverage'].min():.1%} to {rows['coverage'].max():.1%}"
         return "covers", (

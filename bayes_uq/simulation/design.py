@@ -70,6 +70,12 @@ class Summary:
     verdicts: dict[str, str] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def of_verdicts(cls, table: pd.DataFrame, judged: dict[str, tuple[str, str]], **details: Any) -> "Summary":
+        """`judged` has each method's verdict and the grounds for it."""
+        findings = [f"{name}: {verdict}. {why}" for name, (verdict, why) in judged.items()]
+        return cls(table, findings, {name: verdict for name, (verdict, _) in judged.items()}, details)
+
 
 class Design(ABC):
     """A constructor takes the plan and the design's own options, and refuses whatever cannot work."""

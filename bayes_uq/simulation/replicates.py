@@ -41,7 +41,7 @@ def write(path: Path, design: Design, replicates: Iterable[Replicate]) -> None:
 def read(path: Path, design: Design) -> pd.DataFrame:
     texts = dict.fromkeys(["method", "quantity", "input", "status", "reason"], str)
     empty = dict.fromkeys(design.columns, [""])
-    return pd.read_csv(path, dtype=texts, keep_default_na=False, na_values=empty, float_precision="round_trip")
+    return pd.read_csv(path, dtype=texts, keep_default_na=False, na_values=empty)
 
 
 def counted(design: Design, replicates: Iterable[Replicate]) -> tuple[pd.DataFrame, pd.DataFrame]:

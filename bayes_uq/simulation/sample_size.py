@@ -1,6 +1,7 @@
 """The split, and each method's distance to the posterior, as the rows grow in number."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from bayes_uq import limits
 from bayes_uq.analysis.comparison import REFERENCE
-from bayes_uq.analysis.grades import grade
+from bayes_uq.analysis.grades import as_tolerance, grade
 from bayes_uq.analysis.split import total_variance
 from bayes_uq.arrays import Array
 from bayes_uq.methods.result import Fit
@@ -44,13 +45,14 @@ class SampleSize(Design):
         self,
         plan: Plan,
         sizes: Any = None,
+        tolerance: Any = None,
         truth: Any = None,
         mean: Any = None,
         sd: Any = None,
         noise: Any = None,
         nu: Any = None,
     ) -> None:
-        self.plan, model = plan, plan.model
+        self.plan, self.tolerance, model = plan, as_tolerance(tolerance), plan.model
         self.sizes = _usual_sizes(model) if sizes is None else checked_sizes(sizes, "rows", limits.ROWS)
         limits.DESIGN_CELLS.check(self.sizes[-1] * model.size)
         model.with_rows(np.arange(model.rows))  # a model that cannot take other rows says so now
@@ -63,7 +65,7 @@ class SampleSize(Design):
         return [REFERENCE, *super().methods(usual, asked)]
 
     def options(self) -> dict[str, Any]:
-        return {"sizes": list(self.sizes), **self.truth.options()}
+        return {"sizes": list(self.sizes), "tolerance": astuple(self.tolerance), **self.truth.options()}
 
     def trial(self, size: int, rng: np.random.Generator) -> Trial:
         """Inputs drawn with replacement from the training rows, each with a new y from the truth."""
@@ -74,7 +76,7 @@ class SampleSize(Design):
         at = predicted(fit.model, fit.draws, self.plan.inputs.rows)
         split, distance = total_variance(by_draw(at.mean()), by_draw(at.variance())), [np.nan, np.nan]
         if fit.method != REFERENCE and REFERENCE in trial.fits:
-            graded = grade(fit, trial.fits[REFERENCE], self.plan.inputs)
+            graded = grade(fit, trial.fits[REFERENCE], self.plan.inputs, self.tolerance)
             distance = [graded.error, graded.error_floor]
         return np.concatenate([np.sqrt(split.aleatoric), np.sqrt(split.epistemic), distance])[:, None]
 

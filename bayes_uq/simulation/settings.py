@@ -42,6 +42,8 @@ def prepared(source: Any, name: str, given: dict[str, Any]) -> tuple[Design, int
     if given.keys() & {"truth", "mean"}:
         stated = {key: value for key, value in stated.items() if key not in TRUTH}
     options = stated | given
+    if "tolerance" in _accepted(kind):
+        options.setdefault("tolerance", study.tolerance)
     replicates = whole("replicates", options.get("replicates", kind.replicates), 2)
     REPLICATES.check(replicates)
     plan = _plan(study.model() if source is study else registry.as_model(source), study, kind, options)

@@ -1,0 +1,83 @@
+"""`bayes-uq simulate`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bayes_uq.cli import options
+from bayes_uq.cli.terminal import say, show_findings
+
+
+def command(
+    study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="A study file.")],
+    design: Annotated[
+        str, typer.Option(metavar="NAME", help="calibration, coverage, sample-size or ensemble-size.")
+    ] = "calibration",
+    output: options.Folder = None,
+    replicates: Annotated[
+        int | None, typer.Option(metavar="N", help="The data sets.  [default: 1000, 500, 50 or 200, by design]")
+    ] = None,
+    methods: Annotated[str | None, typer.Option(metavar="A,B", help="[default: NUTS and the study's]")] = None,
+    draws: Annotated[int | None, typer.Option(metavar="N", help="The draws or members of each fit.")] = None,
+    at: options.At = None,
+    level: options.Level = None,
+    seed: options.Seed = None,
+    mean: Annotated[str | None, typer.Option(metavar="FORMULA", help="The true mean of y, such as sin(x).")] = None,
+    sd: Annotated[str | None, typer.Option(metavar="FORMULA", help="The true sd of y.")] = None,
+    noise: Annotated[str | None, typer.Option(metavar="FAMILY", help="The truth's family, if not the model's.")] = None,
+    nu: Annotated[float | None, typer.Option(metavar="N", help="Of student-t noise.  [default: 4]")] = None,
+    truth: Annotated[Path | None, typer.Option(metavar="FIT.nc", help="A saved fit as the truth.")] = None,
+    sizes: Annotated[str | None, typer.Option(metavar="N,N", help="The numbers of rows, or of members.")] = None,
+    precision: Annotated[
+        float | None, typer.Option(metavar="P", help="The relative error wanted of an ensemble.  [default: 0.1]")
+    ] = None,
+    cores: Annotated[int | None, typer.Option(metavar="N", help="Local processes.  [default: all cores]")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+    no_report: options.NoReport = False,
+) -> None:
+    """Run each method on many simulated data sets. A study that was stopped resumes from its folder."""
+    import bayes_uq as uq
+    from bayes_uq import files
+    from bayes_uq.reporting.page import MARKER
+    from bayes_uq.reporting.simulation import write_report
+    from bayes_uq.studies import load_study
+
+    folder, loaded = options.results_folder(output, f"{study.stem}-{design}"), load_study(study)
+    if not no_report:
+        files.check_writable(folder / "report.html", MARKER)
+    if at:
+        loaded = replace(loaded, at=options.rows_at(at))
+    given = options.given(replicates=replicates, draws=draws, level=level, seed=seed, precision=precision)
+    given |= options.given(mean=mean, sd=sd, noise=noise, nu=nu, truth=None if truth is None else uq.load(truth))
+    given |= options.given(at=loaded.rows_at() if at else None, sizes=None if sizes is None else _sizes(sizes))
+    if methods is not None:
+        given["methods"] = [name.strip() for name in methods.split(",")]
+    with _surviving_broken_pipes():
+        result = uq.simulate(loaded, design, output=folder, cores=cores, scheduler=scheduler, **given)
+    written = [folder / result.path.name, *([] if no_report else [write_report(result, folder / "report.html")])]
+    say(result.headline())
+    if result.resumed:
+        say(f"{result.resumed:,} of the replicates were done by an earlier run.")
+    show_findings(result.findings())
+    say()
+    say(f"Wrote {' and '.join(map(str, written))}")
+    if result.reference_failed:
+        raise typer.Exit(options.REFERENCE_FAILED)
+
+
+def _sizes(text: str) -> list[float]:
+    return [int(size) if size.is_integer() else size for size in options.numbers("--sizes", text, "20,100,500")]
+
+
+@contextmanager
+def _surviving_broken_pipes() -> Iterator[None]:
+    """Writing to a worker that has died must raise an error, and not end this process."""
+    with ExitStack() as stack:
+        if hasattr(signal, "SIGPIPE"):
+            stack.callback(signal.signal, signal.SIGPIPE, signal.signal(signal.SIGPIPE, signal.SIG_IGN))
+        yield
