@@ -1,5 +1,6 @@
 """A network's mode, and the Gauss-Newton curvature of its log posterior."""
 
+import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.families import Family
 from bayes_uq.modelling.network.training import Training, train
+from bayes_uq.progress import progress
 
 if TYPE_CHECKING:
     from bayes_uq.modelling.network.model import Network
@@ -27,7 +29,11 @@ def best_mode(network: "Network") -> Array:
     trained = train(network, Training(), STARTS, np.random.default_rng(0))
     start = trained[np.nan_to_num(network.log_density(trained), nan=-np.inf).argmax()]
     options = {"maxiter": POLISH_STEPS, "maxfun": 2 * POLISH_STEPS, "ftol": 1e-11, "maxcor": 30}
-    return minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+    with progress("Finding the mode", POLISH_STEPS) as update:
+        steps = itertools.count()
+        return minimize(
+            loss, start, jac=True, method="L-BFGS-B", options=options, callback=lambda _: update(next(steps))
+        ).x
 
 
 def gauss_newton(network: "Network", theta: Array, span: slice) -> Array:

@@ -28,7 +28,7 @@ from bayes_uq.numerics.newton import Objective
 
 WEIGHTS = limits.Limit("weights in a network", 20_000)
 LAYERS = limits.Limit("hidden layers", 8)
-EFFORTS = (Effort(500, 0.9, max_depth=12), Effort(1000, 0.98, max_depth=14, thin=2))
+EFFORTS = (Effort(500, 0.95, max_depth=12), Effort(1000, 0.99, max_depth=14))  # 0.9 diverges now and then
 
 
 class Network(TabularModel):
@@ -205,8 +205,12 @@ class Network(TabularModel):
     def _eta(self, theta: Array, inputs: Array) -> Array:
         return self.perceptron.eta(theta, inputs)
 
+    def at_probes(self, theta: Array) -> Array:
+        """eta as (predictor, draw, probe), without any offset."""
+        return self._eta(theta, self._probes)
+
     def parameters(self, theta: Array) -> Array:
-        eta, heads = self._eta(theta, self._probes), self.perceptron.heads
+        eta, heads = self.at_probes(theta), self.perceptron.heads
         return np.hstack([*eta[:heads], *eta[heads:, :, :1]])
 
     def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
