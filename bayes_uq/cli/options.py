@@ -1,0 +1,88 @@
+"""The options that several commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bayes_uq.errors import InputError
+
+REFERENCE_FAILED = 3  # an exit status
+
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="A text file's encoding, such as cp1252.")]
+Separator = Annotated[str | None, typer.Option(metavar="MARK", help="One character, 'tab' or 'space'.")]
+Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark, '.' or ','.")]
+Skip = Annotated[int | None, typer.Option(metavar="N", help="The number of lines above the column names.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="A sheet's name, or its position from 1.")]
+Folder = Annotated[
+    Path | None,
+    typer.Option("-o", "--output", metavar="DIR", help="The folder for results.  [default: NAME-results]"),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON, and nothing else.")]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Leave out the HTML report.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="The seed of all random numbers.  [default: 0]")]
+Level = Annotated[float | None, typer.Option(metavar="P", help="The level of intervals.  [default: 0.95]")]
+At = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FILE|x=1,2",
+        help="Where to predict: a table, or one --at for each column, paired row by row.",
+    ),
+]
+PythonModel = Annotated[
+    str | None,
+    typer.Option("--model", metavar="FILE.py:FUNCTION", help="The code of a fit's PyMC model. It is run."),
+]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user gave, as in `read_table(path, **given(encoding=encoding, skip=skip))`."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def results_folder(chosen: Path | None, name: str) -> Path:
+    folder = chosen or Path(f"{name}-results")
+    for path in (folder, *folder.parents):
+        if path.is_file():
+            raise InputError(f"The output must be a folder, but {str(path)!r} is a file.")
+    return folder
+
+
+def pairs(option: str, texts: Iterable[str], example: str) -> dict[str, str]:
+    """A repeated NAME=VALUE option as a dict. A name may hold "=" inside brackets or backticks."""
+    found: dict[str, str] = {}
+    for text in texts:
+        signs = [i for i, sign in enumerate(text) if sign == "=" and _closed(text[:i])]
+        if not signs or not (name := text[: signs[0]].strip()):
+            raise InputError(f"{option} takes NAME=VALUE, such as {example}, not {text!r}.")
+        if name in found:
+            raise InputError(f"{option} gives {name!r} twice.")
+        found[name] = text[signs[0] + 1 :].strip()
+    return found
+
+
+def _closed(text: str) -> bool:
+    return text.count("`") % 2 == 0 and all(text.count(a) <= text.count(b) for a, b in ("()", "[]"))
+
+
+def numbers(option: str, text: str, example: str) -> tuple[float, ...]:
+    """A list of numbers with commas between them."""
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise InputError(f"{option} takes numbers, such as {example}, not {text!r}.") from None
+
+
+def rows_at(texts: list[str] | None) -> Path | dict[str, list[str]] | None:
+    """--at as a file, or as columns of text, which the model reads as it would a file's cells."""
+    import csv
+
+    if not texts:
+        return None
+    if len(texts) == 1 and ("=" not in texts[0] or Path(texts[0][:255]).is_file()):
+        return Path(texts[0])
+    return {
+        name.strip("`"): next(csv.reader([" ".join(cells.splitlines())], skipinitialspace=True))
+        for name, cells in pairs("--at", texts, "x=-2,0,2").items()
+    }

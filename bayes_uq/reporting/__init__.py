@@ -1,0 +1,1 @@
+"""Reports: figures and templates. The statistics come from the layers above."""

@@ -1,0 +1,41 @@
+"""`report`: any result as one HTML page."""
+
+from functools import singledispatch
+from pathlib import Path
+from typing import Any
+
+from bayes_uq import files
+from bayes_uq.analysis.comparison import Comparison, assemble
+from bayes_uq.errors import InputError
+from bayes_uq.methods.result import Fit
+from bayes_uq.reporting.page import MARKER, write_page
+
+
+@singledispatch
+def report(result: Any, path: files.PathLike, title: str | None = None, **options: Any) -> Path:
+    """Write a result as one HTML file that opens offline. Nothing is fitted again.
+
+    A comparison also takes a `description`, and a single fit the `at` and `level` of `compare`.
+    """
+    raise InputError(
+        f"There is no report for a {type(result).__name__}. Give it a fit or the result of compare."
+    )
+
+
+@report.register
+def _comparison(
+    result: Comparison, path: files.PathLike, title: str | None = None, description: str = ""
+) -> Path:
+    from bayes_uq.reporting.comparison import lead, sections
+
+    files.check_writable(path, MARKER)
+    return write_page(
+        path, title or f"A model of {result.model.response}", sections(result), lead(result, description)
+    )
+
+
+@report.register
+def _fit(
+    result: Fit, path: files.PathLike, title: str | None = None, description: str = "", **options: Any
+) -> Path:
+    return report(assemble([result], **options), path, title, description=description)

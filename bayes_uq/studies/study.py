@@ -1,0 +1,111 @@
+"""A study: all that `bayes-uq compare` needs to know, whether from a file or from options."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from inspect import signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+import bayes_uq
+from bayes_uq.errors import InputError, unknown
+from bayes_uq.methods import registry
+from bayes_uq.methods.importance import CORRECTED
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.tables.reading import read_table
+from bayes_uq.wording import LEVEL
+
+if TYPE_CHECKING:
+    from bayes_uq.analysis.comparison import Comparison
+
+MODEL_KEYS = ("sigma", "alpha", "priors", "offset", "trials", "se", "reference")
+READING_KEYS = ("encoding", "separator", "decimal", "skip", "sheet")
+WITH_DENSITY = ("laplace", "meanfield", "fullrank", "pathfinder")
+
+
+@dataclass(frozen=True)
+class Study:
+    """The fields are the keys of a study file, which docs/studies.md describes."""
+
+    data: Path | None = None
+    formula: str = ""
+    title: str = ""
+    description: str = ""
+    family: str | None = None
+    sigma: str | None = None
+    alpha: str | None = None
+    priors: str | Mapping[str, str] | None = None
+    offset: str | None = None
+    trials: str | None = None
+    se: str | None = None
+    reference: str | Mapping[str, object] | None = None
+    network: Mapping[str, Any] | None = None
+    methods: tuple[str, ...] | None = None  # left out: the model's own default
+    at: Path | Mapping[str, Any] | None = None  # `rows_at` reads a file
+    seed: int = 0
+    draws: int | None = None
+    members: int | None = None
+    level: float = LEVEL
+    tolerance: tuple[float, float] | None = None
+    test: Path | None = None
+    folds: int | None = None
+    psis: bool = False
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    skip: int | None = None
+    sheet: str | int | None = None
+    simulation: Mapping[str, Any] = field(default_factory=dict)
+
+    def _given(self, keys: tuple[str, ...]) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
+
+    def table(self) -> pd.DataFrame | None:
+        return None if self.data is None else read_table(self.data, **self._given(READING_KEYS))
+
+    def rows_at(self) -> Any:
+        """The inputs at which to predict, as `compare` and `split` take them."""
+        return self._other_table(self.at) if isinstance(self.at, Path) else self.at
+
+    def _other_table(self, path: Path) -> pd.DataFrame:
+        """Another text file is taken to be written as the data file is, apart from its title lines."""
+        alike = self.data is not None and path.suffix.lower() == self.data.suffix.lower()
+        return read_table(path, **self._given(("encoding", "separator", "decimal") if alike else ()))
+
+    def model(self) -> BaseModel:
+        options = self._given(MODEL_KEYS)
+        if self.network is None:
+            return bayes_uq.Model(self.formula, self.table(), self.family, **options)
+        accepted = list(signature(bayes_uq.Network).parameters)[3:]
+        options |= {key: tuple(v) if isinstance(v, list) else v for key, v in self.network.items()}
+        for key in sorted(options.keys() - set(accepted)):
+            raise unknown("setting of a network called", key, accepted)
+        return bayes_uq.Network(self.formula, self.table(), self.family, **options)
+
+    def method_names(self, model: BaseModel) -> list[str]:
+        """NUTS, then the methods asked for, each followed by its PSIS correction where that is wanted."""
+        names = ["nuts"]
+        for name in model.default_methods if self.methods is None else self.methods:
+            registry.method_named(name)
+            names += [name, name + CORRECTED] if self.psis and name in WITH_DENSITY else [name]
+        if self.psis and not any(name.endswith(CORRECTED) for name in names):
+            raise InputError(f"psis needs a method with a density: {', '.join(WITH_DENSITY)}.")
+        return list(dict.fromkeys(names))
+
+    def compare(self, model: BaseModel) -> "Comparison":
+        names = self.method_names(model)
+        counts = {
+            name: self.members if name.endswith(("bootstrap", "ensemble")) else self.draws for name in names
+        }
+        return bayes_uq.compare(
+            model,
+            names,
+            self.rows_at(),
+            self.seed,
+            draws={name: count for name, count in counts.items() if count is not None},
+            level=self.level,
+            tolerance=self.tolerance,
+            test=None if self.test is None else self._other_table(self.test),
+            folds=self.folds,
+        )
