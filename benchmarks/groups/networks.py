@@ -18,7 +18,9 @@ SCHEDULE = {
     "steps": training.STEPS,
     "rate": training.RATE,
     "beta": training.BETA,
+    "beta_until": training.BETA_UNTIL,
     "warm_up": training.WARM_UP,
+    "warm_weight": training.WARM_WEIGHT,
     "bound": training.BOUND,
     "betas": (adam.MOMENTUM, adam.MEMORY),
 }

@@ -46,12 +46,14 @@ def pytorch(train, test, members, schedule):
         for step in range(steps):
             mean, log_sd = forward(weights, x)
             if step < schedule["warm_up"] * steps:
-                loss = 0.5 * (y - mean).square().sum()
+                loss = 0.5 * schedule["warm_weight"] * (y - mean).square().sum()
             else:
                 log_sd = log_sd.clamp(-schedule["bound"], schedule["bound"])
-                share = torch.exp(2 * schedule["beta"] * log_sd.detach())
                 misfit = 0.5 * ((y - mean) * torch.exp(-log_sd)).square() + log_sd
-                loss = (share / share.mean(-1, keepdim=True) * misfit).sum()
+                if step < schedule["beta_until"] * steps:
+                    share = torch.exp(2 * schedule["beta"] * log_sd.detach())
+                    misfit = share / share.mean(-1, keepdim=True) * misfit
+                loss = misfit.sum()
             adam.zero_grad()
             loss.backward()
             for array, precision in zip(weights, precisions, strict=True):  # cheaper than through autograd

@@ -143,7 +143,7 @@ class Network(TabularModel):
         raise NotApplicable("A network is trained, not solved by Newton's method.")
 
     def refit(self, replicates: Replicates) -> tuple[Array, Array]:
-        """Each member is trained as in a deep ensemble, from a random start that its data seed."""
+        """Each member is trained towards a mode as in a deep ensemble, from a random start that its data seed."""
         data = replicates.weights if replicates.responses is None else replicates.responses
         rng = np.random.default_rng(zlib.crc32(np.asarray(data).tobytes()))
         theta = train(self, Training(), len(replicates), rng, replicates)

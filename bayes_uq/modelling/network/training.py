@@ -1,4 +1,8 @@
-"""Train networks: the mean first, then with a bounded log scale and beta-NLL (Seitzer et al. 2022)."""
+"""Train networks: the mean first, then by beta-NLL (Seitzer et al. 2022), then on the posterior itself.
+
+beta-NLL keeps a growing sigma from excusing a poor mean, but its optimum is not the posterior's, so training
+does not end with it. The log scales are bounded throughout.
+"""
 
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -21,6 +25,8 @@ RATE = 0.03
 BATCH = 512  # rows a step; smaller tables are taken whole
 BETA = 0.5  # Seitzer et al. (2022)
 WARM_UP = 0.2  # the share of the steps in which the scales stay at their start
+WARM_WEIGHT = 10.0  # of the data then: the scales start so wide that the prior would switch most units off
+BETA_UNTIL = 0.5  # the share of the steps after which beta is 0
 BOUND = 7.0  # how far a log scale may move from its start: a factor of 1100
 MOST_STEPS = 10_000_000
 
@@ -68,25 +74,29 @@ class Trainer:
         replicates: Replicates | None = None,
     ) -> None:
         self._training, self._done, self._batch = training, 0, min(training.batch, network.rows)
+        self._multiple = network.rows / self._batch
         self._state = np.zeros((len(start), 3, network.size))
         self._state[:, 0] = start
-        beta = training.beta * network.family.spreads_with_scale
-        self._tuning = np.array([0.0, network.rows / self._batch, beta, training.dropout, BOUND, 0.0])
+        self._beta = training.beta * network.family.spreads_with_scale
+        self._tuning = np.array([0.0, 1.0, 0.0, training.dropout, BOUND, 0.0])
         self._plans, self._kept_alive = network.plans(len(start), replicates)
         self._plans[:, kernel.TUNING] = address(self._tuning)
         self._plans[:, kernel.NOISE] = rng.integers(2**62, size=len(start))
 
-    def climb(self, rates: Array, scales_held: bool = False) -> Array:
+    def climb(self, rates: Array, scales_held: bool = False, beta: float = 0.0) -> Array:
         """Take a step of each size, and give the (member, size) weights after the last."""
-        self._tuning[kernel.HELD] = scales_held
+        self._tuning[[kernel.HELD, kernel.BETA]] = scales_held, beta
+        self._tuning[kernel.MULTIPLE] = self._multiple * (WARM_WEIGHT if scales_held else 1.0)
         climb(kernel.network_pass(), self._plans, self._state, rates, self._done, self._batch)
         self._done += len(rates)
         return self._state[:, 0].copy()
 
     def train(self) -> Array:
-        rates, warm = self._training.rates(self._training.steps), int(WARM_UP * self._training.steps)
-        self.climb(rates[:warm], scales_held=True)
-        return self.climb(rates[warm:])
+        steps = self._training.steps
+        warm, tempered, plain = np.split(self._training.rates(steps), [int(WARM_UP * steps), int(BETA_UNTIL * steps)])
+        self.climb(warm, scales_held=True)
+        self.climb(tempered, beta=self._beta)
+        return self.climb(plain)
 
 
 def train(
