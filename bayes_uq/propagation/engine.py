@@ -17,7 +17,7 @@ from bayes_uq.propagation.inputs import Uncertain, read_inputs
 from bayes_uq.propagation.linear import Linearised, Stencil, Validation, validate
 from bayes_uq.propagation.moments import missing_moments
 from bayes_uq.propagation.result import LINEAR, LOG_LINEAR, MONTE_CARLO, Propagation
-from bayes_uq.propagation.sample import Sample, batches
+from bayes_uq.propagation.sample import Sample
 from bayes_uq.propagation.sources import FEWEST_DRAWS
 from bayes_uq.wording import LEVEL, number, tails
 
@@ -64,7 +64,7 @@ def propagate(
     spread = simulated["upper"] - simulated["lower"]
     missing = missing_moments(function, uncertain, typical, spread)
     for moment, cause in missing.items():
-        withheld[moment] = f"it does not exist, as the formula grows too fast in the tail of {cause!r}"
+        withheld[moment] = f"it does not exist, or is set by values of {cause!r} far beyond any draw"
     for moment in (moment for moment in sample.unsteady() if moment not in missing):
         withheld[f"{MONTE_CARLO} {moment}"] = "a few draws set it, and it may not exist"
         simulated |= {moment: math.nan, f"{moment}_mcse": math.nan}
@@ -103,9 +103,8 @@ def _count(draws: object, inputs: Uncertain) -> int:
 
 def _simulate(function: Function, inputs: Uncertain, count: int, seed: int) -> tuple[Array, dict[str, float]]:
     """The output's draws, batch by batch so that the work stays in cache, and one draw of the inputs."""
-    rng, values = np.random.default_rng(seed), np.empty(count)
-    for batch in batches(count):
-        drawn = inputs.draw(batch, rng)
+    values = np.empty(count)
+    for batch, drawn in inputs.draws(count, seed):
         kept = {name: line[-REPEATED:].copy() for name, line in drawn.items()}
         values[batch.start : batch.stop] = function(drawn)
     if not (finite := np.isfinite(values)).all():
@@ -122,11 +121,8 @@ def _simulate(function: Function, inputs: Uncertain, count: int, seed: int) -> t
 
 def _not_finite(values: Array, finite: Array, inputs: Uncertain, seed: int) -> InputError:
     """The message, for which the inputs are drawn again up to the first bad draw."""
-    first, rng = int(finite.argmin()), np.random.default_rng(seed)
-    for batch in batches(len(values)):
-        drawn = inputs.draw(batch, rng)
-        if first < batch.stop:
-            break
+    first = int(finite.argmin())
+    batch, drawn = next(pair for pair in inputs.draws(len(values), seed) if first < pair[0].stop)
     where = ", ".join(f"{name} = {number(line[first - batch.start], 6)}" for name, line in drawn.items())
     return InputError(
         f"The formula gives NaN or infinity for {np.count_nonzero(~finite):,} of {len(values):,} draws, first "
@@ -144,14 +140,14 @@ def _linearisations(
     except NotApplicable as reason:
         return {}, dict.fromkeys([LINEAR, LOG_LINEAR], str(reason))
     found, withheld = {}, {}
-    for row, scale in {LINEAR: np.positive, LOG_LINEAR: np.log}.items():
+    for row in (LINEAR, LOG_LINEAR):
         if row == LOG_LINEAR and (count := np.searchsorted(sample.ordered, 0, side="right")):
             withheld[row] = f"{count:,} of {len(sample.values):,} draws are 0 or less, and have no logarithm"
         elif row == LOG_LINEAR and stencil.centre <= 0:
             withheld[row] = "the formula is 0 or less at the inputs' means, and has no logarithm there"
         else:
             try:
-                found[row] = stencil.linearised(inputs, level, scale)
+                found[row] = stencil.linearised(inputs, level, logarithm=row == LOG_LINEAR)
             except NotApplicable as reason:
                 withheld[row] = str(reason)
     return found, withheld

@@ -35,7 +35,7 @@ def arrhenius_factor(
     inputs["T"] = f"Normal({target!r}, {float(temperature_sd)!r})" if temperature_sd else target
     name = f"k({units.degrees(target)})"
     if relative_to is None:
-        baseline, divisor = f"{mean!r} / {units.thermal_energy(repr(target))}", f"k at Ea = {mean:g} {units.energy}"
+        baseline, divisor = f"{mean!r} / {units.thermal_energy(repr(target))}", f"k({units.degrees(target)}, mean Ea)"
     else:
         inputs["T0"] = _one(units, relative_to, "The temperature to compare with", temperature_sd)
         baseline, divisor = f"Ea / {units.thermal_energy('T0')}", f"k({units.degrees(inputs['T0'])})"

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from bayes_uq import limits
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing
 from bayes_uq.propagation.copula import correlated
-from bayes_uq.propagation.sample import Batch
+from bayes_uq.propagation.sample import Batch, batches
 from bayes_uq.propagation.sources import FEWEST_DRAWS, Multivariate, Source, Stated, Stored, Univariate, stated
 
 INPUTS = limits.Limit("inputs to a formula", 1_000)
@@ -32,9 +33,23 @@ class Uncertain:
     def names(self) -> list[str]:
         return [name for source in self.sources for name in source.names]
 
-    def draw(self, batch: Batch, rng: np.random.Generator) -> dict[str, Array]:
-        lines = [line for source in self.sources for line in source.draw(batch, rng)]
-        return dict(zip(self.names, lines, strict=True))
+    def draws(self, count: int, seed: int) -> Iterator[tuple[Batch, dict[str, Array]]]:
+        """The inputs, batch by batch.
+
+        A source's random numbers depend on what it is and on all stored draws, and not on the seed alone.
+        Otherwise an earlier result, passed on under the same seed, would be correlated with the new inputs.
+        """
+        stored = sum(_key(source) for source in self.sources if source.stored)
+        streams = [(source, np.random.default_rng([seed, stored, _key(source)])) for source in self.sources]
+        for batch in batches(count):
+            lines = [line for source, rng in streams for line in source.draw(batch, rng)]
+            yield batch, dict(zip(self.names, lines, strict=True))
+
+
+def _key(source: Source) -> int:
+    """From few digits, so that rounding on another machine does not change it."""
+    figures = [f"{value:.6g}" for value in (*source.mean, *np.diag(source.covariance))]
+    return zlib.crc32(ascii([*source.names, *figures]).encode())
 
 
 def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
@@ -47,7 +62,7 @@ def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
     sources: list[Source] = []
     arrays: dict[int, dict[str, Array]] = {}
     fits: dict[int, dict[str, Any]] = {}
-    for name, value in (item for key, value in inputs.items() for item in _read(key, value)):
+    for name, value in (item for entry in inputs.items() for item in _read(*entry)):
         if isinstance(value, Source):
             sources.append(value)
         elif isinstance(value, float):
@@ -123,6 +138,8 @@ def _single(name: str, value: Any) -> Any:
             return read
         kept = Stated(read.distribution, given.u or read.u, min(given.dof, read.dof))
         return Univariate(name, kept, text.strip())
+    if type(given.distribution).__name__ in ("rv_histogram", "rv_sample"):  # which have no parameters to give
+        return Univariate(name, Stated(given.distribution.freeze(), given.u, given.dof), "a table of probabilities")
     if hasattr(given.distribution, "freeze") or isinstance(given.distribution, type):
         raise InputError(f"The distribution of {name!r} needs its parameters, as in scipy.stats.norm(0, 1).")
     if hasattr(given.distribution, "support"):

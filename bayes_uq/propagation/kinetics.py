@@ -95,9 +95,9 @@ class Kinetics:
         return self._table([rate.figures(self.level) | rate.shortcuts(self.level) for rate in each])
 
     @cached_property
-    def half_lives(self) -> pd.DataFrame:
-        """Of a first-order reaction, in the rate's unit of time."""
-        return half_lives(self.rates)
+    def half_lives(self) -> pd.DataFrame | None:
+        """Of a first-order reaction, in the rate's unit of time; None if that unit shows another order."""
+        return half_lives(self.rates) if self.units.time else None
 
     @cached_property
     def ratios(self) -> pd.DataFrame | None:

@@ -40,6 +40,8 @@ def alarms(result: "Kinetics") -> list[str]:
 
 def findings(result: "Kinetics") -> dict[str, list[str]]:
     general = result.comparison.findings()
+    if any(check.flagged for check in result.checks.values()):
+        general[MODEL] = []  # the general checks are weaker, and passing them would read as a contradiction
     return {
         RESULT: [*_parameters(result), *_forecast(result), *_extrapolation(result)],
         MODEL: [*(check.text for check in result.checks.values()), *general[MODEL]],
@@ -133,8 +135,9 @@ def tables(result: "Kinetics") -> dict[str, pd.DataFrame]:
     found = {
         "Parameters": _parameter_table(result),
         f"Rate constant{f' ({units.rate})' * bool(units.rate)}": _intervals(result, result.rates, level),
-        "Half-life if first order, in the rate's unit of time": _intervals(result, result.half_lives, level),
     }
+    if result.half_lives is not None:
+        found[f"Half-life if first order, in {units.time}"] = _intervals(result, result.half_lives, level)
     if result.ratios is not None and result.relative_to is not None:
         found[f"Ratio to k at {units.degrees(result.relative_to)}"] = _intervals(result, result.ratios, level)
     if has_variance(result.fit):

@@ -1,7 +1,6 @@
 """The law of propagation of uncertainty, Var[y] = J Σ J', and whether Monte Carlo bears it out."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +12,7 @@ from bayes_uq.propagation.function import Function
 from bayes_uq.propagation.inputs import Uncertain
 from bayes_uq.wording import tails
 
-STEP = 0.01  # of an input's sd, and up to ten times that where rounding would drown the difference
+STEP, LONGEST_STEP = 0.001, 0.1  # of an input's sd; the second where rounding would drown the difference
 STENCIL = np.array([-2.0, -1.0, 1.0, 2.0])
 RESOLVED = 1.645  # Monte Carlo errors that must fit in the tolerance, for "adequate"
 BEYOND_CHANCE = 3.5  # Monte Carlo errors, for "not adequate"; they are estimates, and there are two ends
@@ -49,15 +48,17 @@ class Stencil:
         sd = np.sqrt(np.concatenate([np.diag(source.covariance) for source in inputs.sources]))
         if lacking := [name for name, value in zip(inputs.names, mean + sd, strict=True) if not np.isfinite(value)]:
             raise NotApplicable(f"it needs a mean and an sd of each input, and {listing(lacking)} lacks one")
-        steps = (mean + np.clip(1e6 * np.spacing(np.abs(mean)), STEP * sd, 10 * STEP * sd)) - mean
+        steps = (mean + np.clip(1e6 * np.spacing(np.abs(mean)), STEP * sd, LONGEST_STEP * sd)) - mean
         points = mean[:, None] + np.hstack([np.zeros((len(mean), 1)), np.kron(np.diag(steps), STENCIL)])
         values = function.probe(dict(zip(inputs.names, points, strict=True)))
         return cls(values[0], values[1:].reshape(len(mean), -1), steps)
 
-    def linearised(self, inputs: Uncertain, level: float, scale: Callable[[Array], Array]) -> Linearised:
-        """The tangent of scale(formula), by central differences of fourth order."""
+    def linearised(self, inputs: Uncertain, level: float, logarithm: bool) -> Linearised:
+        """The tangent of the formula or its logarithm, by central differences of fourth order."""
         with np.errstate(all="ignore"):
-            centre, around = float(scale(np.array(self.centre))), scale(self.around)
+            centre, around = float(self.centre), self.around - self.centre
+            if logarithm:
+                centre, around = float(np.log(centre)), np.log1p(around / centre)
             rise = 8 * (around[:, 2] - around[:, 1]) - (around[:, 3] - around[:, 0])
             slopes = np.where(self.steps > 0, rise / (12 * self.steps), 0.0)
         if not np.isfinite([centre, *slopes]).all():

@@ -49,13 +49,13 @@ def rate_model(
         table[ERRORS] = known if rate_sd is None else known / table[rate]
     elif not scatter:
         raise InputError("Without fitted scatter, the noise must be known: give rate_sd or log_rate_sd.")
-    _check_temperatures(table.dropna()[temperature], units, ERRORS in table)
+    _check_temperatures(table.dropna()[temperature], units, scatter)
     return Model(
         f"log({quoted(rate)}) ~ I(-1 / {units.thermal_energy(quoted(temperature))})",
         table,
         "normal",
         names=NAMES,
-        priors=_priors(priors, ea_prior),
+        priors=_priors(priors, ea_prior, ERRORS in table),
         se=ERRORS if ERRORS in table else None,
         sigma=None if scatter else "0",
     )
@@ -87,24 +87,29 @@ def _require_positive(values: pd.Series, start: str) -> None:
         )
 
 
-def _check_temperatures(values: pd.Series, units: Units, errors_known: bool) -> None:
-    if (distinct := values.nunique()) < 3 - errors_known:
+def _check_temperatures(values: pd.Series, units: Units, scatter: bool) -> None:
+    if (distinct := values.nunique()) < 2 + scatter:
         raise InputError(
             f"The complete rows have {distinct} distinct temperature{'s' * (distinct != 1)}. A line always passes "
-            "through two, so the fit needs 3 or more, or 2 with known errors. With Ea from elsewhere, "
-            "use arrhenius_factor (--ea)."
+            "through two, so the fit needs 3 or more, or 2 with known errors and no fitted scatter. "
+            "With Ea from elsewhere, use arrhenius_factor (--ea)."
         )
     units.temperatures(values, f"The temperatures in {values.name!r}")
 
 
-def _priors(priors: Priors, ea_prior: Any) -> Priors:
-    """Beside a prior on Ea, ln A is left flat: any other prior on it would be a second one on Ea."""
-    if ea_prior is None:
-        return priors
-    if isinstance(priors, Mapping) and "Ea" in priors:
-        raise InputError("Ea has a prior in both ea_prior and priors. Keep one.")
-    if isinstance(priors, str) and priors not in ("flat", "default"):
+def _priors(priors: Priors, ea_prior: Any, errors_known: bool) -> Priors:
+    """The defaults, unless they would sway the line, whose other parameters are then flat.
+
+    Beside a prior on Ea, one on ln A would be a second on Ea. Known errors can exceed the spread of ln k, to
+    which the defaults are scaled.
+    """
+    given = {} if priors is None or priors == "default" else {"*": "Flat"} if priors == "flat" else priors
+    if not isinstance(given, Mapping):
         return priors  # which the model refuses
-    mean, sd = mean_and_sd(ea_prior, "The prior on Ea")
-    rest = priors if isinstance(priors, Mapping) else {"*": "Flat"} if priors == "flat" else {}
-    return {"ln_A": "Flat", **rest, "Ea": f"Normal({mean!r}, {sd!r})"}
+    if ea_prior is not None:
+        if "Ea" in given:
+            raise InputError("Ea has a prior in both ea_prior and priors. Keep one.")
+        given = {**given, "Ea": "Normal({!r}, {!r})".format(*mean_and_sd(ea_prior, "The prior on Ea"))}
+    if "*" not in given and (errors_known or given.keys() & NAMES):
+        return dict.fromkeys(NAMES, "Flat") | dict(given)
+    return given or None

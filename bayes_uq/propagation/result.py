@@ -131,7 +131,7 @@ class Propagation:
                 "negative. Linearisation is invalid here."
             ]
         return [
-            f"The linearised bound {self.figure(bound)} lies beyond every draw, the last of which is {self.figure(last)}."
+            f"The linearised bound {self.figure(bound)} lies beyond every draw; they end at {self.figure(last)}."
             for bound, last, beyond in [(lower, least, lower < least), (upper, most, upper > most)]
             if beyond
         ]
@@ -142,8 +142,8 @@ class Propagation:
             return ["The output does not vary."]
         if len(table) == 1:
             return [f"All of it comes from {table.index[0]}."]
-        top = "; ".join(f"{name}: {share:.0%}" for name, share in table["total"].head(3).items())
-        lines = [f"The largest shares of the variance of {self.shares.attrs['scale']} are {top}."]
+        top = ", ".join(f"{name} ({share:.0%})" for name, share in table["total"].head(3).items())
+        lines = [f"The largest shares of the variance of {self.shares.attrs['scale']} belong to {top}."]
         overlap = table["total"].sum() - 1
         if overlap > 0.02 + 3 * table["total_mcse"].sum():
             lines.append(f"Inputs act together, so the shares overlap and sum to {1 + overlap:.0%}.")

@@ -50,7 +50,7 @@ def variance_shares(function: Function, inputs: Uncertain, scale: str, ordered: 
 
 
 def _shuffled(inputs: Uncertain, count: int, rng: np.random.Generator) -> dict[str, Array]:
-    values = {}
+    values: dict[str, Array] = {}
     for source in inputs.sources:
         order = rng.permutation(count) if source.stored else slice(None)
         lines = source.draw(Batch(0, count, count), rng)

@@ -77,6 +77,8 @@ class Univariate(Source):
                 distribution.stats("mv") if self._frozen else (distribution.mean(), distribution.variance())
             )
         self._bounded = bool(np.isfinite(support).all())
+        if variance == 0 and support[0] < support[1]:  # too small for a float, and not exact
+            variance = math.nan
         if given.u is not None:
             mean, variance = mean if np.isfinite(mean) else distribution.median(), given.u**2
         self.mean, self.covariance = np.array([mean], dtype=float), np.array([[variance]], dtype=float)

@@ -15,6 +15,7 @@ R = 8.31446261815324  # J/(mol K), exact in the SI
 GAS_CONSTANTS = {"J/mol": R, "kJ/mol": R / 1000, "kcal/mol": R / 4184, "eV": 1.380649e-23 / 1.602176634e-19}
 ZEROS = {"K": 0.0, "°C": 273.15}  # in kelvin
 SPELLINGS = {"kelvin": "K", "c": "°C", "degc": "°C", "celsius": "°C", "℃": "°C", "ºc": "°C"}
+FIRST_ORDER = re.compile(r"(?:1? ?/ ?|per )(\w+)|([^\W\d]+?) ?(?:\^?-1|⁻¹)")
 CLEAR_OF_ZERO = 10  # sds between an uncertain temperature and 0 K
 
 
@@ -22,11 +23,19 @@ CLEAR_OF_ZERO = 10  # sds between an uncertain temperature and 0 K
 class Units:
     temperature: str
     energy: str
-    rate: str = ""  # a label only
+    rate: str = ""  # a label, which converts nothing
 
     @classmethod
     def of(cls, temperature: object, energy: object, rate: str = "") -> "Units":
         return cls(_unit("temperature", temperature, ZEROS), _unit("energy", energy, GAS_CONSTANTS), rate)
+
+    @property
+    def time(self) -> str | None:
+        """The unit of a half-life; None where the rate's unit is not that of a first-order reaction."""
+        if not self.rate:
+            return "the rate's unit of time"
+        match = FIRST_ORDER.fullmatch(self.rate.strip())
+        return match and (match[1] or match[2])
 
     def kelvin(self, temperatures: Any) -> Array:
         return np.asarray(temperatures, dtype=float) + ZEROS[self.temperature]

@@ -133,6 +133,17 @@ def test_known_errors_and_a_literature_prior_give_the_normal_posterior():
     assert not any(check.flagged for check in result.checks.values())
 
 
+def test_known_errors_above_the_spread_of_the_data_are_not_overruled_by_a_prior():
+    data = pd.DataFrame({"T": [300, 301, 302, 303], "k": [1, 1.003, 0.998, 1.001]})
+    exact = math.sqrt(least_squares(data, 0.1)[1][1, 1])
+    assert run(data, log_rate_sd=0.1, scatter=False).parameters["sd"]["Ea"] == pytest.approx(exact, rel=0.06)
+
+
+def test_the_rates_unit_decides_on_half_lives():
+    assert run(rate_unit="L/(mol s)").half_lives is None
+    assert "Half-life if first order, in min" in run(rate_unit="min^-1").readable()
+
+
 def test_errors_that_are_too_small_and_a_prior_in_the_wrong_unit_are_flagged():
     assert run(log_rate_sd=0.01, scatter=False).checks["scatter"].flagged
     assert run(log_rate_sd=0.01).parameters["median"]["sigma"] > 0.05

@@ -156,6 +156,18 @@ def test_arrays_of_draws_are_paired_and_used_once():
         assert "paired by position" in said(result)
 
 
+def test_chained_results_share_no_random_numbers_by_accident():
+    first, second = (uq.propagate(name, {name: stats.norm()}, draws=FEW).draws for name in "ab")
+    own = np.random.default_rng(0).normal(size=FEW)
+    for inputs in ({"y": first, "a": stats.norm()}, {"y": own, "a": stats.norm()}, {"y": first, "a": second}):
+        assert_near(uq.propagate("y + a", inputs, draws=FEW), "sd", math.sqrt(2), 0.02)
+
+
+def test_tables_of_probabilities_are_inputs():
+    inputs = {"a": stats.rv_histogram(([1], [0, 1])), "b": stats.rv_discrete(values=([0, 2], [0.5, 0.5]))}
+    assert_near(uq.propagate("a + b", inputs, draws=FEW), "sd", math.sqrt(13 / 12), 0.01)
+
+
 def test_reusing_stored_draws_does_not_shrink_their_error():
     a = np.random.default_rng(0).normal(size=400)
     result = uq.propagate("a + b", {"a": a, "b": stats.norm(0, 0.01)}, draws=200_000)

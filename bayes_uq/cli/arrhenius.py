@@ -1,0 +1,153 @@
+"""`bayes-uq arrhenius`: the posterior of Ea, and k at other temperatures."""
+
+from inspect import signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import bayes_uq
+from bayes_uq import files
+from bayes_uq.cli import options
+from bayes_uq.cli.propagate import PAGE_KEYS, check_outputs, show, write_results
+from bayes_uq.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from bayes_uq.propagation.kinetics import Kinetics
+
+
+def _text(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def command(
+    data: Annotated[
+        Path | None, typer.Argument(metavar="DATA|STUDY.toml", help="Rate constants; leave it out with --ea.")
+    ] = None,
+    temperature_unit: Annotated[str | None, _text("K|C", "Of the data and of every option. Required.")] = None,
+    energy_unit: Annotated[str | None, _text("UNIT", "J/mol, kJ/mol, kcal/mol or eV. Required.")] = None,
+    temperature: Annotated[str | None, _text("COLUMN", "[default: the one headed like T]")] = None,
+    rate: Annotated[str | None, _text("COLUMN", "[default: the one headed like k]")] = None,
+    rate_unit: Annotated[str | None, _text("TEXT", "A label for k, such as 1/s.")] = None,
+    at: Annotated[list[str] | None, _text("T,T", "The temperatures to predict at.")] = None,
+    relative_to: Annotated[float | None, _text("T", "Add the ratio of each k to k at this temperature.")] = None,
+    temperature_sd: Annotated[float | None, _text("SD", "The uncertainty of those temperatures.")] = None,
+    rate_sd: Annotated[str | None, _text("COLUMN", "Known sds of k.")] = None,
+    log_rate_sd: Annotated[str | None, _text("COLUMN|SD", "Known sds of ln k; 0.05 is about 5%.")] = None,
+    no_scatter: Annotated[bool, typer.Option("--no-scatter", help="The known errors are all of the noise.")] = False,
+    ea_prior: Annotated[str | None, _text("'MEAN +- SD'", "A prior on Ea from the literature.")] = None,
+    priors: Annotated[str | None, _text("flat", "Flat priors in place of the defaults.")] = None,
+    ea: Annotated[str | None, _text("'MEAN +- SD'", "Ea itself, where there are no data.")] = None,
+    known_rate: Annotated[float | None, _text("K", "With --ea: the rate constant at --relative-to.")] = None,
+    methods: Annotated[str | None, _text("A,B", "Beside NUTS.  [default: laplace,bootstrap]")] = None,
+    draws: Annotated[int | None, _text("N", "[default: 4000; with --ea, 1000000]")] = None,
+    members: Annotated[int | None, _text("N", "Of a bootstrap.  [default: 1000]")] = None,
+    level: options.Level = None,
+    seed: options.Seed = None,
+    output: options.Folder = None,
+    no_report: options.NoReport = False,
+    json: options.Json = False,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    skip: options.Skip = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Fit ln k = ln A - Ea / RT, and bound k, its ratios and half-lives at other temperatures."""
+    study = _study(data) | options.given(
+        temperature_unit=temperature_unit,
+        energy_unit=energy_unit,
+        temperature=temperature,
+        rate=rate,
+        rate_unit=rate_unit,
+        at=options.numbers("--at", ",".join(at), "298.15,310") if at else None,
+        relative_to=relative_to,
+        temperature_sd=temperature_sd,
+        rate_sd=rate_sd,
+        log_rate_sd=_number_or_text(log_rate_sd),
+        scatter=False if no_scatter else None,
+        ea_prior=ea_prior,
+        priors=priors,
+        ea=ea,
+        known_rate=known_rate,
+        methods=None if methods is None else [name.strip() for name in methods.split(",") if name.strip()],
+        draws=draws,
+        members=members,
+        level=level,
+        seed=seed,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        skip=skip,
+        sheet=sheet,
+    )
+    folder = options.results_folder(output, data.stem if data else "arrhenius")
+    check_outputs(folder, no_report)
+    if "data" not in study:
+        _without_data(study, folder, no_report, json)
+        return
+    from bayes_uq.propagation.kinetics_text import alarms, statement
+
+    result, written = _fit(study, folder, no_report)
+    show(result, [*alarms(result), *statement(result)], written, json)
+    if not result.fit.passed:
+        raise typer.Exit(options.REFERENCE_FAILED)
+
+
+def demo(folder: Path) -> Path:
+    """Run the example study into `folder`, and give the path of its report."""
+    check_outputs(folder, no_report=False)
+    return _fit(_study(EXAMPLE), folder, no_report=False)[1][-1]
+
+
+EXAMPLE = Path(bayes_uq.__file__).parent.parent / "models" / "arrhenius.toml"
+
+
+def _study(path: Path | None) -> dict[str, Any]:
+    from bayes_uq.propagation import studies
+
+    if path is None or path.suffix.lower() != ".toml":
+        return options.given(data=path)
+    study = studies.read_study(path.expanduser(), studies.ARRHENIUS)
+    return study | ({"data": path.parent / study["data"]} if "data" in study else {})
+
+
+def _number_or_text(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def _take(study: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: study.pop(key) for key in keys if key in study}
+
+
+def _refuse_others(study: dict[str, Any], function: Any, case: str) -> None:
+    if others := sorted(study.keys() - signature(function).parameters.keys()):
+        raise InputError(f"{listing('--' + key.replace('_', '-') for key in others)} cannot be used {case}.")
+
+
+def _without_data(study: dict[str, Any], folder: Path, no_report: bool, json: bool) -> None:
+    if not {"ea", "at"} <= study.keys():
+        raise InputError("Give a table of rate constants, or Ea and a temperature, as in --ea '80 +- 2' --at 300.")
+    page = _take(study, PAGE_KEYS)
+    _refuse_others(study, bayes_uq.arrhenius_factor, "without data")
+    result = bayes_uq.arrhenius_factor(**study)
+    show(result, [result.headline()], write_results(result, folder, no_report, page), json)
+
+
+def _fit(study: dict[str, Any], folder: Path, no_report: bool) -> tuple["Kinetics", list[Path]]:
+    from bayes_uq.methods import registry, storage
+    from bayes_uq.studies.study import READING_KEYS
+
+    page, reading, members = _take(study, PAGE_KEYS), _take(study, READING_KEYS), study.pop("members", None)
+    _refuse_others(study, bayes_uq.arrhenius, "with data; a prior on Ea is --ea-prior")
+    names = ["nuts", *study.get("methods", bayes_uq.Model.default_methods)]
+    for name in names:
+        registry.method_named(name)
+        files.check_writable(folder / f"{name}.nc", storage.MARKER)
+    counts = options.given(**{name: members if name.endswith("bootstrap") else study.get("draws") for name in names})
+    result = bayes_uq.arrhenius(**study | {"data": bayes_uq.read_table(study["data"], **reading), "draws": counts})
+    saved = [storage.save(fit, folder / f"{name}.nc") for name, fit in result.comparison.fits.items()]
+    return result, [*saved, *write_results(result, folder, no_report, page)]
