@@ -20,7 +20,7 @@ _MODULES = {
     "methods.storage": ["save", "load"],
     "analysis.split": ["split", "predictive_draws"],
     "analysis.grades": ["grade", "Tolerance"],
-    "analysis.comparison": ["compare"],
+    "analysis.comparison": ["compare", "compare_draws"],
     "analysis.scores": ["score"],
     "analysis.loo": ["rank_models"],
     "analysis.sensitivity": ["prior_predictive", "prior_sensitivity"],

@@ -21,6 +21,7 @@ def next_measurements(fit: Fit, candidates: Any = None, at: Any = None) -> pd.Da
     `local_reduction` at the candidate. A new y at c removes Cov(mean_t, mean_c)^2 / Var(y_c) at a target t:
     exactly so for a Gaussian posterior, and at least that much otherwise.
     """
+    fit.model.require_predictions()
     inputs = Inputs.of(fit.model, candidates)
     targets = inputs.rows if at is None else Inputs.of(fit.model, at).rows
     limits.DRAW_CELLS.check(len(fit) * min(len(targets), MOST_TARGETS))

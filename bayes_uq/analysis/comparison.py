@@ -1,14 +1,14 @@
 """Several methods on one model, side by side with the reference."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from bayes_uq.analysis import findings
 from bayes_uq.analysis.evidence import Tolerance
-from bayes_uq.analysis.grades import Grade, as_tolerance, grade
+from bayes_uq.analysis.grades import Grade, as_tolerance, grade, grade_matched
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.scores import Scores, checked_folds, score
 from bayes_uq.analysis.split import split
@@ -34,10 +34,11 @@ class Comparison:
     scores: dict[str, Scores]
     skipped: dict[str, str] = field(default_factory=dict)
     unscored: dict[str, str] = field(default_factory=dict)
+    reference_name: str = REFERENCE
 
     @property
     def reference(self) -> Fit | None:
-        return self.fits.get(REFERENCE)
+        return self.fits.get(self.reference_name)
 
     @property
     def at(self) -> pd.DataFrame:
@@ -95,6 +96,7 @@ def compare(
     if test is not None:
         model.observed(test)
     if folds is not None:
+        model.require_predictions()
         checked_folds(folds, model.rows)
     fits, skipped = {}, {}
     for name in names:
@@ -117,19 +119,20 @@ def assemble(
     folds: int | None = None,
     skipped: Mapping[str, str] | None = None,
 ) -> Comparison:
-    """The comparison of fits that exist already. Without one by NUTS, nothing is graded."""
+    """The comparison of fits that exist already. Without one from a sampler, nothing is graded."""
     named: dict[str, Fit] = {}
-    for fit in sorted(fits, key=lambda fit: fit.method != REFERENCE):
+    for fit in sorted(fits, key=lambda fit: (not fit.sampled, fit.method != REFERENCE)):
         if named.setdefault(fit.method, fit) is not fit:
             raise InputError(f"Two of the fits are by {fit.method}. Give one for each method.")
     if not named:
         raise InputError("There is no fit to compare.")
-    model, reference = next(iter(named.values())).model, named.get(REFERENCE)
+    first = next(iter(named.values()))
+    model, reference = first.model, first if first.sampled else None
     if any(fit.model.fingerprint != model.fingerprint for fit in named.values()):
         raise InputError("The fits are of different data, so they cannot be compared.")
     inputs = Inputs.of(model, at)
-    splits = {name: split(fit, inputs, level) for name, fit in named.items()}
-    others = {name: fit for name, fit in named.items() if name != REFERENCE}
+    splits = {name: split(fit, inputs, level) for name, fit in named.items() if model.predicts}
+    others = {name: fit for name, fit in named.items() if fit is not reference}
     grades = (
         {name: grade(fit, reference, inputs, tolerance) for name, fit in others.items()}
         if reference is not None
@@ -137,9 +140,33 @@ def assemble(
     )
     scores, unscored = {}, {}
     for name, fit in named.items():
-        if test is not None or folds is not None or (name == REFERENCE and fit.passed):
+        if test is not None or folds is not None or (fit is reference and fit.passed and model.predicts):
             try:
                 scores[name] = score(fit, test, folds)
             except NotApplicable as reason:
                 unscored[name] = str(reason)
-    return Comparison(model, inputs, level, named, splits, grades, scores, dict(skipped or {}), unscored)
+    return Comparison(
+        model,
+        inputs,
+        level,
+        named,
+        splits,
+        grades,
+        scores,
+        dict(skipped or {}),
+        unscored,
+        first.method if first.sampled else REFERENCE,
+    )
+
+
+def compare_draws(
+    draws: Any, reference: Any, level: float = LEVEL, tolerance: Tolerance | tuple[float, float] | None = None
+) -> Comparison:
+    """`grade` for draws made elsewhere, as a comparison that can be printed and reported."""
+    from bayes_uq.analysis.matching import matched
+
+    fit, exact = matched(draws, reference)
+    exact, fit = replace(exact, method="reference"), replace(fit, method=fit.method.replace("reference", "draws"))
+    graded = grade_matched(fit, exact, None, as_tolerance(tolerance))
+    fits, inputs = {exact.method: exact, fit.method: fit}, Inputs.of(exact.model, None)
+    return Comparison(exact.model, inputs, level, fits, {}, {fit.method: graded}, {}, reference_name=exact.method)

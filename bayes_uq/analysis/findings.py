@@ -25,15 +25,18 @@ def findings(result: "Comparison") -> dict[str, list[str]]:
 def reference_line(reference: Fit | None) -> str:
     if reference is None:
         return "There is no NUTS fit among these, so nothing is graded."
+    who = {"nuts": "NUTS", "reference": "The reference"}.get(reference.method, f"The sampler behind {reference.method}")
+    if not reference.sampled:
+        return f"{who} has no chains to check, so it is taken on trust."
     if not reference.passed:
         return (
-            f"NUTS FAILED its checks ({'; '.join(reference.problems)}). Its figures cannot be trusted, and nothing "
+            f"{who} FAILED its checks ({'; '.join(reference.problems)}). Its figures cannot be trusted, and nothing "
             "is graded against it."
         )
     figures = {check.name: check.value for check in reference.checks}
     return (
-        f"NUTS passed its checks (R-hat at most {figures['R-hat']:.3f}, at least "
-        f"{min(figures['bulk ESS'], figures['tail ESS']):,.0f} effective draws), so it serves as the reference."
+        f"{who} passed its checks (R-hat at most {figures['R-hat']:.3f}, at least "
+        f"{min(figures['bulk ESS'], figures['tail ESS']):,.0f} effective draws), so it can serve as the reference."
     )
 
 
@@ -62,6 +65,8 @@ def _is_adverse(verdict: str) -> bool:
 
 
 def _model(result: "Comparison") -> list[str]:
+    if not result.model.predicts:
+        return []
     sentences = [f"{name} could not be scored. {reason}" for name, reason in result.unscored.items()]
     if result.scores:
         first, *others = result.scores.values()
@@ -74,6 +79,8 @@ def _model(result: "Comparison") -> list[str]:
 
 def _uncertainty(result: "Comparison") -> list[str]:
     """From the first fit, unless that failed its checks."""
+    if not result.splits:
+        return []
     name, table = next(iter(result.splits.items()))
     if not result.fits[name].passed:
         return []

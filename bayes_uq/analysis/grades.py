@@ -75,10 +75,21 @@ class Grade:
         return "\n  ".join([f"{self.method} against the reference, {within}", *self.lines()])
 
 
-def grade(fit: Fit, reference: Fit, at: Any = None, tolerance: Tolerance | tuple[float, float] | None = None) -> Grade:
-    """How far `fit` is from `reference`, above the Monte Carlo noise. It says nothing of whether the model fits."""
+def grade(fit: Any, reference: Any, at: Any = None, tolerance: Tolerance | tuple[float, float] | None = None) -> Grade:
+    """How far `fit` is from `reference`, above the Monte Carlo noise. It says nothing of whether the model fits.
+
+    Each is a Fit, or draws from another tool in any form that `read_draws` takes.
+    """
     tolerance = as_tolerance(tolerance)
+    if not all(isinstance(each, Fit) and each.model.has_density for each in (fit, reference)):
+        from bayes_uq.analysis.matching import matched
+
+        fit, reference = matched(fit, reference)
     _check_comparable(fit, reference)
+    return grade_matched(fit, reference, at, tolerance)
+
+
+def grade_matched(fit: Fit, reference: Fit, at: Any, tolerance: Tolerance) -> Grade:
     inputs = Inputs.of(reference.model, at)
     if len(fit) == 1:
         why = "One member does not estimate the epistemic part, so there is nothing to grade."
@@ -123,8 +134,6 @@ def as_tolerance(tolerance: Tolerance | tuple[float, float] | None) -> Tolerance
 
 
 def _check_comparable(fit: Fit, reference: Fit) -> None:
-    if not isinstance(fit, Fit) or not isinstance(reference, Fit):
-        raise InputError("grade takes two fits: the approximation, then the reference.")
     ours, theirs = fit.model, reference.model
     if ours.fingerprint != theirs.fingerprint:
         raise InputError("The two fits are of different data, so one cannot be graded against the other.")
@@ -133,7 +142,7 @@ def _check_comparable(fit: Fit, reference: Fit) -> None:
 
 
 def _explained(result: Grade, fit: Fit, reference: Fit, open_tables: list[pd.DataFrame], inputs: Inputs) -> Grade:
-    found = reasons.caveats(fit, reference)
+    found = reasons.caveats(fit, reference) + ([] if fit.model.has_density else list(fit.model.notes))
     if len(inputs.rows) > MOST_INPUTS:
         found.append(f"Predictions were graded at a random {MOST_INPUTS} of the {len(inputs.rows):,} inputs.")
     needed = None
@@ -144,7 +153,7 @@ def _explained(result: Grade, fit: Fit, reference: Fit, open_tables: list[pd.Dat
             reasons.too_few(fit, needed, _round_up(len(reference) * reference_growth) if reference_growth > 1 else None)
         )
     verdicts, gap = {result.parameters, result.predictions}, None
-    if reference.model.identified and verdicts - {"agrees", "not assessable"}:
+    if reference.model.identified and reference.model.has_density and verdicts - {"agrees", "not assessable"}:
         gap = sandwich(fit, result.tolerance)
         found += reasons.causes(fit, reference, result.tolerance, gap, adverse=bool(verdicts & set(evidence.ADVERSE)))
     return replace(result, reasons=tuple(found), draws_needed=needed, sandwich=gap)

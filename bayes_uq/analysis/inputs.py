@@ -27,6 +27,9 @@ class Inputs:
     def of(cls, model: BaseModel, at: Any) -> "Inputs":
         if isinstance(at, Inputs):
             return at
+        if at is None and not model.predicts:
+            return cls(pd.DataFrame(), np.zeros(0, bool), pd.DataFrame())
+        model.require_predictions()
         given = default_inputs(model) if at is None else as_frame(at)
         if len(given) == 0:
             raise InputError("There are no rows to predict at.")

@@ -54,7 +54,7 @@ def fit_values(fit: Fit, level: float) -> dict[str, Any]:
 def comparison_values(result: "Comparison") -> dict[str, Any]:
     methods = {}
     for name, fit in result.fits.items():
-        methods[name] = fit_values(fit, result.level) | {"split": plain(result.splits[name])}
+        methods[name] = fit_values(fit, result.level) | {"split": plain(result.splits.get(name, []))}
         if name in result.grades:
             methods[name]["grade"] = plain(result.grades[name])
         if scores := result.scores.get(name):

@@ -18,8 +18,8 @@ def caveats(fit: Fit, reference: Fit) -> list[str]:
     found = []
     if not fit.passed:
         found.append(f"{fit.method} failed its own checks: {'; '.join(fit.problems)}.")
-    if not any(check.name == "R-hat" for check in reference.checks):
-        found.append(f"The reference, {reference.method}, has no chains to check, so it is taken on trust.")
+    if not reference.sampled:
+        found.append("The reference has no chains to check, so it is taken on trust.")
     if fit.model.prior_lines() != reference.model.prior_lines():
         found.append("The two fits have different priors, so part of any difference comes from those.")
     if not reference.model.identified:

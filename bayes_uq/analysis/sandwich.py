@@ -39,7 +39,7 @@ class Sandwich:
 def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
     """None unless the fit resamples rows, and the sandwich lies near or past the tolerance."""
     model = fit.model
-    if fit.method not in RESAMPLES_ROWS or len(fit) < FEWEST_MEMBERS:
+    if fit.method not in RESAMPLES_ROWS or "groups" in fit.options or len(fit) < FEWEST_MEMBERS or not model.predicts:
         return None
     try:
         log_ratios, directions = _log_ratios(model)

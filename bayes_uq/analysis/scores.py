@@ -77,6 +77,7 @@ def score(fit: Fit, test: Any = None, folds: int | None = None) -> Scores:
     With neither, NUTS is scored by PSIS-LOO, which needs no refit, and any other method in ten folds.
     """
     model = fit.model
+    model.require_predictions()
     if test is not None and folds is not None:
         raise InputError("Give a test set or a number of folds, not both.")
     if test is not None:

@@ -7,10 +7,10 @@ import pandas as pd
 
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import NotApplicable
-from bayes_uq.methods.registry import checked_draws, checked_seed
+from bayes_uq.methods.importance import log_posterior
+from bayes_uq.methods.registry import as_model, checked_draws, checked_seed
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
-from bayes_uq.threads import map_blocks
 from bayes_uq.wording import number
 
 MOST_ROWS = 500
@@ -43,6 +43,8 @@ class PriorPredictive:
 
 def prior_predictive(model: BaseModel, draws: int = 1000, seed: int | None = 0) -> PriorPredictive:
     """Simulate data sets from the prior, and place the observed one among them."""
+    model = as_model(model)
+    model.require_predictions()
     rng, rows = np.random.default_rng(checked_seed(seed)), spread_out(model.rows, MOST_ROWS)
     theta, y = model.sample_prior(checked_draws(draws), rng), model.y[rows]
     simulated = np.hstack([predictive.sample(rng) for _, predictive in model.predict(theta, model.data.iloc[rows])])
@@ -73,9 +75,7 @@ def prior_sensitivity(fit: Fit) -> pd.DataFrame:
         raise NotApplicable(f"Power-scaling reweights the exact posterior, and this fit is by {fit.method}.")
     model, draws = fit.model, fit.draws
     prior = model.log_prior(draws)
-    total = np.concatenate(
-        map_blocks(lambda block, _: model.log_density(draws[block]), len(fit), model.rows, "Scaling")
-    )
+    total = log_posterior(fit)
     names, values = model.monitored(draws)
     standard = ((values - values.mean(axis=0)) / values.std(axis=0)).T
     table = pd.DataFrame(index=pd.Index(names, name="parameter"))

@@ -58,6 +58,7 @@ def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True
     `mean_lower` to `mean_upper` covers the mean of y, and `new_lower` to `new_upper` a new observation, both
     equal-tailed at `level`. `intervals=False` leaves out the second, which takes most of the time.
     """
+    fit.model.require_predictions()
     inputs, ends = Inputs.of(fit.model, at), tails(level)
     rows = inputs.rows if len(inputs.rows) else fit.model.data.iloc[:1]  # for the columns, if no row is complete
 
@@ -81,6 +82,7 @@ def predictive_draws(fit: Fit, at: Any = None, seed: int | None = 0) -> Array:
 
     Classes come as their positions in `fit.model.family.classes`. An incomplete row is NaN.
     """
+    fit.model.require_predictions()
     inputs, rng = Inputs.of(fit.model, at), np.random.default_rng(checked_seed(seed))
     limits.DRAW_CELLS.check(len(fit) * len(inputs.shown))
     draws, places = np.full((len(fit), len(inputs.shown)), np.nan), np.flatnonzero(inputs.complete)

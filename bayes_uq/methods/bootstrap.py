@@ -1,30 +1,45 @@
 """Bootstraps: each member is the posterior's mode on another data set, and a block of them is found at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.methods.checks import at_most
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel, Replicates
 from bayes_uq.threads import map_blocks
 
 MOST_FAILED = 0.05  # beyond this share, the members that are left no longer stand for the ensemble
+NEVER_LOST = 50  # rows of a level: resampling rows loses it with a chance of e^-50
 
+type Groups = str | Sequence[object] | None
 type Refit = Callable[[Replicates], tuple[Array, Array]]
 
 
-def bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None = None) -> Fit:
-    """Rows drawn with replacement. `resamples` gives their (member, row) positions instead."""
+def bootstrap(
+    model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None = None, groups: Groups = None
+) -> Fit:
+    """Rows drawn with replacement. `resamples` gives their (member, row) positions instead.
+
+    `groups` is a column's name, or a label for each row; whole groups are then drawn.
+    """
+    model.require_rows()
     model.centre()  # found once, before the threads share it
+    if groups is not None:
+        return _by_group(model, draws, rng, groups, lambda rng, m, g: rng.multinomial(g, np.full(g, 1 / g), m))
     return resampled(model, draws, rng, resamples, model.refit)
 
 
-def bayesian_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
-    """Rows weighted by a flat Dirichlet (Rubin 1981), so that none is ever lost."""
+def bayesian_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, groups: Groups = None) -> Fit:
+    """Rows, or `groups` of them, weighted by a flat Dirichlet (Rubin 1981), so that none is ever lost."""
+    model.require_rows()
     model.centre()
+    if groups is not None:
+        return _by_group(model, draws, rng, groups, lambda rng, m, g: g * rng.dirichlet(np.ones(g), m))
 
     def make(block: slice, rng: np.random.Generator) -> Replicates:
         shape = block.stop - block.start, model.rows
@@ -32,6 +47,27 @@ def bayesian_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator) -
         return Replicates(weights=weights * (_total_weight(model) / weights.sum(axis=1, keepdims=True)))
 
     return ensemble(model, draws, rng, make, model.refit)
+
+
+def _by_group(
+    model: BaseModel, draws: int, rng: np.random.Generator, groups: Groups, weigh: Callable[..., Array]
+) -> Fit:
+    """`weigh(rng, members, groups)` gives each member's weights for the groups."""
+    if isinstance(groups, str) and groups not in model.data:
+        raise unknown("column in the model for the groups called", groups, model.data.columns)
+    labels = np.asarray(model.data[groups] if isinstance(groups, str) else groups)
+    codes, levels = pd.factorize(labels.ravel())
+    if labels.shape != (model.rows,) or codes.min() < 0 or len(levels) < 2:
+        raise InputError(
+            f"The groups need a label for each of the model's {model.rows:,} rows, and two labels or more."
+        )
+
+    def make(block: slice, rng: np.random.Generator) -> Replicates:
+        weights = weigh(rng, block.stop - block.start, len(levels))[:, codes]
+        return Replicates(weights * (1.0 if model.weights is None else model.weights))
+
+    fit = ensemble(model, draws, rng, make, model.refit, few=np.inf)
+    return replace(fit, notes=(f"Whole groups were resampled, {len(levels):,} of them.", *fit.notes))
 
 
 def parametric_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
@@ -72,9 +108,10 @@ def ensemble(
     rng: np.random.Generator,
     make: Callable[[slice, np.random.Generator], Replicates],
     refit: Refit,
+    few: float = NEVER_LOST,
 ) -> Fit:
     """Refit each block of members on the data that `make` gives it, counting those that go wrong."""
-    rare = _rare_levels(model)
+    rare = _rare_levels(model, few)
 
     def work(block: slice, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         replicates = make(block, rng)
@@ -105,13 +142,13 @@ def _total_weight(model: BaseModel) -> float:
     return float(model.rows if model.weights is None else model.weights.sum())
 
 
-def _rare_levels(model: BaseModel) -> list[Array]:
-    """The rows of each level that a resample could lose; one of 50 rows is lost with a chance of e^-50."""
+def _rare_levels(model: BaseModel, few: float) -> list[Array]:
+    """The rows of each level that has fewer than `few`."""
     return [
         np.flatnonzero(codes == level)
         for codes in model.level_codes()
         for level, count in enumerate(np.bincount(codes, model.weights))
-        if 0 < count < 50
+        if 0 < count < few
     ]
 
 

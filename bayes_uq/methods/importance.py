@@ -14,10 +14,14 @@ from bayes_uq.threads import map_blocks
 CORRECTED = "+psis"
 
 
+def log_posterior(fit: Fit) -> Array:
+    model, draws = fit.model, fit.draws
+    return np.concatenate(map_blocks(lambda block, _: model.log_density(draws[block]), len(fit), model.rows, "Weights"))
+
+
 def importance_weights(fit: Fit) -> tuple[Array, float]:
     """The Pareto-smoothed weights that turn the draws into the posterior's, and their k-hat."""
-    model, draws = fit.model, fit.draws
-    target = np.concatenate(map_blocks(lambda block, _: model.log_density(draws[block]), len(fit), model.rows, "PSIS"))
+    target = fit.stats["log_p"].ravel() if "log_p" in fit.stats else log_posterior(fit)
     ratios = np.where(np.isnan(target), -np.inf, target) - fit.stats["log_q"].ravel()
     (logs,), (khat,) = smooth(ratios[None])
     return np.exp(logs), float(khat)

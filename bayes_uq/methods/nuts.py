@@ -5,9 +5,10 @@ from numbers import Integral
 
 import numpy as np
 
+from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.methods import nutpie_bridge
-from bayes_uq.methods.checks import CHAINS, ESS_LIMIT, sampler_checks
+from bayes_uq.methods.checks import CHAINS, ESS_LIMIT, Check, at_least, sampler_checks
 from bayes_uq.methods.result import Fit
 from bayes_uq.methods.whitening import Whitening
 from bayes_uq.modelling.base import BaseModel, Effort, Stretch
@@ -47,13 +48,32 @@ def _checked(name: str, value: float) -> float:
     return value
 
 
+def _visits(model: BaseModel, theta: Array) -> tuple[Check, ...]:
+    """Where the search found several modes, every chain has to visit them all. R-hat misses those that none does."""
+    if len(model.modes) < 2:
+        return ()
+    nearest = np.argmin([mode.distance(theta) for mode in model.modes], axis=0)
+    return (
+        at_least("modes that each chain visited", min(len(np.unique(chain)) for chain in nearest), len(model.modes)),
+    )
+
+
 def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Effort) -> Fit:
-    whitening = Whitening(model.mode.theta, model.mode.scale, model.stretch() if effort.stretched else Stretch())
+    mode = model.mode
+    scale = mode.scale if effort.rotated else np.diag(np.linalg.norm(mode.scale, axis=1))
+    whitening = Whitening(mode.theta, scale, model.stretch() if effort.stretched else Stretch())
+    homes = [np.zeros(model.size), *(np.linalg.solve(scale, other.theta - mode.theta) for other in model.modes[1:])]
+
+    def start(seed: int) -> Array:
+        """Chains start apart, and at different modes where there are several."""
+        own = np.random.default_rng(seed)
+        return model.dispersed(own) + homes[own.integers(len(homes))]
+
     try:
         z, stats = nutpie_bridge.sample(
             whitening.density(model.compiled()),
             model.size,
-            lambda seed: model.dispersed(np.random.default_rng(seed)),
+            start,
             chains=CHAINS,
             draws=length * effort.thin,
             tune=effort.tune,
@@ -73,5 +93,5 @@ def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Ef
     theta = whitening.theta(z)
     stats["lp"] = stats["lp"] - whitening.log_jacobian(z)
     names, monitored = model.monitored(theta.reshape(-1, model.size))
-    checks = sampler_checks(names, monitored.reshape(CHAINS, length, -1), stats)
+    checks = sampler_checks(names, monitored.reshape(CHAINS, length, -1), stats) + _visits(model, theta)
     return Fit(model, theta, correlated=True, stats=stats, checks=checks, settings={"chains": CHAINS, **vars(effort)})

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import secrets
+import sys
 import time
 import zlib
 from collections.abc import Callable
@@ -103,7 +104,7 @@ def fit(
     if psis or method != name:
         result = corrected(result, rng)
     seconds = time.perf_counter() - started
-    options = {key: value for key, value in settings.items() if np.isscalar(value)}
+    options = {key: np.asarray(value).tolist() for key, value in settings.items() if np.ndim(value) < 2}
     return replace(result, seed=seed, options=options, seconds=seconds, versions=_versions())
 
 
@@ -113,8 +114,13 @@ def refit(original: Fit, model: BaseModel, seed: int) -> Fit:
 
 
 def as_model(model: object) -> BaseModel:
+    """The model itself, or a `pymc.Model` wrapped."""
+    if "pymc" in sys.modules and isinstance(model, sys.modules["pymc"].Model):
+        from bayes_uq.modelling.pymc_model import PymcModel
+
+        return PymcModel(model)
     if not isinstance(model, BaseModel):
-        raise InputError(f"A fit needs a model, such as uq.Model('y ~ x', data), not {type(model).__name__}.")
+        raise InputError(f"A fit needs a model, a uq.Model or a pymc.Model, not {type(model).__name__}.")
     return model
 
 

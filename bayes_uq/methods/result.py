@@ -55,6 +55,11 @@ class Fit:
         return all(check.passed for check in self.checks)
 
     @property
+    def sampled(self) -> bool:
+        """Whether it comes from a sampler whose chains were checked, so that it could serve as the reference."""
+        return any(check.name == "R-hat" for check in self.checks)
+
+    @property
     def problems(self) -> list[str]:
         return [check.text for check in self.checks if not check.passed]
 
@@ -95,13 +100,17 @@ class Fit:
         """The fit for ArviZ. It has the pointwise groups unless the data are too large; see `to_datatree`."""
         from bayes_uq.methods.datatree import MOST_POINTWISE, to_datatree
 
-        fits = len(self) * self.model.rows <= MOST_POINTWISE
+        if self.model.stored is not None:
+            return self.model.stored
+        fits = self.model.predicts and len(self) * self.model.rows <= MOST_POINTWISE
         return to_datatree(self, np.arange(self.model.rows) if fits else None)
 
     def to_datatree(self, rows: int) -> "DataTree":
         """The same, with the log likelihood and posterior predictive draws of a random `rows` of the rows."""
-        from bayes_uq.methods.datatree import to_datatree
+        from bayes_uq.methods.datatree import stored_datatree, to_datatree
 
+        if self.model.stored is not None:
+            return stored_datatree(self.model.stored, self.theta.shape[1], rows)
         return to_datatree(self, spread_out(self.model.rows, rows))
 
     def headline(self) -> str:

@@ -48,6 +48,8 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
         "data": (("column", "row"), table),
         "y": ("row", model.y),
     }
+    if record.blob is not None:
+        arrays["blob"] = ("byte", np.frombuffer(record.blob, np.uint8))
     if model.weights is not None:
         arrays["weights"] = ("row", model.weights)
     description = {
@@ -69,51 +71,75 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
     return files.write(path, tree.to_netcdf(engine="h5netcdf"), MARKER)
 
 
-def load(path: files.PathLike) -> Fit:
-    """Read a fit that `save` wrote. Nothing in the file is run."""
-    return load_with_context(path)[0]
+class NoModel(InputError):
+    """A file holds draws, but no model that can be rebuilt from it alone."""
 
 
-def load_with_context(path: files.PathLike) -> tuple[Fit, dict[str, Any]]:
+def load(path: files.PathLike, model: object = None) -> Fit:
+    """Read a fit that `save` wrote. Nothing in the file is run.
+
+    A fit of a PyMC model needs that `model` again: the `pymc.Model`, or "FILE.py:FUNCTION".
+    """
+    return load_with_context(path, model)[0]
+
+
+def load_any(path: files.PathLike, model: object = None) -> tuple[Fit, dict[str, Any]]:
+    """A saved fit where it can be rebuilt, and otherwise just the draws of whatever the file is."""
+    from bayes_uq.methods.outside import is_netcdf, read_draws
+
+    try:
+        return load_with_context(path, model) if is_netcdf(Path(path)) else (read_draws(path), {})
+    except NoModel:
+        return read_draws(path), {}
+
+
+def load_with_context(path: files.PathLike, model: object = None) -> tuple[Fit, dict[str, Any]]:
     name = repr(str(path))
     if not Path(path).is_file():
         raise InputError(f"There is no file {name}.")
     try:
         with xr.open_datatree(path, engine="h5netcdf", decode_cf=False, phony_dims="sort") as tree:
             if ATTRIBUTE not in tree.attrs:
-                raise InputError("bayes_uq did not save it, so it holds no model to predict with.")
+                raise NoModel("bayes_uq did not save it, so it holds no model to predict with.")
             description = json.loads(tree.attrs[ATTRIBUTE])
             if description["format_version"] > FORMAT_VERSION:
                 raise InputError(
                     f"It has format version {description['format_version']}, and this bayes_uq reads up to "
                     f"{FORMAT_VERSION}. Upgrade to a newer bayes_uq."
                 )
+            if description["model"]["kind"] == "pymc" and model is None:
+                raise NoModel(
+                    "It is a fit of a PyMC model, and a saved fit holds no code. Name that model: "
+                    "--model FILE.py:FUNCTION, or load(path, model=...)."
+                )
             limits.FILE_BYTES.check(tree.nbytes)
-            return _fit(tree, description), description["context"]
+            return _fit(tree, description, model), description["context"]
     except InputError as error:
-        raise InputError(f"Cannot load {name}. {error}") from None
+        raise type(error)(f"Cannot load {name}. {error}") from None
     except (OSError, LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
         raise InputError(f"Cannot load {name}. It is truncated, damaged or not a saved fit ({error}).") from None
 
 
-def _fit(tree: xr.DataTree, description: dict[str, Any]) -> Fit:
+def _fit(tree: xr.DataTree, description: dict[str, Any], named: object) -> Fit:
     arrays, stats = tree[GROUP], tree["sample_stats"].data_vars if "sample_stats" in tree else {}
     fit = Fit(
-        _model(arrays, description["model"]),
+        _model(arrays, description["model"], named),
         arrays["theta"].to_numpy(),
         stats={str(key): v.to_numpy().astype(v.attrs.get("dtype", v.dtype)) for key, v in stats.items()},
         checks=tuple(Check(**check) for check in description["checks"]),
         notes=tuple(description["notes"]),
         **{name: description["fit"][name] for name in PLAIN_FIELDS},
     )
-    for (_, rebuilt), name in zip(fit.parameters.items(), variable_names(fit.model.parameter_names), strict=True):
+    variables = fit.model.variables(fit.draws)
+    for rebuilt, name in zip(variables.values(), variable_names(variables), strict=True):
         saved = tree["posterior"][name].to_numpy().ravel()
-        if not np.allclose(rebuilt, saved, rtol=1e-9, atol=AGREEMENT * np.std(saved[np.isfinite(saved)])):
+        slack = AGREEMENT * np.std(saved[np.isfinite(saved)])
+        if not np.allclose(rebuilt.values.ravel(), saved, rtol=1e-9, atol=slack):
             raise InputError(f"Its draws of {name!r} do not match its model, so it was changed or damaged.")
     return fit
 
 
-def _model(arrays: Any, saved: dict[str, Any]) -> BaseModel:
+def _model(arrays: Any, saved: dict[str, Any], named: object) -> BaseModel:
     if saved["kind"] not in KINDS:
         raise unknown("kind of model", saved["kind"], KINDS)
     module, name = KINDS[saved["kind"]].split(":")
@@ -122,7 +148,8 @@ def _model(arrays: Any, saved: dict[str, Any]) -> BaseModel:
         column: line if levels is None else pd.Categorical.from_codes(line.astype(int), pd.Index(levels, dtype="str"))
         for line, (column, levels) in zip(arrays["data"].to_numpy(), saved["columns"].items(), strict=True)
     }
-    model = kind.from_record(Record(saved["settings"], pd.DataFrame(columns, copy=False)))
+    blob = arrays["blob"].to_numpy().tobytes() if "blob" in arrays else None
+    model = kind.from_record(Record(saved["settings"], pd.DataFrame(columns, copy=False), blob, named))
     if not np.array_equal(model.y, y := arrays["y"].to_numpy()):
         model = model.with_response(y)
     if "weights" in arrays:

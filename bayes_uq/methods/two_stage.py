@@ -25,6 +25,8 @@ def two_stage_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, 
             "The two-stage bootstrap regresses squared residuals on a formula, so it applies only to the normal "
             "family without known standard errors."
         )
+    if type(model) is not Model:
+        raise NotApplicable("The two-stage bootstrap uses no prior, so it cannot keep to this model's.")
     mean, scale = _LeastSquares(model.table.matrix(0)), _LeastSquares(model.table.matrix(1))
     target = model.y - model.offset_of(model.data)
     start = model.start()[model.predictors[0].span]

@@ -62,6 +62,7 @@ class Effort:
     thin: int = 1  # run this many times as long, and keep the same number of draws
     low_rank: bool = False
     stretched: bool = True
+    rotated: bool = True  # false to use only the sds of the Laplace fit, and not its correlations
 
 
 QUICK = Effort(150, 0.8)  # enough where the Laplace fit has whitened the posterior
@@ -77,6 +78,16 @@ class Record:
 
     settings: dict[str, Any]
     data: pd.DataFrame = field(repr=False)
+    blob: bytes | None = None  # anything else that the kind keeps
+    named: object = None  # on loading: the code that the user named, for a kind that needs any
+
+
+@dataclass(frozen=True)
+class Variable:
+    """The (draw, ...) values of one of the model's variables, and the labels along each named axis."""
+
+    values: Array
+    coords: dict[str, Any] = field(default_factory=dict)
 
 
 class BaseModel(ABC):
@@ -96,9 +107,11 @@ class BaseModel(ABC):
     dates: tuple[str, ...] = ()
     dropped: int = 0  # incomplete rows left out
     notes: tuple[str, ...] = ()  # what the user should know, a sentence each
+    has_density: bool = True  # false where only draws are known
     predicts: bool = True  # false where the model has no observed variable that we can follow to new rows
     weights: Array | None = None
     proper_prior: bool = True
+    stored: Any = None  # another tool's DataTree, where the draws came in one
     has_moments: bool = True  # false where the posterior is known to have no finite sd
 
     @property
@@ -141,6 +154,11 @@ class BaseModel(ABC):
     def mode(self) -> Mode:
         return find_mode(self.derivatives, self.start())
 
+    @property
+    def modes(self) -> tuple[Mode, ...]:
+        """Every known mode that holds real mass, `mode` first."""
+        return (self.mode,)
+
     def centre(self) -> Array:
         """The mode, for a method that cannot do without it."""
         if not self.mode.found:
@@ -162,6 +180,10 @@ class BaseModel(ABC):
     def parameters(self, theta: Array) -> Array:
         """(draw, parameter) in the user's units, in the order of `parameter_names`."""
 
+    def variables(self, theta: Array) -> dict[str, Variable]:
+        """The same as ArviZ holds them: a scalar for each parameter, unless the kind has arrays."""
+        return dict(zip(self.parameter_names, map(Variable, self.parameters(theta).T), strict=True))
+
     def user_axes(self) -> Array:
         """(size, size): column j is the change in theta for a unit of the user's unconstrained parameter j."""
         return np.eye(self.size)
@@ -177,6 +199,14 @@ class BaseModel(ABC):
     @abstractmethod
     def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
         """Predictions in blocks of rows, at complete rows typed as `data` is."""
+
+    def require_predictions(self) -> None:
+        if not self.predicts:
+            raise NotApplicable("This model has no observed variable that can be followed to other rows.")
+
+    def require_rows(self) -> None:
+        """Refuse if the rows cannot be weighted."""
+        self.require_predictions()
 
     def new_rows(self, at: Any) -> tuple[pd.DataFrame, Array]:
         """The user's rows typed as `data` is, and which of them are complete."""
@@ -198,6 +228,10 @@ class BaseModel(ABC):
     @abstractmethod
     def to_pymc(self) -> Any:
         """The same model in plain PyMC."""
+
+    def from_pymc(self, values: dict[str, Array]) -> Array:
+        """(draw, size) theta from the (draw, ...) values of the variables of `to_pymc`."""
+        raise NotApplicable("This kind of model cannot take draws back from PyMC.")
 
     @abstractmethod
     def statement(self) -> list[str]:

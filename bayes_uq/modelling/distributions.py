@@ -12,7 +12,7 @@ from scipy import special
 
 from bayes_uq import limits
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError, listing, unknown
+from bayes_uq.errors import InputError
 from bayes_uq.tables.expressions import Expression
 
 
@@ -108,23 +108,17 @@ class Prior:
     positive: bool = False
 
     @classmethod
-    def read(cls, text: object, parameter: str, positive: bool) -> "Prior":
+    def read(cls, text: object, parameter: str, positive: bool) -> Any:
+        """A `Prior`, or an `OtherPrior` where only PyMC knows the distribution or this way of giving it."""
         name, given, named = read_call(text, parameter)
-        if name not in _KNOWN:
-            raise unknown(f"distribution for the prior of {parameter!r} called", name, _KNOWN)
-        known = _KNOWN[name]
-        values = known.arguments | dict(zip(known.arguments, given, strict=False)) | named
-        arguments = {key: value for key, value in values.items() if value is not None}
-        repeated = named.keys() & list(known.arguments)[: len(given)]
-        if arguments.keys() != known.arguments.keys() or len(given) > len(arguments) or repeated:
-            takes = listing(known.arguments) or "no arguments"
-            raise InputError(f"The prior of {parameter!r} is {text!r}, but {name} takes {takes}.")
+        arguments = known_arguments(name, given, named, positive)
+        if arguments is None:
+            from bayes_uq.modelling.other_priors import OtherPrior
+
+            return OtherPrior.of(name, given, named, parameter, positive)
         for key, value in arguments.items():
             if value <= 0 and key != "mu" and (name, key) != ("Cauchy", "alpha"):
                 raise InputError(f"In the prior {text!r} of {parameter!r}, {key} must be above 0.")
-        if known.positive and not positive:
-            real = listing(key for key, other in _KNOWN.items() if not other.positive)
-            raise InputError(f"{parameter!r} can be negative, so its prior is one of {real}, not {name}.")
         prior = cls(name, arguments, positive)
         if prior.exponentiates and not prior.form.above_zero() > 0:
             raise InputError(f"{parameter!r} is positive, but its prior {text!r} has no mass above 0.")
@@ -175,6 +169,17 @@ class Prior:
             return "Flat on its logarithm"
         numbers = ", ".join(f"{key}={value:.6g}" for key, value in self.arguments.items())
         return self.name + (f"({numbers})" if numbers else "") + (", cut off at 0" if self.truncated else "")
+
+
+def known_arguments(name: str, given: list[float], named: dict[str, float], positive: bool) -> dict[str, float] | None:
+    """All the arguments by name, if the compiled kernel knows this prior for such a parameter."""
+    known = _KNOWN.get(name)
+    if known is None or (known.positive and not positive) or len(given) > len(known.arguments):
+        return None
+    values = known.arguments | dict(zip(known.arguments, given, strict=False)) | named
+    arguments = {key: value for key, value in values.items() if value is not None}
+    repeated = named.keys() & list(known.arguments)[: len(given)]
+    return arguments if arguments.keys() == known.arguments.keys() and not repeated else None
 
 
 def read_call(text: object, parameter: str) -> tuple[str, list[float], dict[str, float]]:

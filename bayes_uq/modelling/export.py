@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from bayes_uq.modelling.formula import Model
 
 
-def to_pymc(model: "Model") -> pm.Model:
+THETA = "bayes_uq theta"
+
+
+def to_pymc(model: "Model", with_theta: bool = False) -> pm.Model:
     """Every parameter is a variable under its own name.
 
     Those with a prior of their own are free. Those with the default prior are deterministic functions of
-    `orthogonal`, a vector of standard normals.
+    `orthogonal`, a vector of standard normals. `with_theta` also names the model's own coordinates.
     """
     prior, direct = model.prior, np.array(model.prior.direct)
     *names, response, orthogonal = variable_names([*model.parameter_names, model.response, "orthogonal"])
@@ -25,6 +28,8 @@ def to_pymc(model: "Model") -> pm.Model:
         pieces += [prior.parts[j].to_pymc(names[j])[None] for j in np.flatnonzero(direct)]
         order = np.argsort(direct, kind="stable")
         theta = pt.dot(prior.inverse[:, order], pt.concatenate(pieces) - prior.shift[order])
+        if with_theta:
+            pm.Deterministic(THETA, theta)
         eta = []
         for k, predictor in enumerate(model.predictors):
             coefficients = pt.dot(predictor.basis.to_user, theta[predictor.span])

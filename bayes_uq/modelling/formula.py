@@ -13,12 +13,16 @@ from bayes_uq.families.predictive import Predictive
 from bayes_uq.modelling import kernel
 from bayes_uq.modelling.base import CompiledDensity, Replicates, Stretch
 from bayes_uq.modelling.mode import find_mode
+from bayes_uq.modelling.names import variable_names
 from bayes_uq.modelling.posterior import PackedPrior, Posterior, Table
 from bayes_uq.modelling.predictors import build_predictors, least_squares
-from bayes_uq.modelling.priors import Priors, joint_prior
+from bayes_uq.modelling.priors import Priors, joint_prior, needs_pymc
 from bayes_uq.modelling.separation import separating_terms
 from bayes_uq.modelling.tabular import TabularModel
 from bayes_uq.numerics.newton import Objective
+from bayes_uq.tables.frames import as_frame
+
+SCALES = frozenset({"sigma", "alpha", "nu"})
 
 
 class Model(TabularModel):
@@ -37,6 +41,13 @@ class Model(TabularModel):
     """
 
     kind = "formula"
+
+    def __new__(cls, formula: str = "", data: Any = None, *_: Any, priors: Priors = None, **__: Any) -> Self:
+        if cls is Model and priors is not None and needs_pymc(priors, SCALES.difference(as_frame(data).columns)):
+            from bayes_uq.modelling.exported import ExportedModel
+
+            return super().__new__(ExportedModel)  # type: ignore[return-value]
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -70,7 +81,6 @@ class Model(TabularModel):
         )
         self.table = Table.of(matrices)
         self.prior = joint_prior(self.predictors, priors)
-        self._packed_prior = PackedPrior.of(self.prior)
         self.settings["priors"] = dict(priors) if isinstance(priors, Mapping) else priors
         if names is not None:
             self.settings["names"] = list(names)
@@ -79,8 +89,12 @@ class Model(TabularModel):
         self.proper_prior = self.prior.proper
         factors = {name for predictor in self.predictors for name in predictor.basis.design.factors}
         self.factors = tuple(name for name in self.inputs if name in factors)
-        self._check_identified()
         self._check_moments()
+        self._prepare()
+
+    def _prepare(self) -> None:
+        self._packed_prior = PackedPrior.of(self.prior)
+        self._check_identified()
 
     def _check_identified(self) -> None:
         """Say where only the prior holds a coefficient, and refuse where not even that does."""
@@ -228,6 +242,11 @@ class Model(TabularModel):
         from bayes_uq.modelling.export import to_pymc
 
         return to_pymc(self)
+
+    def from_pymc(self, values: dict[str, Array]) -> Array:
+        shown = np.column_stack([values[name] for name in variable_names(self.parameter_names)])
+        linear = [np.log(shown[:, p.span]) if p.positive else shown[:, p.span] for p in self.predictors]
+        return np.hstack(linear) @ self.user_axes().T
 
     def statement(self) -> list[str]:
         lines = [f"{self.settings['formula'].strip()}   ({self.family.name}; link: {self.family.link})"]

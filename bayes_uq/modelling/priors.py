@@ -4,7 +4,7 @@ There is one independent distribution for each parameter, and each applies to on
 For a user's prior that function is the parameter itself. For a default it is an orthogonal coordinate.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable, unknown
-from bayes_uq.modelling.distributions import Prior
+from bayes_uq.modelling.distributions import Prior, known_arguments, read_call
 from bayes_uq.modelling.predictors import Predictor
 
 type Priors = str | Mapping[str, str] | None
@@ -44,6 +44,12 @@ class JointPrior:
             raise NotApplicable("A flat prior cannot be drawn from. Use the defaults or proper priors.")
         values = np.column_stack([part.sample(draws, rng) for part in self.parts])
         return (values - self.shift) @ self.inverse.T
+
+
+def needs_pymc(priors: Priors, positive: Collection[str]) -> bool:
+    """Whether a prior is new to the compiled kernel; `positive` names the parameters that would be."""
+    stated = priors if isinstance(priors, Mapping) else {}
+    return any(known_arguments(*read_call(text, name), name in positive) is None for name, text in stated.items())
 
 
 def joint_prior(predictors: tuple[Predictor, ...], priors: Priors) -> JointPrior:

@@ -6,7 +6,7 @@ import pytest
 import bayes_uq as uq
 
 METHODS = (
-    "nuts laplace bootstrap two-stage-bootstrap bayesian-bootstrap parametric-bootstrap meanfield fullrank".split()
+    ["nuts", "laplace", "bootstrap", "two-stage-bootstrap", "bayesian-bootstrap", "parametric-bootstrap", "meanfield", "fullrank"]
 )
 
 

@@ -65,7 +65,7 @@ def test_defaults_beside_a_given_prior_do_not_depend_on_a_columns_origin(table):
     [
         ({"priors": {"X": "Normal(0, 1)"}}, "no parameter 'X'.*'Intercept', 'x', 'sigma'"),
         ({"priors": {"x": "Normal(0, -1)"}}, "sigma must be above 0"),
-        ({"priors": {"x": "Normal(0, 1, 2)"}}, "takes"),
+        ({"priors": {"x": "Normal(0, 1, 2)"}}, "does not take"),
         ({"priors": {"x": "Normal(0, open('f'))"}}, "finite numbers"),
         ({"priors": {"x": "Nromal(0, 1)"}}, "Did you mean 'Normal'"),
         ({"priors": {"x": 3}}, "as text"),

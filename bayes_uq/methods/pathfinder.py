@@ -1,0 +1,31 @@
+"""Pathfinder (Zhang et al. 2022), as pymc-extras runs it on the model's PyMC form."""
+
+import logging
+import warnings
+
+import numpy as np
+
+from bayes_uq.errors import NotApplicable
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
+
+
+def pathfinder(model: BaseModel, draws: int, rng: np.random.Generator, paths: int = 4) -> Fit:
+    """Its draws are already resampled by PSIS, so they have no density of their own."""
+    try:
+        from pymc_extras.inference import fit_pathfinder
+    except ImportError:
+        raise NotApplicable("Pathfinder needs pymc-extras: install bayes_uq with its extra 'pathfinder'.") from None
+    stated, chatter = model.to_pymc(), logging.getLogger("pymc_extras")
+    level = chatter.level
+    chatter.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            seed, quiet = int(rng.integers(2**31)), {"progressbar": False, "parallel": False}
+            result = fit_pathfinder(stated, paths, draws, draws, random_seed=seed, **quiet)
+    except (ValueError, RuntimeError, ArithmeticError) as error:
+        raise NotApplicable(f"Pathfinder failed on this model: {str(error).splitlines()[0]}") from None
+    finally:
+        chatter.setLevel(level)
+    values = {str(name): array.to_numpy().reshape(-1, *array.shape[2:]) for name, array in result["posterior"].items()}
+    return Fit(model, model.from_pymc(values)[None], settings={"paths": paths})

@@ -1,0 +1,54 @@
+"""The stand-in for a model of which only draws are known, because another tool made them."""
+
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import NotApplicable
+from bayes_uq.families.opaque import Opaque
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.mode import Mode
+from bayes_uq.modelling.names import element_names
+
+type Cell = tuple[str, ...]  # an entry's label on each axis of its variable
+
+
+class DrawsOnly(BaseModel):
+    """theta is the parameters themselves. `cells` gives each variable's entries, in the order of theta."""
+
+    kind = "draws"
+    has_density = predicts = proper_prior = False
+    inputs = needs = ()
+
+    def __init__(
+        self, cells: dict[str, list[Cell]], source: str, notes: Iterable[str] = (), stored: Any = None
+    ) -> None:
+        self.response, self.notes, self.stored = source, tuple(notes), stored
+        self.parameter_names = tuple(cell_name(name, cell) for name, own in cells.items() for cell in own)
+        self.size, self.family, self.y, self.data = len(self.parameter_names), Opaque(), np.zeros(0), pd.DataFrame()
+        self.mode = Mode(np.zeros(self.size), np.zeros((0, 0)), np.zeros((0, 0)), "its density is not known")
+
+    def parameters(self, theta: Array) -> Array:
+        return theta
+
+    def statement(self) -> list[str]:
+        return [f"Draws of {self.size:,} parameters from {self.response}"]
+
+    def prior_lines(self) -> list[str]:
+        return ["not known"]
+
+    def rows_line(self) -> str:
+        return "The model itself is not known"
+
+    def _lacking(self, *_: Any, **__: Any) -> NoReturn:
+        raise NotApplicable("These are draws alone, without the model that they came from.")
+
+    derivatives = objective = log_prior = sample_prior = compiled = start = _lacking
+    predict = observed = to_pymc = record = from_record = _lacking  # type: ignore[assignment]
+
+
+def cell_name(name: str, cell: Cell) -> str:
+    return element_names(name, [[label] for label in cell])[0]

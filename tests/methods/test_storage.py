@@ -1,0 +1,135 @@
+import errno
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayes_uq as uq
+from bayes_uq.methods.storage import ATTRIBUTE
+
+VERSION_1 = Path(__file__).parent / "files"
+AWKWARD = ["dose mg", "2nd", "a-b", "kJ/mol", "chain", "draw", "온도"]
+
+
+def edited(path, change):
+    with h5py.File(path, "r+") as file:
+        description = json.loads(file.attrs[ATTRIBUTE])
+        change(description)
+        file.attrs[ATTRIBUTE] = json.dumps(description)
+    return path
+
+
+@pytest.fixture
+def saved(classes_model, tmp_path):
+    return uq.save(uq.fit(classes_model, draws=100), tmp_path / "fit.nc")
+
+
+def test_a_file_of_version_1_still_predicts_what_it_did():
+    """Never write these two files again: they stand for what users have saved."""
+    fit, then = uq.load(VERSION_1 / "version-1.nc"), pd.read_csv(VERSION_1 / "version-1.csv")
+    now = uq.split(fit, then[["x", "g", "day"]])
+    figures = ["mean", "aleatoric_sd", "epistemic_sd", "new_lower", "new_upper"]
+    np.testing.assert_allclose(now[figures], then[figures], rtol=1e-6)
+    assert (fit.method, fit.seed, fit.model.dropped, fit.stats["diverging"].dtype) == ("nuts", 1, 1, bool)
+
+
+def test_another_process_predicts_identical_numbers(each_model, table, tmp_path):
+    at, expected = table.iloc[:3], {}
+    for method in ("nuts", "bootstrap", "meanfield"):
+        fit = uq.fit(each_model, method, 100)
+        expected[uq.save(fit, tmp_path / f"{method}.nc")] = uq.split(fit, at).to_dict("list")
+    script = "import json, sys, bayes_uq as uq; at = json.load(sys.stdin)\n"
+    script += "print(json.dumps([uq.split(uq.load(path), at).to_dict('list') for path in sys.argv[1:]]))"
+    command = [sys.executable, "-c", script, *expected]
+    done = subprocess.run(command, input=json.dumps(at.to_dict("list")), capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout) == list(expected.values())
+
+
+def test_awkward_names_are_saved_loaded_and_open_in_plain_arviz(tmp_path):
+    import arviz as az
+
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 8)), columns=["row", *AWKWARD])
+    fit = uq.fit(uq.Model("row ~ " + " + ".join(f"`{name}`" for name in AWKWARD), data), draws=400)
+    path = uq.save(fit, tmp_path / "fit.nc")
+    assert list(uq.summary(uq.load(path)).index) == ["Intercept", *AWKWARD, "sigma"]
+    with az.from_netcdf(path) as tree:
+        np.testing.assert_allclose(az.summary(tree, round_to="none")["mean"], uq.summary(fit)["mean"])
+    assert fit.datatree["log_likelihood"]["row_"].shape == (4, 100, 60)
+
+
+def test_weights_and_another_response_are_kept(sine_model, tmp_path):
+    model = sine_model.with_response(sine_model.y[::-1]).with_weights(np.arange(300) % 3)
+    loaded = uq.load(uq.save(uq.fit(model, "laplace", 10), tmp_path / "fit.nc"))
+    np.testing.assert_array_equal(loaded.model.mode.theta, model.mode.theta)
+
+
+def test_a_newer_version_is_refused(saved):
+    with pytest.raises(uq.InputError, match="format version 99.*Upgrade"):
+        uq.load(edited(saved, lambda description: description.update(format_version=99)))
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.99])
+def test_a_truncated_file_is_refused(saved, share):
+    saved.write_bytes(saved.read_bytes()[: int(share * saved.stat().st_size)])
+    with pytest.raises(uq.InputError, match="truncated, damaged or not a saved fit"):
+        uq.load(saved)
+
+
+def test_a_foreign_or_missing_file_is_refused(classes_fit, tmp_path):
+    classes_fit.to_datatree(5).to_netcdf(tmp_path / "foreign.nc")
+    for name, message in {"foreign.nc": "did not save it", "absent.nc": "no file"}.items():
+        with pytest.raises(uq.InputError, match=message):
+            uq.load(tmp_path / name)
+
+
+@pytest.mark.parametrize("array", ["theta", "data"])
+def test_changed_numbers_are_noticed(saved, array):
+    with h5py.File(saved, "r+") as file:
+        file["bayes_uq"][array][1, 2] += 0.5
+    with pytest.raises(uq.InputError, match="changed or damaged"):
+        uq.load(saved)
+
+
+@pytest.mark.parametrize("field", ["formula", "offset", "priors", "kind"])
+def test_a_file_cannot_run_code(saved, tmp_path, field):
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    values = {
+        "formula": f"t ~ x1 + I({code})",
+        "offset": code,
+        "priors": {"x1": f"Normal({code}, 1)"},
+        "kind": "os:system",
+    }
+
+    def change(description):
+        model = description["model"]
+        (model if field == "kind" else model["settings"]["arguments"])[field] = values[field]
+
+    with pytest.raises(uq.InputError):
+        uq.load(edited(saved, change))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_full_disk_leaves_the_earlier_file_whole(saved, classes_fit, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(uq.InputError, match="No space left"):
+        uq.save(classes_fit, saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_only_an_earlier_fit_is_overwritten(saved, classes_fit, tmp_path):
+    assert len(uq.load(uq.save(classes_fit, saved))) == 4000
+    (tmp_path / "notes.nc").write_text("mine")
+    with pytest.raises(uq.InputError, match="did not write it"):
+        uq.save(classes_fit, tmp_path / "notes.nc")
+    assert (tmp_path / "notes.nc").read_text() == "mine"
