@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_uq.errors import NotApplicable
 from bayes_uq.methods.result import Fit
-from bayes_uq.methods.trained import as_network, trained
+from bayes_uq.methods.trained import as_network, trained, with_spread_checked
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.network.training import BATCH, BETA, RATE, STEPS, Training, number_in
 from bayes_uq.wording import percent
@@ -33,4 +33,4 @@ def mc_dropout(
     for outgoing, _ in network.perceptron.layers(theta)[1:]:
         outgoing *= (rng.random((draws, 1, outgoing.shape[2])) >= dropout) / (1 - dropout)
     note = f"The spread comes from dropping {percent(dropout)} of the units, and more rows would not shrink it."
-    return replace(fit, theta=theta[None], notes=(*fit.notes, note))
+    return with_spread_checked(network, replace(fit, theta=theta[None]), note)

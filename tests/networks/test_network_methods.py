@@ -201,8 +201,10 @@ def test_each_member_trains_on_its_own_replicate(two_classes):
     np.testing.assert_allclose(network.refit(Replicates(responses=responses))[0], expected, atol=1e-3)
 
 
-def test_members_that_coincide_are_reported(sine):
-    fit = uq.fit(uq.Network("y ~ x", sine, hidden=()), "deep-ensemble", 3)
+@pytest.mark.parametrize("method", ["deep-ensemble", "mc-dropout"])
+def test_draws_that_coincide_are_reported(method):
+    no_signal = uq.Network("t ~ x", {"x": np.repeat(np.arange(10), 2), "t": [0, 1] * 10})
+    fit = uq.fit(no_signal, method, 20)
     assert not fit.passed and "no estimate of the epistemic part" in fit.notes[0]
 
 
