@@ -82,6 +82,10 @@ def method_label(method: str) -> Markup:
     return _macro("swatch", colour(method), method)
 
 
+def legend(methods: Iterable[str]) -> Markup:
+    return _macro("element", "p", "note", Markup(" &emsp; ").join(map(method_label, methods)))
+
+
 def with_error(value: str, error: str) -> Markup:
     return _macro("with_error", value, error)
 
@@ -93,9 +97,7 @@ class _Column:
     numeric: bool
 
 
-def table(
-    columns: pd.DataFrame | Mapping[Any, Iterable[Any]], caption: str = "", most: int = MOST_ROWS
-) -> Markup:
+def table(columns: pd.DataFrame | Mapping[Any, Iterable[Any]], caption: str = "", most: int = MOST_ROWS) -> Markup:
     """Columns by heading; a frame's index is left out. Floats get three digits, and markup stays markup."""
     listed = [(name, list(cells)) for name, cells in columns.items()]
     rows = len(listed[0][1]) if listed else 0

@@ -21,8 +21,9 @@ METHODS = {
     "deep-ensemble": FOREST,
     "mc-dropout": PURPLE,
     "swag": TEAL,
+    "last-layer-laplace": "#997700",
 }
-OTHERS = ("#661100", "#6699cc", "#cc6677", "#555555", "#997700")
+OTHERS = ("#661100", "#6699cc", "#cc6677", "#555555")
 DARKER = 0.6
 
 

@@ -3,8 +3,11 @@
 from bayes_uq.analysis.comparison import Comparison
 from bayes_uq.analysis.findings import reference_line
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.diagnostics import diagnostics_section, predictive_blocks
+from bayes_uq.reporting.diagnostics import diagnostics_section
+from bayes_uq.reporting.estimates import parameters_section, split_section
+from bayes_uq.reporting.model_fit import fit_section, priors_section
 from bayes_uq.reporting.page import Section
+from bayes_uq.reporting.predictions import predictions_section
 from bayes_uq.reporting.provenance import provenance_section
 from bayes_uq.reporting.verdicts import evidence_section, findings_section, verdict_table
 
@@ -23,8 +26,12 @@ def sections(result: Comparison) -> list[Section]:
     first = next(iter(result.fits.values()))
     return [
         findings_section(result.findings(), verdict_table(result.fits, result.grades)),
+        predictions_section(result),
+        split_section(result),
         evidence_section(result.fits, result.grades),
+        parameters_section(result),
         diagnostics_section(first, result.level),
-        Section("Model fit", predictive_blocks(first)),
+        fit_section(result),
+        priors_section(first),
         provenance_section(result.fits.values()),
     ]

@@ -137,7 +137,7 @@ def predictive_blocks(fit: Fit) -> list[Markup]:
         )
         reading = "The data's distribution (dark) should look like one of those simulated from the fit (pale)."
     drawn = [_plot(plot, tree, "Posterior predictive check", **options)]
-    if fit.method == "nuts":
+    if fit.sampled:
         more, text = _loo_plots(tree, family.takes_classes)
         drawn, reading = drawn + more, f"{reading} {text}"
     return _drawn(f"{reading} From {len(thin):,} draws of {fit.method} and {rows}.", *drawn)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import bayes_uq
 from bayes_uq import files
+from bayes_uq.reporting import PAGE_MARKER
 from bayes_uq.reporting.blocks import TEMPLATES
 
-MARKER = b'<meta name="generator" content="bayes_uq'
+MARKER = PAGE_MARKER
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,7 @@ class Section:
     content: Sequence[str]
 
 
-def write_page(
-    path: files.PathLike, title: str, sections: Iterable[Section], lead: Sequence[str] = ()
-) -> Path:
+def write_page(path: files.PathLike, title: str, sections: Iterable[Section], lead: Sequence[str] = ()) -> Path:
     """`lead` stands under the title, above the list of sections."""
     page = TEMPLATES.get_template("page.html").render(
         title=title,

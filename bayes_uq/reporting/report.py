@@ -1,5 +1,6 @@
 """`report`: any result as one HTML page."""
 
+import importlib
 from functools import singledispatch
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,14 @@ from bayes_uq.errors import InputError
 from bayes_uq.methods.result import Fit
 from bayes_uq.reporting.page import MARKER, write_page
 
+# Other results by class, and their writers here. Named, so that one report does not import all the others.
+WRITERS = {
+    "bayes_uq.analysis.by_label.LabelSplit": ("by_label", "report_by_label"),
+    "bayes_uq.simulation.result.Simulation": ("simulation", "write_report"),
+    "bayes_uq.propagation.result.Propagation": ("propagation", "write"),
+    "bayes_uq.propagation.kinetics.Kinetics": ("arrhenius", "write"),
+}
+
 
 @singledispatch
 def report(result: Any, path: files.PathLike, title: str | None = None, **options: Any) -> Path:
@@ -17,25 +26,22 @@ def report(result: Any, path: files.PathLike, title: str | None = None, **option
 
     A comparison also takes a `description`, and a single fit the `at` and `level` of `compare`.
     """
-    raise InputError(
-        f"There is no report for a {type(result).__name__}. Give it a fit or the result of compare."
-    )
+    if found := WRITERS.get(f"{type(result).__module__}.{type(result).__name__}"):
+        module, function = found
+        return getattr(importlib.import_module(f"bayes_uq.reporting.{module}"), function)(
+            result, path, title, **options
+        )
+    raise InputError(f"There is no report for a {type(result).__name__}. Give it a fit or the result of compare.")
 
 
 @report.register
-def _comparison(
-    result: Comparison, path: files.PathLike, title: str | None = None, description: str = ""
-) -> Path:
+def _comparison(result: Comparison, path: files.PathLike, title: str | None = None, description: str = "") -> Path:
     from bayes_uq.reporting.comparison import lead, sections
 
     files.check_writable(path, MARKER)
-    return write_page(
-        path, title or f"A model of {result.model.response}", sections(result), lead(result, description)
-    )
+    return write_page(path, title or f"A model of {result.model.response}", sections(result), lead(result, description))
 
 
 @report.register
-def _fit(
-    result: Fit, path: files.PathLike, title: str | None = None, description: str = "", **options: Any
-) -> Path:
+def _fit(result: Fit, path: files.PathLike, title: str | None = None, description: str = "", **options: Any) -> Path:
     return report(assemble([result], **options), path, title, description=description)

@@ -1,0 +1,140 @@
+"""`bayes-uq compare`: fit a model by NUTS and by approximations, and grade them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bayes_uq.cli import options
+from bayes_uq.cli.options import REFERENCE_FAILED, given, numbers, pairs
+from bayes_uq.errors import InputError
+
+PYTHON_MODEL = re.compile(r"(.+\.py):\w+")
+FORMULA_ONLY = ("family", "sigma", "alpha", "priors", "offset", "trials", "se", "reference", "network")
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def command(
+    source: Annotated[str, typer.Argument(metavar="DATA|STUDY.toml|FILE.py:FUNCTION")],
+    second: Annotated[str | None, typer.Argument(metavar="[FORMULA|DATA]")] = None,
+    family: Annotated[str | None, _option("NAME", "Such as normal, bernoulli or poisson.")] = None,
+    sigma: Annotated[str | None, _option("TERMS", "A formula for log sigma, such as 'poly(x, 2)'.")] = None,
+    alpha: Annotated[str | None, _option("TERMS", "The same for gamma and negative-binomial.")] = None,
+    priors: Annotated[str | None, _option("flat", "Flat priors in place of the weak defaults.")] = None,
+    prior: Annotated[list[str] | None, _option("NAME=DIST", "Such as 'x=Normal(0, 1)'. Repeat it.")] = None,
+    offset: Annotated[str | None, _option("COLUMN", "Added to the linear predictor.")] = None,
+    trials: Annotated[str | None, _option("COLUMN", "The binomial's number of trials.")] = None,
+    se: Annotated[str | None, _option("COLUMN", "Known standard errors of y.")] = None,
+    reference: Annotated[list[str] | None, _option("[COLUMN=]LEVEL", "A reference level. Repeat it.")] = None,
+    hidden: Annotated[str | None, _option("16,16", "Fit a network with these layers; 0 for none.")] = None,
+    methods: Annotated[str | None, _option("A,B", "Beside NUTS.  [default: laplace,bootstrap]")] = None,
+    psis: Annotated[bool, typer.Option("--psis", help="Also correct each density by PSIS.")] = False,
+    at: options.At = None,
+    draws: Annotated[int | None, _option("N", "Draws in all.  [default: 4000]")] = None,
+    members: Annotated[int | None, _option("N", "Members of a bootstrap or an ensemble.")] = None,
+    level: options.Level = None,
+    tolerance: Annotated[str | None, _option("MEAN,SD", "Of the grades.  [default: 0.25,0.15]")] = None,
+    test: Annotated[Path | None, _option("FILE", "Score every method on these rows.")] = None,
+    folds: Annotated[int | None, _option("K", "Score every method by cross-validation.")] = None,
+    seed: options.Seed = None,
+    output: options.Folder = None,
+    no_report: options.NoReport = False,
+    json: options.Json = False,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    skip: options.Skip = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Fit a model by NUTS and by cheaper methods, and grade them.
+
+    For example: bayes-uq compare data.csv "y ~ poly(x, 5)" --sigma "poly(x, 2)". Options override a study's values.
+    """
+    from dataclasses import replace
+
+    from bayes_uq.cli.results import as_json
+    from bayes_uq.cli.running import run_study
+    from bayes_uq.cli.showing import show_comparison, show_written
+
+    study, name = _study(source, second)
+    changes = given(family=family, sigma=sigma, alpha=alpha, offset=offset, trials=trials, se=se)
+    changes |= given(draws=draws, members=members, level=level, seed=seed, at=options.rows_at(at), psis=psis or None)
+    changes |= given(encoding=encoding, separator=separator, decimal=decimal, skip=skip, sheet=sheet)
+    changes |= given(priors=_priors(study.priors, priors, prior), reference=_reference(reference, study))
+    if test is not None or folds is not None:
+        changes |= {"test": test, "folds": folds}
+    if methods is not None:
+        changes["methods"] = tuple(methods.replace(",", " ").split())
+    if tolerance is not None:
+        changes["tolerance"] = numbers("--tolerance", tolerance, "0.25,0.15")
+    if hidden is not None:
+        changes["network"] = {**(study.network or {}), "hidden": _layers(hidden)}
+    study = replace(study, **changes)
+    folder = options.results_folder(output, name)
+    result, values, written = run_study(study, _model(source, study), folder, not no_report)
+    if json:
+        print(as_json(values))
+    else:
+        show_comparison(result)
+        show_written(written)
+    if not result.fits["nuts"].passed:
+        if json:
+            typer.echo("NUTS FAILED its checks, so nothing is graded against it.", err=True)
+        raise typer.Exit(REFERENCE_FAILED)
+
+
+def _study(source: str, second: str | None) -> tuple[Any, str]:
+    """The study that the arguments state, and the name of its results."""
+    from bayes_uq.studies import Study, load_study
+
+    if python := PYTHON_MODEL.fullmatch(source):
+        return Study(Path(second) if second else None, title=Path(source).name), Path(python[1]).stem
+    path = Path(source)
+    if path.suffix.lower() == ".toml":
+        if second is not None:
+            raise InputError(f"A study holds its own formula, so leave out {second!r}.")
+        return load_study(path), path.stem
+    if second is None:
+        raise InputError('Give a data file and a formula such as "y ~ x", a STUDY.toml, or FILE.py:FUNCTION.')
+    return Study(path, second, title=path.stem), path.stem
+
+
+def _model(source: str, study: Any) -> Any:
+    if not PYTHON_MODEL.fullmatch(source):
+        return study.model()
+    from bayes_uq.modelling.python_file import load_model
+
+    for key in FORMULA_ONLY:
+        if getattr(study, key) is not None:
+            raise InputError(f"A Python model states its own likelihood and priors, so it takes no {key}.")
+    return load_model(source, study.table())
+
+
+def _priors(stated: Any, priors: str | None, named: list[str] | None) -> Any:
+    """Named priors are laid over the study's, or over --priors."""
+    if not named:
+        return priors
+    base, laid = priors or stated or {}, pairs("--prior", named, "'x=Normal(0, 1)'")
+    if isinstance(base, str):
+        raise InputError(f"Give priors {base!r} or --prior, not both. To make the rest flat, add --prior '*=Flat'.")
+    return {**base, **laid}
+
+
+def _reference(texts: list[str] | None, study: Any) -> Any:
+    if not texts:
+        return None
+    response = study.formula.partition("~")[0].strip()
+    stated = study.reference if isinstance(study.reference, dict) else given(**{response: study.reference})
+    named = pairs("--reference", (text if "=" in text else f"{response}={text}" for text in texts), "g=b")
+    return {name.strip("`"): level for name, level in (stated | named).items()}
+
+
+def _layers(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r" *[0-9]{1,9}( *, *[0-9]{1,9})* *", text):
+        raise InputError(f"--hidden takes whole numbers, such as 16 or 16,16, or 0 for none, not {text!r}.")
+    layers = tuple(map(int, text.split(",")))
+    return () if layers == (0,) else layers

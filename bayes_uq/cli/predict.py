@@ -1,0 +1,74 @@
+"""`bayes-uq predict`: predictions from a saved fit."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bayes_uq.cli import options
+from bayes_uq.errors import InputError
+
+CSV_MARKER = b"bayes_uq_method"  # a column's name
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def command(
+    saved: Annotated[Path, typer.Argument(metavar="FIT.nc")],
+    new: Annotated[Path | None, typer.Argument(metavar="[NEW]")] = None,
+    at: options.At = None,
+    level: options.Level = None,
+    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="CSV", help="Write every column.")] = None,
+    json: options.Json = False,
+    model: options.PythonModel = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    skip: options.Skip = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Predict at new rows from a saved fit."""
+    import bayes_uq as uq
+    from bayes_uq import files
+    from bayes_uq.analysis.inputs import Inputs
+    from bayes_uq.analysis.plain import plain
+    from bayes_uq.cli.results import as_json
+    from bayes_uq.cli.showing import MOST_LINES, show_split, show_written
+    from bayes_uq.cli.terminal import harmless, say
+    from bayes_uq.methods.storage import load_with_context
+    from bayes_uq.wording import LEVEL
+
+    if (new is None) == (not at):
+        raise InputError("Give the rows to predict once: a file after the fit, or --at x=1,2.")
+    rows: Any = new or options.rows_at(at)
+    if output is not None:
+        if isinstance(rows, Path) and output.exists() and rows.exists() and output.samefile(rows):
+            raise InputError(f"{str(output)!r} is the input. Choose another output.")
+        files.check_writable(output, CSV_MARKER)
+    if isinstance(rows, Path):
+        rows = uq.read_table(rows, encoding=encoding, separator=separator, decimal=decimal, skip=skip, sheet=sheet)
+    fit, context = load_with_context(saved, model)
+    level = context.get("level", LEVEL) if level is None else level
+    inputs = Inputs.of(fit.model, rows)
+    table = uq.split(fit, inputs, level)
+    if not fit.passed:
+        typer.echo(harmless(f"{fit.headline()}. These predictions cannot be trusted."), err=True)
+    if output is not None:
+        marked = table.assign(**{CSV_MARKER.decode(): fit.method + " (FAILED its checks)" * (not fit.passed)})
+        files.write(
+            output, marked.map(_inert).rename(columns=_inert).to_csv(index=False).encode("utf-8-sig"), CSV_MARKER
+        )
+    if json:
+        print(as_json(plain({"method": fit.method, "passed": fit.passed, "level": level, "split": table})))
+    else:
+        for line in (*fit.model.statement(), f"{fit.method}, fitted to {fit.model.rows_line()}.", *fit.model.notes, ""):
+            say(line)
+        show_split(table, inputs, level, MOST_LINES if output else None)
+        if output is not None:
+            show_written([output])
+    if fit.sampled and not fit.passed:
+        raise typer.Exit(options.REFERENCE_FAILED)
+
+
+def _inert(cell: object) -> object:
+    """Text that a spreadsheet would take for a formula, behind an apostrophe."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS) else cell

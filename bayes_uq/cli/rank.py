@@ -1,0 +1,39 @@
+"""`bayes-uq rank`: models of the same data, by PSIS-LOO."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bayes_uq.cli import options
+
+
+def command(
+    sources: Annotated[list[Path], typer.Argument(metavar="STUDY.toml|FIT.nc...")],
+    seed: options.Seed = None,
+    json: options.Json = False,
+) -> None:
+    """Rank models of the same data by leave-one-out prediction."""
+    import bayes_uq as uq
+    from bayes_uq.analysis.plain import plain
+    from bayes_uq.cli.results import as_json
+    from bayes_uq.cli.terminal import say, show_table
+    from bayes_uq.studies import load_study
+
+    models = {
+        str(path): load_study(path).model() if path.suffix.lower() == ".toml" else uq.load(path) for path in sources
+    }
+    table = uq.rank_models(models, seed or 0)
+    if json:
+        print(as_json({"models": plain(table.reset_index())}))
+    else:
+        figures = {
+            key: [f"{value:.1f} ± {error:.1f}" for value, error in zip(table[key], table[f"{key}_error"], strict=True)]
+            for key in ("elpd", "difference")
+        }
+        show_table({"model": table.index, **figures, "verdict": table["verdict"]})
+        say("elpd is the summed log score of left-out rows, with its standard error. Higher is better.")
+        for name, note in table["note"][table["note"] != ""].items():
+            say(f"{name}: {note}", bullet="* ")
+    if (table["verdict"] == "not assessable").any():
+        raise typer.Exit(options.REFERENCE_FAILED)

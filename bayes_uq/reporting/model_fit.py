@@ -1,0 +1,95 @@
+"""Whether the model fits: held-out scores, coverage by region, predictive checks, and the priors' part."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.comparison import Comparison
+from bayes_uq.analysis.scores import Scores
+from bayes_uq.analysis.sensitivity import SENSITIVE, prior_predictive, prior_sensitivity
+from bayes_uq.errors import NotApplicable
+from bayes_uq.methods.result import Fit
+from bayes_uq.reporting import blocks
+from bayes_uq.reporting.colours import ALERT, GREY, colour
+from bayes_uq.reporting.diagnostics import predictive_blocks
+from bayes_uq.reporting.figures import WIDE, Picture, embed, panel, short, style
+from bayes_uq.reporting.page import Section
+from bayes_uq.wording import estimate, number
+
+MOST_REGIONS, MOST_MEASURES, MOST_SENSITIVE = 16, 4, 10
+
+
+def fit_section(result: Comparison) -> Section:
+    content: list[str] = []
+    if result.scores:
+        rows = [
+            {"method": blocks.method_label(name), "held out by": scores.source}
+            | {
+                key: blocks.with_error(estimate(mean, error), number(error, 2))
+                for key, (mean, error) in scores.table.iterrows()
+            }
+            | {"calibration": blocks.badge("flagged") if scores.flagged else blocks.badge("no misfit found", "good")}
+            for name, scores in result.scores.items()
+        ]
+        first = next(iter(result.scores.values()))
+        checks = pd.concat([table for table in (first.calibration, first.regions) if len(table)], ignore_index=True)
+        content += [
+            blocks.table(
+                pd.DataFrame(rows),
+                "Means a row, with standard errors. A higher log score is better, and a lower CRPS or Brier score.",
+            ),
+            blocks.heading("Calibration by region"),
+            blocks.pictures(
+                *(
+                    _regions(first, measure, checks)
+                    for measure in (first.regions if len(first.regions) else checks)["measure"].unique()[:MOST_MEASURES]
+                ),
+                caption=f"Held-out rows under {first.method}. The dot is the observed share, and the bar the expected one with 2 standard errors. A red cross misses by more than chance allows among this many regions.",
+            ),
+            blocks.folded("The figures by region", blocks.table(checks.drop(columns=["input", "chance"]))),
+        ]
+    if result.model.predicts and (drawn := predictive_blocks(next(iter(result.fits.values())))):
+        content += [blocks.heading("Posterior predictive and LOO checks"), *drawn]
+    return Section("Model fit", content)
+
+
+@style()
+def _regions(scores: Scores, measure: str, checks: pd.DataFrame) -> Picture:
+    rows = checks[checks["measure"] == measure].nsmallest(MOST_REGIONS, "chance").sort_index()
+    axes, y, flagged = panel((WIDE[0], 0.8 + 0.2 * len(rows))), np.arange(len(rows)), rows["flagged"].to_numpy(bool)
+    axes.set_title(short(measure), loc="right")
+    ends = [(rows["expected"] + sign * 2 * rows["error"]).clip(0, 1) for sign in (-1, 1)]
+    axes.hlines(y, *ends, color=GREY, alpha=0.3, linewidth=6)
+    axes.plot(rows["expected"], y, "|", color=GREY)
+    axes.plot(rows["observed"][~flagged], y[~flagged], "o", color=colour(scores.method), markersize=4)
+    axes.plot(rows["observed"][flagged], y[flagged], "X", color=ALERT, markersize=7)
+    axes.set_yticks(y, [short(region) for region in rows["region"]])
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.locator_params(axis="x", nbins=5)
+    return embed(axes, f"{measure}, observed and expected in each region")
+
+
+def priors_section(fit: Fit) -> Section:
+    content: list[str] = []
+    try:
+        if fit.model.predicts:
+            content.append(f"Prior predictive check. {prior_predictive(fit.model, seed=fit.seed).finding()}")
+    except NotApplicable as reason:
+        content.append(blocks.note(f"There is no prior predictive check. {reason}"))
+    try:
+        if fit.passed:
+            with warnings.catch_warnings(action="ignore"):
+                table = prior_sensitivity(fit).nlargest(MOST_SENSITIVE, "prior").reset_index()
+            caption = f"Power-scaling: how far a posterior moves when the prior, or the likelihood, is strengthened a little. From {SENSITIVE} up, the prior matters. The most sensitive come first."
+            content.append(
+                blocks.table(
+                    table.round(3)
+                    .replace({"diagnosis": {"": "the prior matters little"}})
+                    .astype({"prior": str, "likelihood": str}),
+                    caption,
+                )
+            )
+    except NotApplicable as reason:
+        content.append(blocks.note(f"There is no power-scaling check. {reason}"))
+    return Section("The priors' part", content)
