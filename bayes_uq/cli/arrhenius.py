@@ -9,7 +9,7 @@ import typer
 import bayes_uq
 from bayes_uq import files
 from bayes_uq.cli import options
-from bayes_uq.cli.propagate import PAGE_KEYS, check_outputs, show, write_results
+from bayes_uq.cli.propagate import PAGE_KEYS, check_outputs, set_aside, show, write_results
 from bayes_uq.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -88,19 +88,21 @@ def command(
         return
     from bayes_uq.propagation.kinetics_text import alarms, statement
 
+    description = study.get("description", "")
     result, written = _fit(study, folder, no_report)
-    show(result, [*alarms(result), *statement(result)], written, json)
+    show(result, [*alarms(result), description, *statement(result)], written, json)
     if not result.fit.passed:
+        if json:
+            typer.echo("NUTS FAILED its checks, so nothing is graded against it.", err=True)
         raise typer.Exit(options.REFERENCE_FAILED)
 
 
 def demo(folder: Path) -> Path:
     """Run the example study into `folder`, and give the path of its report."""
+    from bayes_uq.studies import EXAMPLES
+
     check_outputs(folder, no_report=False)
-    return _fit(_study(EXAMPLE), folder, no_report=False)[1][-1]
-
-
-EXAMPLE = Path(bayes_uq.__file__).parent.parent / "models" / "arrhenius.toml"
+    return _fit(_study(EXAMPLES / "arrhenius.toml"), folder, no_report=False)[1][0]
 
 
 def _study(path: Path | None) -> dict[str, Any]:
@@ -139,6 +141,7 @@ def _without_data(study: dict[str, Any], folder: Path, no_report: bool, json: bo
 
 def _fit(study: dict[str, Any], folder: Path, no_report: bool) -> tuple["Kinetics", list[Path]]:
     from bayes_uq.methods import registry, storage
+    from bayes_uq.methods.importance import CORRECTED
     from bayes_uq.studies.study import READING_KEYS
 
     page, reading, members = _take(study, PAGE_KEYS), _take(study, READING_KEYS), study.pop("members", None)
@@ -149,5 +152,10 @@ def _fit(study: dict[str, Any], folder: Path, no_report: bool) -> tuple["Kinetic
         files.check_writable(folder / f"{name}.nc", storage.MARKER)
     counts = options.given(**{name: members if name.endswith("bootstrap") else study.get("draws") for name in names})
     result = bayes_uq.arrhenius(**study | {"data": bayes_uq.read_table(study["data"], **reading), "draws": counts})
-    saved = [storage.save(fit, folder / f"{name}.nc") for name, fit in result.comparison.fits.items()]
-    return result, [*saved, *write_results(result, folder, no_report, page)]
+    written = write_results(result, folder, no_report, page)
+    comparison = result.comparison
+    context = page | {"level": result.level, "skipped": comparison.skipped, "at": comparison.at.to_dict("list")}
+    written += [storage.save(fit, folder / f"{name}.nc", context) for name, fit in comparison.fits.items()]
+    others = (folder / f"{name}{end}.nc" for name in registry.METHODS for end in ("", CORRECTED))
+    set_aside(others, written, storage.MARKER)
+    return result, written

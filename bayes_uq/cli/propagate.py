@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import bayes_uq
 from bayes_uq import files
 from bayes_uq.cli import options
 from bayes_uq.cli.results import JSON_MARKER, as_json, write_json
 from bayes_uq.cli.terminal import heading, say, show_findings, show_table
 from bayes_uq.errors import InputError
+from bayes_uq.reporting import PAGE_MARKER
 
 if TYPE_CHECKING:
     from bayes_uq.propagation.kinetics import Kinetics
@@ -70,29 +72,36 @@ def check_outputs(folder: Path, no_report: bool) -> None:
     """Refuse to overwrite a foreign file before any work is done."""
     files.check_writable(folder / "results.json", JSON_MARKER)
     if not no_report:
-        from bayes_uq.reporting.page import MARKER
-
-        files.check_writable(folder / "report.html", MARKER)
+        files.check_writable(folder / "report.html", PAGE_MARKER)
 
 
 def write_results(result: "Propagation | Kinetics", folder: Path, no_report: bool, page: dict[str, Any]) -> list[Path]:
-    written = [write_json(folder / "results.json", result.to_dict())]
-    if not no_report:
-        from bayes_uq.reporting.report import report
-
-        written.append(report(result, folder / "report.html", **page))
+    """The slow report comes first, so that Ctrl-C during it leaves the whole of an earlier run in place."""
+    values = result.to_dict()
+    written = [] if no_report else [bayes_uq.report(result, folder / "report.html", **page)]
+    written.append(write_json(folder / "results.json", values))
+    set_aside([folder / "report.html"], written, PAGE_MARKER)
     return written
+
+
+def set_aside(paths: Iterable[Path], written: list[Path], marker: bytes) -> None:
+    """Those of an earlier run's files that this run did not replace."""
+    for path in (path for path in paths if path not in written and path.is_file()):
+        from bayes_uq.cli.running import _set_aside
+
+        _set_aside(path, marker)
 
 
 def show(result: "Propagation | Kinetics", lead: Iterable[str], written: list[Path], json: bool) -> None:
     if json:
         print(as_json(result.to_dict()))
         return
-    for line in lead:
+    from bayes_uq.cli.showing import show_written
+
+    for line in filter(None, lead):
         say(line)
     for title, table in result.readable().items():
         heading(title)
         show_table({"": table.index, **{str(name): column for name, column in table.items()}})
     show_findings(result.findings())
-    say()
-    say(f"Wrote {', '.join(map(str, written))}")
+    show_written(written)

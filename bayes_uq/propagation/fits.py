@@ -12,8 +12,11 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
 from bayes_uq.propagation.sample import Batch
 from bayes_uq.propagation.sources import Stored, student_extremes
+
+FEW_DOF = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ def parameter_of(fit: Fit, name: str) -> FromFit:
     model = _checked(fit).model
     if name not in model.parameter_names:
         raise unknown("parameter", name, model.parameter_names)
-    heavy = model.family.spreads_with_scale and not model.proper_prior and not model.family.positive
+    heavy = _loosely_held(model) and not model.family.positive
     return FromFit(fit, f"{name} in a fit by {fit.method}", fit.parameters[name].to_numpy(), heavy=heavy)
 
 
@@ -51,9 +54,14 @@ def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
         f"{'a new' if noise else 'the mean of'} {model.response} at {place}, by {fit.method}",
         predictive.mean()[0, :, 0],
         predictive if noise else None,
-        heavy=model.family.spreads_with_scale and (noise or not model.proper_prior or model.family.positive),
+        heavy=_loosely_held(model) or (model.family.spreads_with_scale and (noise or model.family.positive)),
         notes=(f"The prediction at {place} lies {lies} its fit's data.",) if lies else (),
     )
+
+
+def _loosely_held(model: BaseModel) -> bool:
+    """Whether the coefficients keep Student's tails: no prior cuts them, or it does so too far out to help."""
+    return model.family.spreads_with_scale and (not model.proper_prior or model.rows - model.size < FEW_DOF)
 
 
 def _checked(fit: object) -> Fit:

@@ -159,6 +159,12 @@ def test_three_rows_give_intervals_and_no_sd():
     json.dumps(result.to_dict(), allow_nan=False)
 
 
+def test_a_rate_passed_on_from_few_rows_has_no_mean():
+    log_k = uq.prediction_of(run().fit, {"T": 280}, noise=False)
+    assert uq.propagate("exp(log_k)", {"log_k": log_k}).table["mean"].isna().all()
+    assert uq.propagate("log_k", {"log_k": log_k}).table["sd"]["monte-carlo"] > 0
+
+
 def test_a_rate_beyond_the_floats_is_not_printed_as_zero():
     result = run(at=5)
     assert math.isnan(result.rates["median"][0])

@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,12 @@ def test_the_command_gives_pythons_numbers_and_prints_what_it_writes(cli):
     assert [row["upper"] for row in found["arrhenius"]["rates"]] == list(own.rates["upper"])
     saved = uq.split(uq.load("out/nuts.nc"), {"T_C": [-5, 25]})
     assert list(np.exp(saved["new_upper"])) == pytest.approx(list(own.rates["upper"]), rel=1e-6)
+
+
+def test_a_second_run_sets_aside_what_it_does_not_replace(cli, demo):
+    shutil.copytree(demo, "out")
+    cli(*DATA, *UNITS, "--methods", "laplace", "--no-report", "-o", "out")
+    assert sorted(path.name for path in Path("out").glob("*.stale")) == ["bootstrap.nc.stale", "report.html.stale"]
 
 
 def test_an_option_overrides_the_study_and_a_failed_reference_is_status_3(cli):
