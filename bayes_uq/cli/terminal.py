@@ -26,9 +26,7 @@ def width() -> int:
 def say(text: object = "", indent: int = 0, bullet: str = "") -> None:
     """A paragraph, wrapped between words only, so that a path can be copied."""
     first = " " * indent + bullet
-    wrapper = textwrap.TextWrapper(
-        width(), first, " " * len(first), break_long_words=False, break_on_hyphens=False
-    )
+    wrapper = textwrap.TextWrapper(width(), first, " " * len(first), break_long_words=False, break_on_hyphens=False)
     print(wrapper.fill(harmless(text)))
 
 

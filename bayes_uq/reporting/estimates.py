@@ -32,6 +32,11 @@ def split_section(result: Comparison) -> Section:
         )
         for name, other in others
     ]
+    if "total_entropy" in table:
+        entropies = {part: table[f"{part}_entropy"] for part in ("aleatoric", "epistemic", "total")}
+        content.append(
+            blocks.folded(f"The entropy by {first}, in nats", blocks.table(inputs | entropies, most=MOST_INPUTS))
+        )
     if len(fit := result.fits[first]) > 1 and fit.passed and result.model.inputs:
         ranked = next_measurements(fit.thinned(1000), result.at.iloc[:MOST_INPUTS].reset_index(drop=True))
         columns: dict[str, Any] = {
@@ -64,6 +69,7 @@ def _split_columns(table: pd.DataFrame, level: float) -> dict[str, Any]:
     columns: dict[str, Any] = (
         {"likeliest class": table["predicted"].fillna("")} if classes and "predicted" in table else {}
     )
+    columns = {"support": map(blocks.badge, table["support"].fillna("–"))} | columns
     columns |= {"probability" if classes else "mean": measured("mean")}
     columns |= {"aleatoric sd": measured("aleatoric_sd"), "epistemic sd": measured("epistemic_sd")}
     columns["epistemic share"] = map(_share, table["epistemic_share"])
@@ -75,9 +81,6 @@ def _split_columns(table: pd.DataFrame, level: float) -> dict[str, Any]:
             columns[f"{percent(level)} for {covers}"] = interval_texts(
                 table[f"{kind}_lower"], table[f"{kind}_upper"], table[sd].clip(lower=1e-3 * classes)
             )
-    if classes:
-        columns |= {f"{part} entropy (nats)": table[f"{part}_entropy"] for part in ("aleatoric", "epistemic")}
-    columns["support"] = map(blocks.badge, table["support"].fillna("–"))
     return columns | ({"note": table["note"]} if table["note"].any() else {})
 
 

@@ -117,9 +117,7 @@ def embed(drawn: Figure | Axes, alt: str) -> Picture:
             if _points(layer) > DENSE:
                 layer.set_rasterized(True)
     text = io.StringIO()
-    figure.savefig(
-        text, format="svg", dpi=RASTER_DPI, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    )
+    figure.savefig(text, format="svg", dpi=RASTER_DPI, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     if figure.canvas.manager is not None:
         from matplotlib import pyplot
 
@@ -143,8 +141,6 @@ def _plain_logarithms(axes: Axes) -> None:
         if isinstance(axis.get_major_formatter(), LogFormatter):
             low, high = sorted(axis.get_view_interval())
             digits = "1" if low <= 0 or high > 100 * low else "125" if high > 4 * low else "123456789"
-            plain = FuncFormatter(
-                lambda v, _, shown=digits: f"{v:g}" if f"{abs(v):e}"[0] in "0" + shown else ""
-            )
+            plain = FuncFormatter(lambda v, _, shown=digits: f"{v:g}" if f"{abs(v):e}"[0] in "0" + shown else "")
             axis.set_major_formatter(plain)
             axis.set_minor_formatter(NullFormatter() if digits == "1" else plain)

@@ -36,8 +36,8 @@ def fit_section(result: Comparison) -> Section:
         checks = pd.concat([table for table in (first.calibration, first.regions) if len(table)], ignore_index=True)
         content += [
             blocks.table(
-                pd.DataFrame(rows),
-                "Means a row, with standard errors. A higher log score is better, and a lower CRPS or Brier score.",
+                pd.DataFrame(rows, dtype=object),
+                "Means over the rows, with standard errors. A higher log score is better, and a lower CRPS or Brier score.",
             ),
             blocks.heading("Calibration by region"),
             blocks.pictures(

@@ -112,6 +112,8 @@ def _slices(result: Comparison, name: str, rows: pd.DataFrame, fitted: dict[str,
     kinds = support(model, rows)
     ends = (first.mean + np.multiply.outer([-2, 2], first.aleatoric))[..., kinds == "inside"]
     low, high = np.nanmin(np.append(ends, y)), np.nanmax(np.append(ends, y))
+    floor = 0.0 if model.family.positive or model.family.discrete else -np.inf
+    low = max(low, floor)
     limits = (-0.04, 1.04) if classes else (low - 0.15 * (high - low), high + 0.15 * (high - low))
     label = (
         model.response
@@ -124,13 +126,15 @@ def _slices(result: Comparison, name: str, rows: pd.DataFrame, fitted: dict[str,
     for method, curve in fitted.items():
         axes = panel(title=method, xlabel=name, ylabel=label)
         if len(outputs) == 1:
-            axes.plot(seen, y, ".", color=INK, markersize=3, alpha=0.35, markeredgewidth=0, rasterized=len(y) > 400)
+            axes.plot(seen, y, ".", color=INK, markersize=3.6, alpha=0.45, markeredgewidth=0, rasterized=len(y) > 400)
         lines = []
         for k in range(len(outputs)):
             tint = colour(method) if len(outputs) == 1 else CYCLE[k]
             bands = [] if classes else [(curve.aleatoric[k], 0.16)]
             for sd, alpha in [*bands, (curve.epistemic[k], 0.25 if classes and not levels else 0.45)]:
-                band = np.clip(curve.mean[k] + np.multiply.outer([-2, 2], sd), *((0, 1) if classes else limits))
+                band = np.clip(
+                    curve.mean[k] + np.multiply.outer([-2, 2], sd), max(floor, limits[0]), 1 if classes else limits[1]
+                )
                 if levels:
                     axes.vlines(
                         np.arange(len(x)) + 0.12 * (k - (len(outputs) - 1) / 2),
@@ -188,7 +192,7 @@ def _maps(result: Comparison) -> str:
     most = max(float(np.nanmax(curve.epistemic)) for curve in fitted.values()) or 1.0
     shown = []
     for part, label, top, shades in (
-        ("mean", what, 1.0, "PuOr_r" if two else "Greys"),
+        ("mean", what, 1.0, "PuOr_r" if two else "Greys_r"),
         ("epistemic", "epistemic sd", most, "Purples"),
     ):
         pictures = []

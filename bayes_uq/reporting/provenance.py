@@ -29,17 +29,12 @@ def provenance_section(fits: Iterable[Fit]) -> Section:
         blocks.code([*priors[:MOST_PRIORS], *more]),
         blocks.heading("Runs"),
         blocks.table(runs),
-        *(
-            blocks.note(f"Versions: {line}.")
-            for line in dict.fromkeys(_listed(f.versions) for f in fits)
-            if line
-        ),
+        *(blocks.note(f"Versions: {line}.") for line in dict.fromkeys(_listed(f.versions) for f in fits) if line),
     ]
     return Section("Model and provenance", content)
 
 
 def _listed(values: Mapping[str, Any]) -> str:
     return ", ".join(
-        f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
-        for key, value in values.items()
+        f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}" for key, value in values.items()
     )

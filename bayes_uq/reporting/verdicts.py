@@ -1,6 +1,7 @@
 """Findings, verdicts, and the evidence for them."""
 
 from collections.abc import Iterable, Mapping
+from textwrap import wrap
 
 import numpy as np
 import pandas as pd
@@ -138,16 +139,16 @@ def error_against_seconds(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) 
 
 @style()
 def _strip(grades: Mapping[str, Grade], title: str, part: str, measures: list[str]) -> Picture | None:
-    table = pd.concat(
-        [getattr(grade, part).assign(method=name) for name, grade in grades.items()], ignore_index=True
-    )
+    table = pd.concat([getattr(grade, part).assign(method=name) for name, grade in grades.items()], ignore_index=True)
     table = table[table["measure"].isin(measures) & table["tolerance"].notna()]
     if table.empty:
         return None
     worst = _worst_first(table)["quantity"].unique()[:MOST_DRAWN]
     table = table[table["quantity"].isin(worst)]
     quantities, centre = pd.Index(table["quantity"].unique()), float(measures != [SHIFT])
-    axes = panel((WIDE[0], 0.9 + len(quantities) * (0.12 + 0.04 * len(grades))))
+    labels = ["\n".join(wrap(short(name.removeprefix("the "), 100), 40)) for name in quantities]
+    pitch = max(0.12 + 0.04 * len(grades), 0.14 * (1 + max(label.count("\n") for label in labels)))
+    axes = panel((WIDE[0], 0.9 + len(quantities) * pitch))
     axes.set_title(title, loc="right")
     tolerance = table["tolerance"].iloc[0]
     axes.axvspan(centre - tolerance, centre + tolerance, color=PALE, alpha=0.6, linewidth=0)
@@ -156,7 +157,7 @@ def _strip(grades: Mapping[str, Grade], title: str, part: str, measures: list[st
         y = quantities.get_indexer(rows["quantity"]) + 0.7 * ((position + 0.5) / len(grades) - 0.5)
         axes.hlines(y, rows["floor_low"], rows["floor_high"], color=colour(name), alpha=0.3, linewidth=3)
         axes.plot(rows["value"], y, "o", markersize=4, color=colour(name), label=name)
-    axes.set_yticks(range(len(quantities)), [short(name.removeprefix("the "), 36) for name in quantities])
+    axes.set_yticks(range(len(quantities)), labels, fontsize=7.5)
     axes.set_ylim(len(quantities) - 0.4, -0.6)
     axes.figure.legend(loc="outside lower right", ncols=min(3, len(grades)), handletextpad=0.1, borderpad=0)
     return embed(axes, title)

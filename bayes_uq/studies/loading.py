@@ -84,9 +84,7 @@ def _study(values: dict[str, Any], path: Path) -> Study:
             raise InputError(f"{key} must be {expected}, not {value!r:.60}.")
     for key in ("data", "formula"):
         if key not in values:
-            raise InputError(
-                f'It has no {key}. A study needs data = "FILE" and formula = "y ~ x" above any table.'
-            )
+            raise InputError(f'It has no {key}. A study needs data = "FILE" and formula = "y ~ x" above any table.')
     for key in ("data", "test", "at"):
         if isinstance(values.get(key), str):
             values[key] = path.parent / values[key]

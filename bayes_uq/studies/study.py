@@ -95,9 +95,7 @@ class Study:
 
     def compare(self, model: BaseModel) -> "Comparison":
         names = self.method_names(model)
-        counts = {
-            name: self.members if name.endswith(("bootstrap", "ensemble")) else self.draws for name in names
-        }
+        counts = {name: self.members if name.endswith(("bootstrap", "ensemble")) else self.draws for name in names}
         return bayes_uq.compare(
             model,
             names,
