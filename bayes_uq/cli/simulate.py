@@ -4,13 +4,15 @@ import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from inspect import signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from bayes_uq.cli import options
 from bayes_uq.cli.terminal import say, show_findings
+from bayes_uq.errors import InputError
 
 
 def command(
@@ -44,22 +46,22 @@ def command(
     import bayes_uq as uq
     from bayes_uq import files
     from bayes_uq.reporting.page import MARKER
-    from bayes_uq.reporting.simulation import write_report
-    from bayes_uq.studies import load_study
+    from bayes_uq.studies import Study
 
-    folder, loaded = options.results_folder(output, f"{study.stem}-{design}"), load_study(study)
+    folder = options.results_folder(output, f"{study.stem}-{design}")
     if not no_report:
         files.check_writable(folder / "report.html", MARKER)
-    if at:
-        loaded = replace(loaded, at=options.rows_at(at))
-    given = options.given(replicates=replicates, draws=draws, level=level, seed=seed, precision=precision)
+    source, title, given = _read(study)
+    given |= options.given(replicates=replicates, draws=draws, level=level, seed=seed, precision=precision)
     given |= options.given(mean=mean, sd=sd, noise=noise, nu=nu, truth=None if truth is None else uq.load(truth))
-    given |= options.given(at=loaded.rows_at() if at else None, sizes=None if sizes is None else _sizes(sizes))
+    given |= options.given(sizes=None if sizes is None else _sizes(sizes))
+    if rows := options.rows_at(at):
+        given["at"] = replace(source if isinstance(source, Study) else Study(), at=rows).rows_at()
     if methods is not None:
         given["methods"] = [name.strip() for name in methods.split(",")]
     with _surviving_broken_pipes():
-        result = uq.simulate(loaded, design, output=folder, cores=cores, scheduler=scheduler, **given)
-    written = [folder / result.path.name, *([] if no_report else [write_report(result, folder / "report.html")])]
+        result = uq.simulate(source, design, output=folder, cores=cores, scheduler=scheduler, **given)
+    written = [folder / result.path.name, *([] if no_report else [uq.report(result, folder / "report.html", title)])]
     say(result.headline())
     if result.resumed:
         say(f"{result.resumed:,} of the replicates were done by an earlier run.")
@@ -68,6 +70,28 @@ def command(
     say(f"Wrote {' and '.join(map(str, written))}")
     if result.reference_failed:
         raise typer.Exit(options.REFERENCE_FAILED)
+
+
+def _read(path: Path) -> tuple[Any, str | None, dict[str, Any]]:
+    """A study or a model, its title, and options for `simulate`. An Arrhenius study has keys of its own."""
+    import bayes_uq as uq
+    from bayes_uq.propagation import studies
+    from bayes_uq.studies import load_study
+    from bayes_uq.studies.study import READING_KEYS
+
+    try:
+        rates = studies.read_study(path.expanduser(), studies.ARRHENIUS)
+    except InputError:
+        rates = {}
+    if not {"data", "temperature_unit"} <= rates.keys():
+        return load_study(path), None, {}
+    reading = {key: rates[key] for key in READING_KEYS if key in rates}
+    stated = {key: value for key, value in rates.items() if key in signature(uq.arrhenius).parameters}
+    data = uq.read_table(path.expanduser().parent / rates["data"], **reading)
+    fitted = uq.arrhenius(**stated | {"data": data, "methods": []}).comparison
+    methods = ["nuts", *rates["methods"]] if "methods" in rates else None
+    own = options.given(at=fitted.inputs, methods=methods, level=fitted.level, seed=rates.get("seed"))
+    return fitted.model, rates.get("title"), own
 
 
 def _sizes(text: str) -> list[float]:

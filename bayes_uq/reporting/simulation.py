@@ -173,7 +173,7 @@ def _ensemble_size(result: Simulation) -> list[Section]:
         "method": map(blocks.method_label, needed["method"]),
         "quantity": _names(needed),
         "endless ensemble": needed["limit"],
-        "members needed": [int(count) if pd.notna(count) else count for count in needed["members_needed"]],
+        "members needed": _with_errors(needed, "members_needed", "{:,.0f}".format),
     }
     rule = (
         f"For a root mean square error of {percent(precision)}. Beyond the largest ensemble that was tried, the error "

@@ -1,5 +1,7 @@
 """The figures of a simulation study. Each takes rows of its summary table."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -57,7 +59,7 @@ def coverage(rows: pd.DataFrame, level: float) -> Picture:
     for k, method in enumerate(methods):
         own = rows[rows["method"] == method].drop_duplicates("input").iloc[:MOST_INPUTS]
         places = np.arange(len(own)) + 0.7 * ((k + 0.5) / len(methods) - 0.5)
-        look = {"color": colour(method), "markersize": 3.5, "elinewidth": 1, "label": short(method, 22)}
+        look: Any = {"color": colour(method), "markersize": 3.5, "elinewidth": 1, "label": short(method, 22)}
         axes.errorbar(own["coverage"], places, xerr=2 * own["coverage_mcse"], fmt="o", **look)
     axes.set_yticks(range(len(inputs)), [short(label, 20) for label in inputs])
     axes.set(ylim=(len(inputs) - 0.5, -0.5), xlim=(max(-0.01, min(axes.get_xlim()[0], level - 0.1)), 1.005))
@@ -73,7 +75,9 @@ def split(rows: pd.DataFrame) -> Picture:
     axes = _against(rows, "rows", title, "sd")
     axes.axhline(rows["truth"].max(), color=PALE, linewidth=5, zorder=0)
     for (method, quantity), own in rows.groupby(["method", "quantity"], sort=False):
-        look = {"marker": ".", "label": short(method, 22)} if quantity.startswith(EPISTEMIC) else {"linestyle": "--"}
+        look: Any = (
+            {"marker": ".", "label": short(method, 22)} if quantity.startswith(EPISTEMIC) else {"linestyle": "--"}
+        )
         axes.plot(own["rows"], own["value"], color=colour(method), linewidth=1.1, **look)
     if (rows["value"] > 0).any():
         axes.set_yscale("log")
@@ -86,7 +90,7 @@ def distance(distances: pd.DataFrame, floors: pd.DataFrame) -> Picture:
     axes.figure.set_size_inches(WIDE)  # type: ignore[union-attr]
     axes.axhline(1, color=PALE, linewidth=5, zorder=0)
     for method, own in distances.groupby("method", sort=False):
-        look = {"color": colour(method), "marker": ".", "label": short(method, 22)}
+        look: Any = {"color": colour(method), "marker": ".", "label": short(method, 22)}
         axes.errorbar(own["rows"], own["value"], 2 * own["value_mcse"], **look)
         axes.plot("rows", "value", ":", data=floors[floors["method"] == method], color=colour(method), label="")
     axes.set_yscale("log")

@@ -77,7 +77,10 @@ class Calibration(Design):
         model = self.plan.model
         theta = model.sample_prior(1, rng)
         source = predicted(model, theta, model.data)
-        model = model.with_response(source.sample(rng)[0])
+        try:
+            model = model.with_response(source.sample(rng)[0])
+        except InputError:
+            raise InputError("The prior gave parameters so extreme that y overflowed, or was rounded to 0.") from None
         return Trial(model, self._values(model, theta, source.log_density(model.y).sum(axis=1))[0])
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:

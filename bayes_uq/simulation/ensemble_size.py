@@ -41,7 +41,8 @@ class EnsembleSize(Design):
     def __init__(self, plan: Plan, sizes: Any = MEMBERS, precision: float = PRECISION) -> None:
         if not isinstance(precision, Real) or not 0 < precision < 1:
             raise InputError(f"precision is a share between 0 and 1, such as 0.1, not {precision!r}.")
-        self.plan, self.precision = plan, float(precision)
+        self.plan = plan
+        self.precision: float = float(precision)
         self.sizes = checked_sizes(sizes, "members", limits.DRAWS)
         self.quantities = self.at_inputs("epistemic sd", plan.model.family.outputs)
         limits.DRAW_CELLS.check(self.sizes[-1] * max(plan.model.size, len(self.quantities)))
@@ -82,6 +83,8 @@ class EnsembleSize(Design):
         errors = table["relative_error"].to_numpy().reshape(len(self.sizes), -1)
         needed = table[["method", "quantity", "input", "limit"]].iloc[: errors.shape[1]]
         needed["members_needed"] = [members_needed(np.array(self.sizes), e, self.precision) for e in errors.T]
+        # A mean square from R normal errors is off by sqrt(2 / R) of itself, and the members follow it.
+        needed["members_needed_mcse"] = needed["members_needed"] * np.sqrt(2 / each.count[-len(needed) :, 0])
         findings = [
             f"{name}: {self._finding(table[table['method'] == name], rows, counts.loc[name])}"
             for name, rows in needed.groupby("method", sort=False)
@@ -99,7 +102,8 @@ class EnsembleSize(Design):
             f"{smallest['relative_bias'].median():+.0%} and scatters by "
             f"{(smallest['scatter'] / smallest['mean']).median():.0%} of its mean (medians over the inputs). "
             "A root mean square error of "
-            f"{percent(self.precision)} takes about {worst['members_needed']:,.0f} members, for the "
+            f"{percent(self.precision)} takes {worst['members_needed']:,.0f} ± "
+            f"{worst['members_needed_mcse']:,.0f} members, for the "
             f"{in_words(worst)}, which needs the most."
         )
 

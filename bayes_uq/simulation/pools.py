@@ -1,5 +1,6 @@
 """Where replicates run: in this process, in joblib's process pool, or on a Dask cluster."""
 
+import logging
 import os
 import signal
 import sys
@@ -143,6 +144,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
         return
     try:
         from distributed import Client
+        from distributed.comm import get_address_host
     except ImportError:
         raise InputError("A Dask cluster needs the extra 'dask': pip install 'bayes-uq[dask]'.") from None
     if isinstance(scheduler, Client):
@@ -155,14 +157,20 @@ def connected(scheduler: Any) -> Iterator[Any]:
     if not isinstance(address, str) or not address.strip():
         raise InputError(f"The scheduler is {example}, or a Dask client or cluster, not {scheduler!r}.")
     try:
+        get_address_host(address)  # a client that fails on a malformed address hangs while it is cleared away
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {address!r}: {error}. Start one with `dask scheduler` and give "
             f"{example}, or leave the scheduler out to use this machine's cores."
         ) from None
-    with closing(client):
+    try:
         yield client
+    finally:
+        log = logging.getLogger("distributed.client")  # closing after a lost connection logs a traceback
+        disabled, log.disabled = log.disabled, True
+        client.close()
+        log.disabled = disabled
 
 
 @contextmanager

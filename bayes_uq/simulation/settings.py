@@ -13,6 +13,7 @@ from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.limits import DRAW_CELLS, Limit
 from bayes_uq.methods import registry
+from bayes_uq.modelling.base import BaseModel
 from bayes_uq.simulation import worker
 from bayes_uq.simulation.calibration import Calibration
 from bayes_uq.simulation.coverage import Coverage
@@ -24,6 +25,8 @@ from bayes_uq.wording import tails
 
 DESIGNS: dict[str, type[Design]] = {d.name: d for d in (Calibration, Coverage, SampleSize, EnsembleSize)}
 USUAL_DRAWS = 2000  # at most; with half as many, NUTS fails R-hat by chance so often that nothing is saved
+# Where the parameters are not identified, a fit is a long search, so there are fewer replicates and members.
+COSTLY_FEWER, COSTLY_MEMBERS = 5, 40  # it takes 39 members to hold a 95% interval
 REPLICATES = Limit("replicates", 1_000_000)
 INPUTS = Limit("inputs in a simulation study", 200)
 TABLE_ROWS = Limit("rows for replicates.csv (replicates times methods, sizes and quantities)", 200_000_000)
@@ -38,15 +41,20 @@ def prepared(source: Any, name: str, given: dict[str, Any]) -> tuple[Design, int
     kind, study = DESIGNS[name], source if isinstance(source, Study) else Study()
     for key in sorted(given.keys() - {*COMMON, *_accepted(kind)}):
         raise unknown(f"option of the design {name} called", key, [*COMMON, *_accepted(kind)])
+    if "draws" in given and kind is EnsembleSize:
+        raise InputError("The design ensemble-size takes its numbers of members from sizes, not from draws.")
     stated = _stated(study.simulation, kind)
     if given.keys() & {"truth", "mean"}:
         stated = {key: value for key, value in stated.items() if key not in TRUTH}
     options = stated | given
     if "tolerance" in _accepted(kind):
         options.setdefault("tolerance", study.tolerance)
-    replicates = whole("replicates", options.get("replicates", kind.replicates), 2)
+    model = study.model() if source is study else registry.as_model(source)
+    model.require_predictions()
+    usual = kind.replicates if model.identified else kind.replicates // COSTLY_FEWER
+    replicates = whole("replicates", options.get("replicates", usual), 2)
     REPLICATES.check(replicates)
-    plan = _plan(study.model() if source is study else registry.as_model(source), study, kind, options)
+    plan = _plan(model, study, kind, options)
     with np.errstate(all="ignore"):
         design = kind(plan, **{key: value for key, value in options.items() if key not in COMMON})  # type: ignore[call-arg]
     TABLE_ROWS.check(replicates * len(design.cells) * len(design.quantities))
@@ -80,7 +88,7 @@ def _stated(table: Mapping[str, Any], kind: type[Design]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if key in keys[kind.name]} | dict(table.get(kind.name, {}))
 
 
-def _plan(model: Any, study: Study, kind: type[Design], options: dict[str, Any]) -> Plan:
+def _plan(model: BaseModel, study: Study, kind: type[Design], options: dict[str, Any]) -> Plan:
     asked = options.get("methods")
     if asked is not None:
         asked = list(asked) if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
@@ -89,26 +97,28 @@ def _plan(model: Any, study: Study, kind: type[Design], options: dict[str, Any])
     methods = tuple(dict.fromkeys(kind.methods(study.method_names(model), asked)))
     if not methods:
         raise InputError(f"There is no method to study. The choices are {listing(registry.METHODS)}.")
-    if "draws" in options and kind is EnsembleSize and "draws" not in study.simulation:
-        raise InputError("The design ensemble-size takes its numbers of members from sizes, not from draws.")
     inputs = Inputs.of(model, options["at"] if "at" in options else study.rows_at())
     INPUTS.check(len(inputs.shown))
     if not inputs.complete.all():
         raise InputError(f"Input {np.argmin(inputs.complete) + 1} has an empty cell. Fill it in or leave it out.")
     level, seed = options.get("level", study.level), registry.checked_seed(options.get("seed", study.seed))
     tails(level)
-    draws, settings = _draws(methods, options.get("draws", {}), study), _settings(methods, options.get("settings", {}))
+    draws, settings = (
+        _draws(methods, options.get("draws", {}), study, model),
+        _settings(methods, options.get("settings", {})),
+    )
     return Plan(model, methods, draws, settings, inputs, float(level), seed)
 
 
-def _draws(methods: tuple[str, ...], given: Any, study: Study) -> dict[str, int]:
+def _draws(methods: tuple[str, ...], given: Any, study: Study, model: BaseModel) -> dict[str, int]:
     given = given if isinstance(given, Mapping) else dict.fromkeys(methods, given)
     for name in given:
         registry.method_named(name)
 
     def usual(name: str) -> int:
         stated = study.members if is_ensemble(name) else study.draws
-        return min(registry.method_named(name).draws, USUAL_DRAWS) if stated is None else stated
+        most = COSTLY_MEMBERS if is_ensemble(name) and not model.identified else USUAL_DRAWS
+        return min(registry.method_named(name).draws, most) if stated is None else stated
 
     return {name: registry.checked_draws(given.get(name, usual(name))) for name in methods}
 

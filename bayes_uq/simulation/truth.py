@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from bayes_uq.analysis.inputs import with_dates
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing
 from bayes_uq.families import Family
@@ -119,7 +120,7 @@ def _fitted(model: BaseModel, truth: Any) -> tuple[Source, str]:
     theta = fit.draws.mean(axis=0, keepdims=True) if other.identified else fit.draws[-1:]
 
     def source(frame: pd.DataFrame) -> Predictive:
-        return predicted(other, theta, frame if other is model else other.new_rows(frame)[0])
+        return predicted(other, theta, frame if other is model else other.new_rows(with_dates(model, frame))[0])
 
     where = "the posterior mean" if other.identified else "one draw"
     return source, f"{'; '.join(other.statement())}, at {where} by {fit.method}"

@@ -43,3 +43,9 @@ def test_bad_input_and_a_failed_reference_have_their_exit_statuses(models, tmp_p
     assert run([*command, "--design", "coverge"]) == 2
     assert "Did you mean 'coverage'" in capsys.readouterr().err
     assert run([*command, "--methods", "nuts", "--draws", "40", "--replicates", "2"]) == 3
+
+
+def test_an_arrhenius_study_can_be_simulated(models, tmp_path):
+    options = ["--design", "coverage", "--replicates", "2", "--cores", "1", "--no-report", "-o", str(tmp_path)]
+    assert run(["simulate", str(models / "arrhenius.toml"), *options]) == 0
+    assert set(pd.read_csv(tmp_path / "replicates.csv")["input"]) == {"T_C = 5", "T_C = 25", "T_C = 65"}

@@ -202,6 +202,7 @@ def test_a_study_file_sets_options_for_all_designs_or_for_one(models, tmp_path):
         ("calibration", {"at": {"x": [1, None], "se": [1, 1]}}, "Input 2 has an empty cell"),
         ("calibration", {"cores": 0}, "cores is a whole number"),
         ("calibration", {"cores": 2, "scheduler": "tcp://127.0.0.1:1"}, "not both"),
+        ("calibration", {"scheduler": "tcp://127.0.0.1:port"}, "Cannot reach a Dask scheduler"),
         ("coverage", {"mean": "x"}, "needs an sd"),
         ("coverage", {"sd": 1}, "no mean"),
         ("coverage", {"mean": "z", "sd": 1}, "'z'"),
