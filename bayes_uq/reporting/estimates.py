@@ -24,7 +24,10 @@ def split_section(result: Comparison) -> Section:
     shown = result.at.iloc[:, :MOST_COLUMNS]
     inputs = {f"{name} ": list(map(cell_text, column)) for name, column in shown.items()}
     (first, table), *others = result.splits.items()
-    caption = f"By {first}, with Monte Carlo errors. Aleatoric is the noise in y; epistemic is what the data leave unknown. The two variances add up."
+    caption = (
+        f"By {first}, with Monte Carlo errors. Aleatoric is the noise in y; epistemic is what the data leave "
+        "unknown. The two variances add up."
+    )
     content = [blocks.table(inputs | _split_columns(table, result.level), caption, MOST_INPUTS)]
     content += [
         blocks.folded(
@@ -50,7 +53,10 @@ def split_section(result: Comparison) -> Section:
             "over all these inputs": map(_share, ranked["reduction"]),
             "at that input": map(_share, ranked["local_reduction"]),
         }
-        caption = "The share of the epistemic variance that one more observation there would remove, if the model holds there."
+        caption = (
+            "The share of the epistemic variance that one more observation there would remove, if the model "
+            "holds there."
+        )
         content += [blocks.heading("Where to measure next"), blocks.table(columns, caption)]
     return Section("The split", content)
 

@@ -37,7 +37,8 @@ def fit_section(result: Comparison) -> Section:
         content += [
             blocks.table(
                 pd.DataFrame(rows, dtype=object),
-                "Means over the rows, with standard errors. A higher log score is better, and a lower CRPS or Brier score.",
+                "Means over the rows, with standard errors. A higher log score is better, and a lower CRPS "
+                "or Brier score.",
             ),
             blocks.heading("Calibration by region"),
             blocks.pictures(
@@ -45,7 +46,11 @@ def fit_section(result: Comparison) -> Section:
                     _regions(first, measure, checks)
                     for measure in (first.regions if len(first.regions) else checks)["measure"].unique()[:MOST_MEASURES]
                 ),
-                caption=f"Held-out rows under {first.method}. The dot is the observed share, and the bar the expected one with 2 standard errors. A red cross misses by more than chance allows among this many regions.",
+                caption=(
+                    f"Held-out rows under {first.method}. The dot is the observed share, and the bar the expected "
+                    "one with 2 standard errors. A red cross misses by more than chance allows among this many "
+                    "regions."
+                ),
             ),
             blocks.folded("The figures by region", blocks.table(checks.drop(columns=["input", "chance"]))),
         ]
@@ -81,7 +86,10 @@ def priors_section(fit: Fit) -> Section:
         if fit.passed:
             with warnings.catch_warnings(action="ignore"):
                 table = prior_sensitivity(fit).nlargest(MOST_SENSITIVE, "prior").reset_index()
-            caption = f"Power-scaling: how far a posterior moves when the prior, or the likelihood, is strengthened a little. From {SENSITIVE} up, the prior matters. The most sensitive come first."
+            caption = (
+                "Power-scaling: how far a posterior moves when the prior, or the likelihood, is strengthened a "
+                f"little. From {SENSITIVE} up, the prior matters. The most sensitive come first."
+            )
             content.append(
                 blocks.table(
                     table.round(3)

@@ -19,7 +19,7 @@ from bayes_uq.reporting.figures import Picture, embed, panel, short, style
 from bayes_uq.reporting.page import Section
 
 GRID, MAP_GRID, BEYOND = 90, 36, 0.15
-MOST_DRAWS, MOST_POINTS, MOST_PANELS, MOST_MAPS, MOST_LEVELS, MOST_CLASSES = 1000, 1000, 24, 6, 12, 8
+MOST_DRAWS, MOST_POINTS, MOST_PANELS, MOST_MAPS, MOST_LEVELS, MOST_CLASSES = 1000, 1000, 24, 8, 12, 8
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def _reading(model: BaseModel, drawn: int) -> str:
         )
     else:
         text = (
-            "The line is the mean. The dark band is 2 epistemic sds to each side: what more data would shrink. The pale "
+            "The line is the mean. The dark band is 2 epistemic sds to each side: what more data would "
+            "shrink. The pale "
             "band is 2 aleatoric sds: the noise, which stays. The split table has the exact intervals."
         )
     text += f" Shading marks inputs in a gap or outside the data. Each panel uses up to {MOST_DRAWS:,} draws."
@@ -72,7 +73,10 @@ def _reading(model: BaseModel, drawn: int) -> str:
             f"{name} = {cell_text(column.iloc[0])}"
             for name, column in list(with_dates(model, typical_row(model)).items())[:MOST_LEVELS]
         )
-        text += f" One input varies while the others stay at typical values ({held}); the dots are rows at any values of those."
+        text += (
+            f" One input varies while the others stay at typical values ({held}); the dots are rows at any values "
+            "of those."
+        )
     return text + (f" The first {drawn} of {len(model.inputs)} inputs are drawn." if drawn < len(model.inputs) else "")
 
 
@@ -223,7 +227,8 @@ def _maps(result: Comparison) -> str:
             pictures.append(embed(axes, f"A map of {label}, by {method}"))
         shown += pictures
     caption = (
-        "First the probability, then its epistemic sd, on one scale for all methods. Beyond the dashed line the inputs lie "
+        "First the probability, then its epistemic sd, on one scale for all methods. Beyond the dashed line "
+        "the inputs lie "
         f"outside the data, however sure the model seems. Each map uses up to {MOST_DRAWS:,} draws."
     )
     return blocks.pictures(*shown, caption=caption)

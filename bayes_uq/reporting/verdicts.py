@@ -48,7 +48,8 @@ def verdict_table(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Marku
         caption = (
             f"A method agrees when its means are within {grade.tolerance.mean:g} reference sd and its sds within "
             f"{percent(grade.tolerance.sd)}, allowing for Monte Carlo error. Errors are in units of that tolerance; "
-            "the noise floor is what an exact sampler could show by chance. Verdicts judge the computation, not the model."
+            "the noise floor is what an exact sampler could show by chance. Verdicts judge the computation, "
+            "not the model."
         )
     return blocks.table(pd.DataFrame(rows, dtype=object), caption)
 
@@ -60,8 +61,9 @@ def evidence_section(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Se
     content = [
         blocks.pictures(
             error_against_seconds(fits, graded),
-            caption="Lower and further left is better. A dot is a method's largest graded error, and the tick joined to "
-            "it is its noise floor: a dot below its tick cannot be told from an exact sampler. Seconds include any compiling.",
+            caption="Lower and further left is better. A dot is a method's largest graded error, and the tick "
+            "joined to it is its noise floor: a dot below its tick cannot be told from an exact sampler. "
+            "Seconds include any compiling.",
         )
     ]
     strips = [
