@@ -70,8 +70,18 @@ def pack(design: Design) -> Parcel:
     return Parcel(hashlib.sha256(content).hexdigest(), versions(), content)
 
 
+@dataclass
+class _Unpacked:
+    design: Design
+    methods: dict[str, registry.Method]
+    warm: bool = False
+
+
+_FIRST_BATCH = threading.Lock()
+
+
 @lru_cache(maxsize=2)
-def _unpacked(parcel: Parcel) -> tuple[Design, dict[str, registry.Method]]:
+def _unpacked(parcel: Parcel) -> _Unpacked:
     """Kept between batches, and with it whatever the model has compiled."""
     for name, here in versions().items():
         if here != parcel.versions[name]:
@@ -80,15 +90,20 @@ def _unpacked(parcel: Parcel) -> tuple[Design, dict[str, registry.Method]]:
                 "Install the same versions everywhere, or the results would depend on the worker."
             )
     try:
-        return cloudpickle.loads(parcel.content)
+        return _Unpacked(*cloudpickle.loads(parcel.content))
     except ImportError as error:
         raise InputError(f"A worker cannot load the study: {error}. Install that there too.") from None
 
 
 def run_parcel(parcel: Parcel, indices: Sequence[int]) -> Done:
-    design, methods = _unpacked(parcel)
-    registry.METHODS.update(methods)
-    return run(design, indices)
+    """A process does its first batch alone, so that its other threads find everything loaded and compiled."""
+    with _FIRST_BATCH:
+        study = _unpacked(parcel)
+        registry.METHODS.update(study.methods)
+        if not study.warm:
+            study.warm = bool(indices)
+            return run(study.design, indices)
+    return run(study.design, indices)
 
 
 def run(design: Design, indices: Sequence[int]) -> Done:
