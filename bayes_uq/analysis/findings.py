@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from bayes_uq.analysis.evidence import ADVERSE
+from bayes_uq.analysis.grades import Grade
 from bayes_uq.analysis.split import ADVICE
 from bayes_uq.methods.result import Fit
 from bayes_uq.wording import number, percent
@@ -41,27 +43,23 @@ def reference_line(reference: Fit | None) -> str:
 
 
 def _computation(result: "Comparison") -> list[str]:
-    sentences = [reference_line(result.reference)]
+    sentences, graded = [reference_line(result.reference)], result.reference is not None and result.reference.passed
+    if graded and result.grades and not result.model.identified:
+        sentences.append("The weights are not identified, so only predictions are graded.")
     for name, fit in result.fits.items():
-        grade = result.grades.get(name)
-        if grade and result.reference is not None and result.reference.passed:
-            verdicts = f"parameters {_phrase(grade.parameters)}, predictions {_phrase(grade.predictions)}."
-            adverse = [
-                f"{grade.worst[part]}" for part in ("parameters", "predictions") if _is_adverse(getattr(grade, part))
-            ]
-            worst = [adverse[0][0].upper() + adverse[0][1:] + "."] if adverse else []
-            sentences.append(" ".join([f"{name}: {verdicts}", *worst, *grade.reasons, *fit.notes]))
+        if graded and name in result.grades:
+            sentences.append(" ".join([*_verdicts(result.grades[name]), *fit.notes]))
         elif fit.notes or (fit is not result.reference and not fit.passed):
             sentences.append(" ".join([f"{fit.headline()}.", *fit.notes]))
     return sentences + [f"{name} does not apply. {reason}" for name, reason in result.skipped.items()]
 
 
-def _phrase(verdict: str) -> str:
-    return "agree" if verdict == "agrees" else verdict
-
-
-def _is_adverse(verdict: str) -> bool:
-    return verdict not in ("agrees", "inconclusive", "not assessable")
+def _verdicts(grade: Grade) -> list[str]:
+    """The verdicts that could be given, the figure behind the first adverse one, and the reasons."""
+    given = {part: getattr(grade, part) for part in grade.worst}
+    phrases = [f"{part} {'agree' if verdict == 'agrees' else verdict}" for part, verdict in given.items()]
+    worst = [f"W{grade.worst[part][1:]}." for part, verdict in given.items() if verdict in ADVERSE]
+    return [f"{grade.method}: {', '.join(phrases) or 'not assessable'}.", *worst[:1], *grade.reasons]
 
 
 def _model(result: "Comparison") -> list[str]:

@@ -22,8 +22,6 @@ def caveats(fit: Fit, reference: Fit) -> list[str]:
         found.append("The reference has no chains to check, so it is taken on trust.")
     if fit.model.prior_lines() != reference.model.prior_lines():
         found.append("The two fits have different priors, so part of any difference comes from those.")
-    if not reference.model.identified:
-        found.append("The weights are not identified, so only predictions are graded.")
     return found
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.calibration import by_region, calibration
+from bayes_uq.analysis.calibration import FEWEST_ROWS, by_region, calibration
 from bayes_uq.analysis.pointwise import pointwise
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import InputError, NotApplicable
@@ -40,6 +40,8 @@ class Scores:
         """What the held-out rows say of the model, a sentence each."""
         checks = pd.concat([table for table in (self.calibration, self.regions) if len(table)])
         misses = checks[checks["flagged"]].sort_values("chance")
+        if misses.empty and len(self.pointwise) < FEWEST_ROWS:
+            return [f"{len(self.pointwise)} held-out rows are too few to show whether the model fits.", *self.notes]
         if misses.empty:
             scope = (
                 "overall and in each region of the inputs"

@@ -44,7 +44,7 @@ class Binomial(Family):
         return y, known - y, gammaln(known + 1) - gammaln(y + 1) - gammaln(known - y + 1)
 
     def location(self, y: Array, known: Array, offset: Array) -> Location:
-        return Location(np.log((y + 0.5) / (known - y + 0.5)) - offset, -float(offset.mean()), 1.0)
+        return Location(np.log((y + 0.5) / (known - y + 0.5)) - offset, 0.0 - float(offset.mean()), 1.0)
 
     def boundary(self, y: Array, known: Array) -> Array | None:
         return np.stack([y < known, y > 0])

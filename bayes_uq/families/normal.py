@@ -1,5 +1,6 @@
 """The normal and lognormal families: predictors mu and log sigma."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -96,6 +97,11 @@ class Measured(Normal):
 
     def check(self, y: Array, known: Array) -> None:
         self._require(known > 0, known, "positive standard errors")
+
+    def location(self, y: Array, known: Array, offset: Array) -> Location:
+        """By chance y can scatter far less than its errors, and a prior scaled to that alone would be strong."""
+        plain = linear_location(y - offset)
+        return replace(plain, unit=float(np.hypot(plain.working.std(), np.sqrt(np.mean(np.square(known))))))
 
     def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
         # The data cannot tell a tiny sigma from 0, so a prior wide in log sigma would pile up there.

@@ -8,8 +8,8 @@ than a second importing ArviZ and matplotlib.
 import importlib.machinery
 import importlib.util
 import sys
+import threading
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from bayes_uq.numerics.native import entry_point
 from bayes_uq.numerics.products import copy
 from bayes_uq.progress import progress
 from bayes_uq.threads import cores
+
+_LOADING = threading.Lock()
 
 POLL = 0.1  # seconds between looks at Ctrl-C and at the progress
 # nutpie's statistics under the names that ArviZ looks for
@@ -34,14 +36,15 @@ STATISTICS = {
 }
 
 
-@cache
 def _library() -> Any:
     name = "nutpie._lib"
-    if name not in sys.modules:
-        package: Any = importlib.util.find_spec("nutpie")
-        spec: Any = importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations)
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
+    with _LOADING:
+        if name not in sys.modules:
+            package: Any = importlib.util.find_spec("nutpie")
+            spec: Any = importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations)
+            module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            sys.modules[name] = module
     return sys.modules[name]
 
 

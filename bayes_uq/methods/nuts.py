@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from bayes_uq.methods.checks import CHAINS, ESS_LIMIT, Check, at_least, sampler_
 from bayes_uq.methods.result import Fit
 from bayes_uq.methods.whitening import Whitening
 from bayes_uq.modelling.base import BaseModel, Effort, Stretch
+
+# A standard normal turns back after pi, which three such steps just pass. Longer ones cost the tails their ESS.
+NEAR_NORMAL: dict[str, Any] = {"exact_normal_trajectory": True, "max_step_size": 1.2}
 
 
 def nuts(
@@ -81,6 +85,7 @@ def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Ef
             adaptation="LowRank" if effort.low_rank else "Diag",
             target_accept=effort.target_accept,
             maxdepth=effort.max_depth,
+            **(NEAR_NORMAL if effort.near_normal else {}),
         )
     except RuntimeError as error:
         raise NotApplicable(f"NUTS could not run on this model: {str(error).splitlines()[0]}") from None

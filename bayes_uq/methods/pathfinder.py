@@ -13,7 +13,8 @@ from bayes_uq.modelling.base import BaseModel
 def pathfinder(model: BaseModel, draws: int, rng: np.random.Generator, paths: int = 4) -> Fit:
     """Its draws are already resampled by PSIS, so they have no density of their own."""
     try:
-        from pymc_extras.inference import fit_pathfinder
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            from pymc_extras.inference import fit_pathfinder
     except ImportError:
         raise NotApplicable("Pathfinder needs pymc-extras: install bayes_uq with its extra 'pathfinder'.") from None
     stated, chatter = model.to_pymc(), logging.getLogger("pymc_extras")

@@ -62,10 +62,11 @@ class Effort:
     thin: int = 1  # run this many times as long, and keep the same number of draws
     low_rank: bool = False
     stretched: bool = True
+    near_normal: bool = False  # integrate the Gaussian part exactly, which allows longer steps
     rotated: bool = True  # false to use only the sds of the Laplace fit, and not its correlations
 
 
-QUICK = Effort(150, 0.8)  # enough where the Laplace fit has whitened the posterior
+QUICK = Effort(100, 0.8, near_normal=True)  # enough where the Laplace fit has whitened the posterior
 CAREFUL = (
     Effort(600, 0.95, thin=2),
     Effort(1500, 0.99, max_depth=12, thin=4, low_rank=True, stretched=False),
@@ -229,9 +230,9 @@ class BaseModel(ABC):
     def to_pymc(self) -> Any:
         """The same model in plain PyMC."""
 
+    @abstractmethod
     def from_pymc(self, values: dict[str, Array]) -> Array:
         """(draw, size) theta from the (draw, ...) values of the variables of `to_pymc`."""
-        raise NotApplicable("This kind of model cannot take draws back from PyMC.")
 
     @abstractmethod
     def statement(self) -> list[str]:

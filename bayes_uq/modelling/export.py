@@ -1,12 +1,13 @@
 """State a formula model in plain PyMC."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 from bayes_uq.modelling.names import variable_names
+from bayes_uq.modelling.tabular import TabularModel
 
 if TYPE_CHECKING:
     from bayes_uq.modelling.formula import Model
@@ -36,11 +37,15 @@ def to_pymc(model: "Model", with_theta: bool = False) -> pm.Model:
             for j in np.flatnonzero(~direct[predictor.span]):
                 pm.Deterministic(names[predictor.span][j], coefficients[j])
             eta.append(pt.dot(model.table.matrix(k), theta[predictor.span]))
-        eta[0] += model.offset_of(model.data)
-        name, arguments = model.family.pymc(eta, model.known)
-        y = model.y.astype(np.int64) if model.family.discrete else model.y
-        if model.weights is None:
-            getattr(pm, name)(response, **arguments, observed=y)
-        else:
-            pm.Potential(response, model.weights * pm.logp(getattr(pm, name).dist(**arguments), y))
+        observe(model, response, eta)
     return stated
+
+
+def observe(model: TabularModel, name: str, eta: list[Any]) -> None:
+    """Add the likelihood to the current PyMC model, given the predictors without their offset."""
+    distribution, arguments = model.family.pymc([eta[0] + model.offset_of(model.data), *eta[1:]], model.known)
+    y = model.y.astype(np.int64) if model.family.discrete else model.y
+    if model.weights is None:
+        getattr(pm, distribution)(name, **arguments, observed=y)
+    else:
+        pm.Potential(name, model.weights * pm.logp(getattr(pm, distribution).dist(**arguments), y))

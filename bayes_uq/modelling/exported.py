@@ -42,11 +42,15 @@ class ExportedModel(GraphModel, Model):
         raise NotApplicable("A model that is fitted through PyMC cannot be moved to other rows.")
 
     def user_axes(self) -> Array:
-        """PyMC holds the default priors' orthogonal coordinates, and then each parameter with a prior of its own."""
-        direct, axes = np.array(self.prior.direct), np.eye(self.size)
-        count = int((~direct).sum())
+        """PyMC holds the default priors' orthogonal coordinates, and then each parameter with a prior of its own.
+
+        Moving one of the latter moves the former too; where PyMC transforms it, by the slope at the mode.
+        """
+        direct, axes, steps = np.array(self.prior.direct), np.eye(self.size), 1e-4 * np.eye(self.size)
+        count, mode = int((~direct).sum()), self.mode.theta
+        moves = (self._orthogonal(mode + steps) - self._orthogonal(mode - steps)) @ self.prior.matrix[direct].T / 2e-4
         in_user = (self.prior.matrix @ Model.user_axes(self))[~direct]
-        axes[:count, :count] = in_user[:, ~direct]
+        axes[:count] = np.hstack([in_user[:, ~direct], in_user[:, direct] * np.diag(moves[count:])])
         return axes
 
     def coordinate_names(self) -> tuple[str, ...]:

@@ -230,11 +230,6 @@ class Model(TabularModel):
             products += scores.T @ scores
         return products
 
-    def with_response(self, y: Array) -> Self:
-        other = super().with_response(y)
-        self.family.check(other.y, self.known)
-        return other
-
     def with_rows(self, positions: Array) -> Self:
         return self._with_rows(positions, table=self.table.taken(positions))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -33,7 +34,7 @@ class PymcModel(GraphModel):
     source_data: bytes | None = None  # the table that a file's function was given, as Parquet
 
     def __init__(self, model: pm.Model) -> None:
-        self.graphs = graphs = Graphs(model.copy())
+        self.graphs = graphs = Graphs(_copy(model))
         self.size, stated = len(graphs.start), graphs.model
         limits.PARAMETERS.check(self.size)
         self.response = " and ".join(rv.name for rv in stated.observed_RVs) or "no observed variable"
@@ -129,7 +130,7 @@ class PymcModel(GraphModel):
     def to_pymc(self) -> pm.Model:
         if self.weights is not None or not np.array_equal(self._data()[1], self.graphs.y):
             raise NotApplicable("A PyMC model on reweighted or simulated rows is not stated in PyMC again.")
-        return self.graphs.model.copy()
+        return _copy(self.graphs.model)
 
     def from_pymc(self, values: dict[str, Array]) -> Array:
         return self.graphs.theta_of(values)
@@ -170,6 +171,11 @@ class PymcModel(GraphModel):
         if not np.allclose(model._signature(), record.settings["signature"], rtol=1e-9, equal_nan=True):
             raise InputError("The model that was named is not the one that was fitted: its log density differs.")
         return model
+
+
+def _copy(model: pm.Model) -> pm.Model:
+    """PyMC's own `copy` reorders the variables and refuses initial values."""
+    return cloudpickle.loads(cloudpickle.dumps(model))
 
 
 def _coords(model: pm.Model, name: str, shape: tuple[int, ...]) -> dict[str, Any]:

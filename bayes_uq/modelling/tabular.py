@@ -109,6 +109,11 @@ class TabularModel(BaseModel):
         self.family.check(y, self.known_of(frame))
         return frame, y, int((~complete).sum())
 
+    def with_response(self, y: Array) -> Self:
+        other = super().with_response(y)
+        self.family.check(other.y, self.known)
+        return other
+
     def _with_rows(self, positions: Array, **attributes: Any) -> Self:
         rows = {"data": self.data.iloc[positions].reset_index(drop=True), "y": self.y[positions]}
         rows |= {"known": self.known[positions], "weights": None if self.weights is None else self.weights[positions]}

@@ -4,6 +4,7 @@ Numba's disk cache misses when one compiled function is handed to another. So en
 of 64-bit integers (counts and addresses), and call each other by address: each compiles once, ever.
 """
 
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -20,6 +21,8 @@ type Pointer = Any  # a C pointer inside compiled code
 
 DOUBLE = 8  # bytes
 CACHE_LINE = 64
+
+_BUILDING = threading.Lock()
 
 # Fused multiply-adds are allowed everywhere and reordering only in sums. NaN and inf keep their meaning.
 _EXACT = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -41,7 +44,11 @@ def entry_point(function: Callable[..., int]) -> Callable[[], int]:
         signature = types.int64(*[types.int64] * function.__code__.co_argcount)
         return numba.cfunc(signature, cache=True, **_EXACT)(function)
 
-    return lambda: int(build().address)
+    def address_of() -> int:
+        with _BUILDING:  # built twice, the copy that the cache drops would leave a dead address
+            return int(build().address)
+
+    return address_of
 
 
 def address(array: Array | None) -> int:

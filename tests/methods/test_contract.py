@@ -5,9 +5,8 @@ import pytest
 
 import bayes_uq as uq
 
-METHODS = (
-    ["nuts", "laplace", "bootstrap", "two-stage-bootstrap", "bayesian-bootstrap", "parametric-bootstrap", "meanfield", "fullrank"]
-)
+BOOTSTRAPS = ["bootstrap", "two-stage-bootstrap", "bayesian-bootstrap", "parametric-bootstrap"]
+METHODS = ["nuts", "laplace", "meanfield", "fullrank", *BOOTSTRAPS]
 
 
 @pytest.fixture(scope="module")

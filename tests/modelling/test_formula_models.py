@@ -171,3 +171,9 @@ def test_a_random_formula_either_fits_or_is_refused(table, response, rest, first
 def test_a_model_survives_pickling(each_model):
     copy = pickle.loads(pickle.dumps(each_model))
     np.testing.assert_array_equal(uq.fit(copy, draws=100).theta, uq.fit(each_model, draws=100).theta)
+
+
+def test_the_default_prior_stays_weak_where_y_scatters_less_than_its_known_errors():
+    data = {"x": np.arange(5.0), "y": [0, 0.003, -0.002, 0.001, -0.001], "se": 0.1}
+    slope = uq.summary(uq.fit(uq.Model("y ~ x", data, se="se", sigma="0"), "laplace", 40_000)).loc["x"]
+    assert slope["sd"] == pytest.approx(0.1 / np.sqrt(10), rel=0.04)

@@ -42,8 +42,10 @@ def test_our_own_fit_is_a_reference_for_bambis(ours):
 
 @pytest.mark.parametrize("source", [FILES / "numpyro.nc", CHAINS])
 def test_entries_labelled_from_0_from_1_and_by_name_are_matched_by_position(source):
-    grade = uq.grade(source, FILES / "pymc.nc", tolerance=(0.25, 0.25))
-    assert grade.parameters == "agrees"
+    grade = uq.grade(source, FILES / "pymc.nc")
+    rows = grade.parameter_evidence.query("measure == 'mean shift'")
+    assert list(rows["quantity"][:3]) == ["beta[a]", "beta[b]", "sigma"]
+    assert (rows["value"].abs() < 4 * rows["error"]).all() and (rows["error"] < 0.1).all()
     assert "'beta' are labelled differently, and were matched by position" in repr(grade)
 
 

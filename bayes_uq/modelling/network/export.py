@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayes_uq.modelling.export import observe
 from bayes_uq.modelling.names import variable_names
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ def to_pymc(model: "Network") -> pm.Model:
     """The variables are `weights_1`, `biases_1` and so on, layer by layer."""
     perceptron = model.perceptron
     layers = perceptron.layers(model.prior_sd)
-    own = [f"{part}_{i + 1}" for i in range(len(layers)) for part in ("weights", "biases")]
+    own = layer_names(model)
     response = variable_names([*own, model.response])[-1]
     with pm.Model() as stated:
         sds = (sd for layer in layers for sd in layer)
@@ -27,11 +28,9 @@ def to_pymc(model: "Network") -> pm.Model:
         outputs = [*(pt.dot(weights[k], values) for k in range(perceptron.heads))]
         outputs += [np.zeros(model.rows)] * (len(perceptron.outputs) - perceptron.heads)
         eta = [centre + unit * (biases[k] + outputs[k]) for k, (centre, unit, _) in enumerate(perceptron.outputs)]
-        eta[0] += model.offset_of(model.data)
-        name, arguments = model.family.pymc(eta, model.known)
-        y = model.y.astype(np.int64) if model.family.discrete else model.y
-        if model.weights is None:
-            getattr(pm, name)(response, **arguments, observed=y)
-        else:
-            pm.Potential(response, model.weights * pm.logp(getattr(pm, name).dist(**arguments), y))
+        observe(model, response, eta)
     return stated
+
+
+def layer_names(model: "Network") -> list[str]:
+    return [f"{part}_{i + 1}" for i in range(len(model.hidden) + 1) for part in ("weights", "biases")]

@@ -220,11 +220,6 @@ class Network(TabularModel):
             eta[0] += offset[rows]
             yield rows, Predictive(self.family, eta, known[rows])
 
-    def with_response(self, y: Array) -> Self:
-        other = super().with_response(y)
-        self.family.check(other.y, self.known)
-        return other
-
     def with_rows(self, positions: Array) -> Self:
         return self._with_rows(positions, standardised=np.ascontiguousarray(self.standardised[:, positions]))
 
@@ -236,6 +231,11 @@ class Network(TabularModel):
         from bayes_uq.modelling.network.export import to_pymc
 
         return to_pymc(self)
+
+    def from_pymc(self, values: dict[str, Array]) -> Array:
+        from bayes_uq.modelling.network.export import layer_names
+
+        return np.hstack([values[name].reshape(len(values[name]), -1) for name in layer_names(self)])
 
     def statement(self) -> list[str]:
         names, heads = self._predictor_names(), self.perceptron.heads
