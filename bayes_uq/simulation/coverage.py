@@ -29,6 +29,7 @@ from bayes_uq.simulation.truth import Truth
 from bayes_uq.wording import percent, tails
 
 NEW = "new observation"
+ODDS_LINKS = ("logit", "softmax")
 SMALLEST_MISS = 0.2  # of the share that an interval should miss: 1 point at 95%
 ROUNDING = 1e-12  # a known noise has an interval of no width, which still holds it
 
@@ -45,7 +46,7 @@ class Coverage(Design):
         self.plan, family = plan, plan.model.family
         self.truth = Truth.of(plan, truth, mean, sd, noise, nu)
         # sqrt(p (1 - p)) says nothing that p does not, and no interval holds its peak at p = 1/2.
-        self._has_noise = family.link not in ("logit", "softmax")
+        self._has_noise = family.link not in ODDS_LINKS
         self.quantities = [
             *self.at_inputs("probability" if family.takes_classes else "mean", family.outputs),
             *(self.at_inputs("noise sd") if self._has_noise else []),
@@ -67,8 +68,11 @@ class Coverage(Design):
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
         at, (low, high) = predicted(fit.model, fit.draws, self.plan.inputs.rows), tails(self.plan.level)
         lower, median, upper = quantiles(self._moments(at), [low, 0.5, high])
-        slack = ROUNDING * np.abs(np.nan_to_num(self._true, posinf=0))
-        covered = (lower - slack <= self._true) & (self._true <= upper + slack)
+        least, true, greatest = lower, self._true, upper
+        if at.family.link in ODDS_LINKS and self.truth.inputs.family.link in ODDS_LINKS:
+            (least, greatest), true = quantiles(_log_odds(at), [low, high]), _log_odds(self.truth.inputs)[0]
+        slack = ROUNDING * np.abs(np.nan_to_num(true, posinf=0))
+        covered = (least - slack <= true) & (true <= greatest + slack)
         moments = np.column_stack([self._true, median, lower, upper, upper - lower, covered])
         values = np.vstack([moments, self._new_class(at) if self._true_median is None else self._new(at)])
         if np.isnan([*lower, *upper, *values[:, -1]]).any():
@@ -139,6 +143,13 @@ class Coverage(Design):
             f"Its {len(rows)} intervals at {percent(self.plan.level)} held the truth in {span} of the replicates, "
             "and none is clearly off."
         )
+
+
+def _log_odds(at: Predictive) -> Array:
+    """Each output's log odds against the rest, as (draw, quantity). Probabilities would round to 1, and tie."""
+    logs = np.concatenate([np.zeros_like(at.linear[:1]), at.linear])
+    odds = [logs[k] - np.logaddexp.reduce(np.delete(logs, k, axis=0)) for k in range(len(logs))]
+    return by_draw(np.array(odds[-len(at.family.outputs) :]))
 
 
 def quantiles(values: Array, levels: list[float]) -> Array:

@@ -92,6 +92,13 @@ def test_a_right_model_covers_and_a_fit_serves_as_the_truth(line):
     assert result.table["truth"][:2].tolist() == pytest.approx(uq.split(fit, AT)["mean"].tolist())
 
 
+def test_a_probability_that_rounds_to_one_is_covered_on_its_log_odds(classes_model):
+    at = {"x1": [100], "x2": [0]}
+    table = run(classes_model, "coverage", methods="laplace", replicates=200, draws=200, level=0.8, at=at).table
+    assert table["truth"][0] == 1
+    assert abs(table["coverage"][0] - 0.8) < 4 * np.sqrt(0.8 * 0.2 / 200)
+
+
 def test_small_ensembles_are_as_published(models):
     """The published figures come from 100 repeats."""
     result = run(models / "sine.toml", "ensemble-size", methods="two-stage-bootstrap", sizes=[2, 5, 20], at={"x": [4]})

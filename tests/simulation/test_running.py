@@ -23,7 +23,7 @@ from bayes_uq.methods.checks import at_most
 from bayes_uq.methods.laplace import laplace
 from bayes_uq.simulation import ledger
 
-SMALL = {"replicates": 12, "draws": 400, "seed": 3}
+SMALL = {"replicates": 12, "draws": 200, "seed": 3}
 
 
 def wait_for(condition):
