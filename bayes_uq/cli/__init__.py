@@ -31,6 +31,7 @@ def _interrupt(*_: object) -> None:
     import threading
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    sys.unraisablehook = sys.excepthook = lambda *_: None
+    sys.unraisablehook = lambda *_: None
+    sys.excepthook = lambda *_: None
     threading.Timer(GRACE, os._exit, [INTERRUPTED]).start()
     raise KeyboardInterrupt

@@ -122,6 +122,7 @@ def predictive_blocks(fit: Fit) -> list[Markup]:
     except NotApplicable as reason:
         return [blocks.note(f"There is no posterior predictive check. {reason}")]
     rows = f"a random {MOST_ROWS:,} of the rows" if model.rows > MOST_ROWS else "all rows"
+    options: dict[str, Any]
     if family.takes_classes and len(family.outputs) == 1:
         plot, options = azp.plot_ppc_pava, {}
         reading = "Observed against predicted probability: the band should hold the diagonal."

@@ -128,7 +128,7 @@ def _overlaid(result: Comparison, name: str) -> Picture:
     axes = panel(SMALL, title=short(name, 30))
     draws = {method: fit.parameters[name].to_numpy() for method, fit in result.fits.items()}
     draws = {method: values[np.isfinite(values)] for method, values in draws.items() if np.isfinite(values).any()}
-    ends = np.array([np.quantile(values, [0.002, 0.998]) for values in draws.values()] or [[0, 0]])
+    ends = np.array([np.quantile(values, [0.002, 0.998]) for values in draws.values()] or [np.zeros(2)])
     low, high = ends[:, 0].min(), ends[:, 1].max()
     edges = np.linspace(1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low, BINS + 1)
     centres = (edges[1:] + edges[:-1]) / 2

@@ -113,7 +113,8 @@ def embed(drawn: Figure | Axes, alt: str) -> Picture:
     assert figure is not None
     for axes in figure.axes:
         _plain_logarithms(axes)
-        for layer in (*axes.lines, *axes.collections):
+        layers: list[Line2D | Collection] = [*axes.lines, *axes.collections]
+        for layer in layers:
             if _points(layer) > DENSE:
                 layer.set_rasterized(True)
     text = io.StringIO()

@@ -20,6 +20,7 @@ from bayes_uq.reporting.page import Section
 
 GRID, MAP_GRID, BEYOND = 90, 36, 0.15
 MOST_DRAWS, MOST_POINTS, MOST_PANELS, MOST_MAPS, MOST_LEVELS, MOST_CLASSES = 1000, 1000, 24, 8, 12, 8
+MOST_VECTOR_POINTS = 400  # over all of a method's panels
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,16 @@ def _slices(result: Comparison, name: str, rows: pd.DataFrame, fitted: dict[str,
     for method, curve in fitted.items():
         axes = panel(title=method, xlabel=name, ylabel=label)
         if len(outputs) == 1:
-            axes.plot(seen, y, ".", color=INK, markersize=3.6, alpha=0.45, markeredgewidth=0, rasterized=len(y) > 400)
+            axes.plot(
+                seen,
+                y,
+                ".",
+                color=INK,
+                markersize=3.6,
+                alpha=0.45,
+                markeredgewidth=0,
+                rasterized=len(y) * len(model.inputs) > MOST_VECTOR_POINTS,
+            )
         lines = []
         for k in range(len(outputs)):
             tint = colour(method) if len(outputs) == 1 else CYCLE[k]
@@ -199,7 +209,7 @@ def _maps(result: Comparison) -> str:
         ("mean", what, 1.0, "PuOr_r" if two else "Greys_r"),
         ("epistemic", "epistemic sd", most, "Purples"),
     ):
-        pictures = []
+        pictures: list[Picture] = []
         for method, curve in list(fitted.items())[:MOST_MAPS]:
             values = np.take_along_axis(getattr(curve, part), np.nan_to_num(curve.mean).argmax(axis=0)[None], axis=0)
             axes = panel(title=f"{method}: {label}", xlabel=across, ylabel=up)

@@ -51,7 +51,9 @@ def verdict_table(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Marku
             "the noise floor is what an exact sampler could show by chance. Verdicts judge the computation, "
             "not the model."
         )
-    return blocks.table(pd.DataFrame(rows, dtype=object), caption)
+    table = pd.DataFrame(rows, dtype=object)
+    verdicts_first = sorted(table, key=lambda name: name not in ("method", "parameters", "predictions"))
+    return blocks.table(table[verdicts_first], caption)
 
 
 def evidence_section(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Section:

@@ -89,4 +89,6 @@ def _study(values: dict[str, Any], path: Path) -> Study:
         if isinstance(values.get(key), str):
             values[key] = path.parent / values[key]
     tuples = {key: tuple(value) for key, value in values.items() if isinstance(value, list)}
-    return Study(**{"title": path.stem} | values | tuples)
+    values.setdefault("title", path.stem)
+    values.update(tuples)
+    return Study(**values)
