@@ -3,11 +3,14 @@
 import mmap
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from bayes_uq.errors import InputError
 
 type PathLike = str | os.PathLike[str]
+
+STALE = ".stale"
 
 
 def check_writable(path: PathLike, marker: bytes) -> None:
@@ -43,3 +46,12 @@ def write(path: PathLike, content: bytes | memoryview, marker: bytes) -> Path:
     except OSError as error:
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
     return Path(path)
+
+
+def set_aside(path: Path, marker: bytes) -> None:
+    """Rename an earlier run's file, so that it is neither lost nor taken for this run's. Others' files stay."""
+    stale = path.with_name(path.name + STALE)
+    with suppress(InputError, FileNotFoundError):
+        check_writable(path, marker)
+        check_writable(stale, marker)
+        path.replace(stale)

@@ -1,5 +1,6 @@
 """Several methods on one model, side by side with the reference."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -99,9 +100,12 @@ def compare(
         model.require_predictions()
         checked_folds(folds, model.rows)
     fits, skipped = {}, {}
+    model.compiled()  # loading the compiled code counts against no method
     for name in names:
         try:
-            fits[name] = registry.fit(model, name, counts.get(name), seed, **settings.get(name, {}))
+            alone = copy.copy(model)  # it has forgotten the mode, so that each method's seconds include that search
+            fit = registry.fit(alone, name, counts.get(name), seed, **settings.get(name, {}))
+            fits[name] = replace(fit, model=model) if fit.model is alone else fit
         except NotApplicable as reason:
             if name == REFERENCE:
                 raise

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayes_uq.analysis.evidence import Tolerance
-from bayes_uq.analysis.sandwich import Sandwich
+from bayes_uq.analysis.sandwich import PRIOR_LED, Sandwich
 from bayes_uq.arrays import Array
 from bayes_uq.methods.result import Fit
 from bayes_uq.wording import number
@@ -125,6 +125,8 @@ def _sandwich(gap: Sandwich) -> str:
         f"The bootstrap follows the sandwich covariance, not the posterior: in the worst direction their sds are "
         f"{number(gap.bootstrap_ratio)} and {number(gap.ratio)} times the posterior's."
     )
+    if gap.prior_share >= PRIOR_LED:
+        return f"{follows} The prior gives {gap.prior_share:.0%} of the precision there, and no resample varies it."
     if gap.blames_model:
         return (
             f"{follows} None of {gap.simulations} data sets simulated from the fit shows so large a gap, so the "

@@ -18,6 +18,7 @@ RESAMPLES_ROWS = ("bootstrap", "bayesian-bootstrap")
 SIMULATIONS = 99  # a gap above all of these has a chance of 1% under the model
 FEWER_SIMULATIONS, LARGE = 39, 10_000_000  # where rows times parameters squared is large
 FEWEST_MEMBERS = 100
+PRIOR_LED = 0.1  # the prior's share of the curvature from which a gap says nothing of the likelihood
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Sandwich:
     ratio: float  # the sandwich's sd
     bootstrap_ratio: float
     followed: bool  # whether the bootstrap's sd is the sandwich's
-    gap: float  # the root sum of squares of the log sd ratios, over all directions
+    prior_share: float  # of the posterior's curvature, which no resampling varies
+    gap: float  # the root sum of squares of the log sd ratios, over the directions that the data lead
     gap_by_chance: float  # the largest in the simulations
     simulations: int
 
@@ -42,7 +44,7 @@ def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
     if fit.method not in RESAMPLES_ROWS or "groups" in fit.options or len(fit) < FEWEST_MEMBERS or not model.predicts:
         return None
     try:
-        log_ratios, directions = _log_ratios(model)
+        log_ratios, directions, shares = _log_ratios(model)
     except NotApplicable:
         return None
     worst = np.abs(log_ratios).argmax()
@@ -51,16 +53,26 @@ def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
     seen = float(np.std(fit.draws @ model.mode.factor @ directions[:, worst]))
     apart = abs(np.log(seen) - log_ratios[worst])
     followed = apart < np.log1p(tolerance.sd) + 2 / np.sqrt(2 * len(fit)) and apart < abs(np.log(seen))
-    gaps = _simulated_gaps(model, np.random.default_rng([fit.seed, 2])) if followed else []
-    gap, by_chance = float(np.linalg.norm(log_ratios)), max(gaps, default=np.inf)
-    return Sandwich(float(np.exp(log_ratios[worst])), seen, bool(followed), gap, by_chance, len(gaps))
+    testable = followed and shares[worst] < PRIOR_LED
+    gaps = _simulated_gaps(model, np.random.default_rng([fit.seed, 2])) if testable else []
+    gap, by_chance = _gap(model), max(gaps, default=np.inf)
+    return Sandwich(
+        float(np.exp(log_ratios[worst])), seen, bool(followed), float(shares[worst]), gap, by_chance, len(gaps)
+    )
 
 
-def _log_ratios(model: BaseModel) -> tuple[Array, Array]:
-    """The log of the sandwich's sd over the posterior's along each principal direction, and those directions."""
+def _log_ratios(model: BaseModel) -> tuple[Array, Array, Array]:
+    """Along each principal direction: the log of the sandwich's sd over the posterior's, it, and the prior's share."""
     products, scale = model.score_products(model.centre()), model.mode.scale
     variances, directions = np.linalg.eigh(scale.T @ products @ scale)
-    return np.log(np.maximum(variances, 1e-12)) / 2, directions
+    steps = 0.1 * (scale @ directions).T
+    up, down, level = (model.log_prior(model.centre() + step) for step in (steps, -steps, 0 * steps[:1]))
+    return np.log(np.maximum(variances, 1e-12)) / 2, directions, (2 * level - up - down) / 0.1**2
+
+
+def _gap(model: BaseModel) -> float:
+    log_ratios, _, shares = _log_ratios(model)
+    return float(np.linalg.norm(log_ratios[shares < PRIOR_LED]))
 
 
 def _simulated_gaps(model: BaseModel, rng: np.random.Generator) -> list[float]:
@@ -69,7 +81,7 @@ def _simulated_gaps(model: BaseModel, rng: np.random.Generator) -> list[float]:
     for _ in range(SIMULATIONS if model.rows * model.size**2 < LARGE else FEWER_SIMULATIONS):
         y = np.concatenate([predictive.sample(rng)[0] for predictive in fitted])
         try:
-            gaps.append(float(np.linalg.norm(_log_ratios(model.with_response(y))[0])))
+            gaps.append(_gap(model.with_response(y)))
         except InputError:  # data on which the model has no mode: as bad a gap as any
             gaps.append(np.inf)
     return gaps

@@ -63,6 +63,9 @@ def run(arguments: Sequence[str]) -> int:
     except InputError as error:
         print("Error:", "\n".join(map(harmless, str(error).split("\n"))), file=sys.stderr)
         return BAD_INPUT
+    except MemoryError:
+        print("Error: This job needs more memory than there is. Use fewer rows, terms or draws.", file=sys.stderr)
+        return BAD_INPUT
     except SystemExit as stop:
         return int(stop.code or 0)
     return 0

@@ -107,10 +107,11 @@ def demo(folder: Path) -> Path:
 
 def _study(path: Path | None) -> dict[str, Any]:
     from bayes_uq.propagation import studies
+    from bayes_uq.studies.reading import read_study
 
     if path is None or path.suffix.lower() != ".toml":
         return options.given(data=path)
-    study = studies.read_study(path.expanduser(), studies.ARRHENIUS)
+    study = read_study(path.expanduser(), studies.ARRHENIUS)
     return study | ({"data": path.parent / study["data"]} if "data" in study else {})
 
 

@@ -34,6 +34,8 @@ def command(
     result = uq.compare_draws(draws, reference, **options.given(level=level, tolerance=allowed))
     written = [] if no_report else [uq.report(result, page, f"{draws[0].name} against {reference[0].name}")]
     written.append(results.write_json(values, plain := result.to_dict()))
+    if no_report:
+        files.set_aside(page, PAGE_MARKER)
     if as_json:
         print(results.as_json(plain))
     else:

@@ -46,9 +46,10 @@ def command(
     from bayes_uq.propagation import studies
     from bayes_uq.propagation.engine import propagate
     from bayes_uq.propagation.references import correlation_pairs, resolve_inputs
+    from bayes_uq.studies.reading import read_study
 
     path = Path(formula).expanduser() if formula.lower().endswith(".toml") else None
-    study: dict[str, Any] = studies.read_study(path, studies.PROPAGATION) if path else {"formula": formula}
+    study: dict[str, Any] = read_study(path, studies.PROPAGATION) if path else {"formula": formula}
     if "formula" not in study:
         raise InputError(f'The study {path} has no formula. Put formula = "a * b" above any table.')
     folder = options.results_folder(output, path.stem if path else "propagate")
@@ -86,10 +87,11 @@ def write_results(result: "Propagation | Kinetics", folder: Path, no_report: boo
 
 def set_aside(paths: Iterable[Path], written: list[Path], marker: bytes) -> None:
     """Those of an earlier run's files that this run did not replace."""
-    for path in (path for path in paths if path not in written and path.is_file()):
-        from bayes_uq.cli.running import _set_aside
+    from bayes_uq import files
 
-        _set_aside(path, marker)
+    for path in paths:
+        if path not in written:
+            files.set_aside(path, marker)
 
 
 def show(result: "Propagation | Kinetics", lead: Iterable[str], written: list[Path], json: bool) -> None:

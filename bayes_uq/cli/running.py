@@ -1,6 +1,5 @@
 """Run a study, and write its results into a folder."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,11 @@ from bayes_uq import files
 from bayes_uq.analysis.comparison import Comparison
 from bayes_uq.analysis.plain import plain
 from bayes_uq.cli.results import JSON_MARKER, write_json
-from bayes_uq.errors import InputError
 from bayes_uq.methods import registry, storage
 from bayes_uq.methods.importance import CORRECTED
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.reporting import PAGE_MARKER
 from bayes_uq.studies import Study
-
-STALE = ".stale"
 
 
 def run_study(
@@ -38,15 +34,6 @@ def run_study(
     written += [storage.save(fit, folder / f"{name}.nc", context) for name, fit in result.fits.items()]
     ours = {folder / f"{name}{end}.nc": storage.MARKER for name in registry.METHODS for end in ("", CORRECTED)}
     for path, marker in (ours | {page: PAGE_MARKER}).items():
-        if path not in written and path.is_file():
-            _set_aside(path, marker)
+        if path not in written:
+            files.set_aside(path, marker)
     return result, values, written
-
-
-def _set_aside(path: Path, marker: bytes) -> None:
-    """Rename an earlier run's file, so that it is neither lost nor taken for this run's. Others' files stay."""
-    stale = path.with_name(path.name + STALE)
-    with suppress(InputError):
-        files.check_writable(path, marker)
-        files.check_writable(stale, marker)
-        path.replace(stale)

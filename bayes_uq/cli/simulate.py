@@ -77,10 +77,11 @@ def _read(path: Path) -> tuple[Any, str | None, dict[str, Any]]:
     import bayes_uq as uq
     from bayes_uq.propagation import studies
     from bayes_uq.studies import load_study
+    from bayes_uq.studies.reading import read_study
     from bayes_uq.studies.study import READING_KEYS
 
     try:
-        rates = studies.read_study(path.expanduser(), studies.ARRHENIUS)
+        rates = read_study(path.expanduser(), studies.ARRHENIUS)
     except InputError:
         rates = {}
     if not {"data", "temperature_unit"} <= rates.keys():

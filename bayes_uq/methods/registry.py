@@ -34,6 +34,8 @@ class Method:
     run: Run | str  # or "module:function" in this package, imported on first use
     draws: int = DRAWS
     fewest: int = 2  # a single network still has an aleatoric part
+    members: bool = False  # whether each draw is a refit
+    density: bool = False  # whether its draws come with one, which PSIS needs
 
     def load(self) -> Run:
         if not isinstance(self.run, str):
@@ -44,15 +46,15 @@ class Method:
 
 METHODS = {
     "nuts": Method("nuts:nuts"),
-    "laplace": Method("laplace:laplace"),
-    "bootstrap": Method("bootstrap:bootstrap", MEMBERS),
-    "two-stage-bootstrap": Method("two_stage:two_stage_bootstrap", MEMBERS),
-    "bayesian-bootstrap": Method("bootstrap:bayesian_bootstrap", MEMBERS),
-    "parametric-bootstrap": Method("bootstrap:parametric_bootstrap", MEMBERS),
-    "meanfield": Method("variational:meanfield"),
-    "fullrank": Method("variational:fullrank"),
+    "laplace": Method("laplace:laplace", density=True),
+    "bootstrap": Method("bootstrap:bootstrap", MEMBERS, members=True),
+    "two-stage-bootstrap": Method("two_stage:two_stage_bootstrap", MEMBERS, members=True),
+    "bayesian-bootstrap": Method("bootstrap:bayesian_bootstrap", MEMBERS, members=True),
+    "parametric-bootstrap": Method("bootstrap:parametric_bootstrap", MEMBERS, members=True),
+    "meanfield": Method("variational:meanfield", density=True),
+    "fullrank": Method("variational:fullrank", density=True),
     "pathfinder": Method("pathfinder:pathfinder"),
-    "deep-ensemble": Method("deep_ensemble:deep_ensemble", 20, fewest=1),
+    "deep-ensemble": Method("deep_ensemble:deep_ensemble", 20, fewest=1, members=True),
     "mc-dropout": Method("mc_dropout:mc_dropout"),
     "swag": Method("swag:swag"),
     "last-layer-laplace": Method("laplace:last_layer_laplace"),

@@ -203,7 +203,7 @@ class BaseModel(ABC):
 
     def require_predictions(self) -> None:
         if not self.predicts:
-            raise NotApplicable("This model has no observed variable that can be followed to other rows.")
+            raise NotApplicable("There is no observed variable here that can be followed to other rows.")
 
     def require_rows(self) -> None:
         """Refuse if the rows cannot be weighted."""

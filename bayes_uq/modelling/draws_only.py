@@ -47,7 +47,7 @@ class DrawsOnly(BaseModel):
         raise NotApplicable("These are draws alone, without the model that they came from.")
 
     derivatives = objective = log_prior = sample_prior = compiled = start = _lacking
-    predict = observed = to_pymc = from_pymc = record = from_record = _lacking  # type: ignore[assignment]
+    predict = observed = to_pymc = from_pymc = record = from_record = _lacking
 
 
 def cell_name(name: str, cell: Cell) -> str:

@@ -80,6 +80,7 @@ class Model(TabularModel):
             self.family, location, self.terms, self.scale_terms, self.data, names
         )
         self.table = Table.of(matrices)
+        del matrices
         self.prior = joint_prior(self.predictors, priors)
         self.settings["priors"] = dict(priors) if isinstance(priors, Mapping) else priors
         if names is not None:

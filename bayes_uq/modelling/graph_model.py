@@ -28,7 +28,7 @@ class GraphModel(BaseModel):
     """theta is PyMC's own unconstrained vector."""
 
     graphs: "Graphs"
-    _starts: Array | None = None  # a copy on other data climbs from its parent's modes
+    _starts: Array | None = None  # a copy climbs from the modes that the first search found
 
     def _data(self) -> tuple[Array, Array]:
         """The weights and the response, as the compiled functions take them."""
@@ -87,7 +87,9 @@ class GraphModel(BaseModel):
 
     @cached_property
     def modes(self) -> tuple[Mode, ...]:
-        return find_modes(self.derivatives, self._dispersed_starts() if self._starts is None else self._starts)
+        modes = find_modes(self.derivatives, self._dispersed_starts() if self._starts is None else self._starts)
+        self._starts = np.array([mode.theta for mode in modes]) if self._starts is None else self._starts
+        return modes
 
     @cached_property
     def mode(self) -> Mode:
@@ -117,6 +119,3 @@ class GraphModel(BaseModel):
     def with_weights(self, weights: Array) -> Self:
         self.require_rows()
         return super().with_weights(weights)
-
-    def _changed(self, **attributes: Any) -> Self:
-        return super()._changed(**attributes, _starts=np.array([mode.theta for mode in self.modes]))

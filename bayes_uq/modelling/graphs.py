@@ -121,7 +121,7 @@ class Graphs:
             return _compile([self.theta, weights, y], [logp, gradient])
 
     @cached_property
-    def curvature(self) -> Callable[[Array, Array, Array, Array], tuple[Array, Array]]:
+    def curvature(self) -> Callable[..., tuple[Array, Array]]:
         """(theta, weights, y, v) -> the Hessian times v, and each row's gradient times v."""
         with _LOCK:
             weights, y, _, gradient = self._symbolic

@@ -191,7 +191,8 @@ def _coords(model: pm.Model, name: str, shape: tuple[int, ...]) -> dict[str, Any
 
 def _row_data(graphs: Graphs) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """The pm.Data with an entry or a line for each row, as columns; and each one's columns."""
-    model, table, columns = graphs.model, {}, {}
+    model, columns = graphs.model, {}
+    table: dict[str, Array] = {}
     for variable in model.data_vars:
         values = variable.get_value()
         if values.ndim in (1, 2) and len(values) == graphs.rows:

@@ -15,12 +15,12 @@ METHODS = {
     "two-stage-bootstrap": WINE,
     "bayesian-bootstrap": SKY,
     "parametric-bootstrap": OLIVE,
-    "meanfield": VERMILION,
+    "meanfield": VERMILION,  # it applies to no network, so it never meets the deep ensemble
     "fullrank": PINK,
-    "pathfinder": INDIGO,
-    "deep-ensemble": FOREST,
+    "pathfinder": TEAL,
+    "deep-ensemble": VERMILION,
     "mc-dropout": PURPLE,
-    "swag": TEAL,
+    "swag": INDIGO,
     "last-layer-laplace": "#997700",
 }
 OTHERS = ("#661100", "#6699cc", "#cc6677", "#555555")

@@ -8,7 +8,9 @@ import numpy as np
 import xarray as xr
 from markupsafe import Markup
 
+from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
+from bayes_uq.families import Family
 from bayes_uq.methods.datatree import SAMPLE
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.names import variable_names
@@ -110,41 +112,49 @@ def _summary(names: list[str], chains: Any, level: float, total: int) -> Markup:
 
 
 def predictive_blocks(fit: Fit) -> list[Markup]:
-    """ArviZ's posterior predictive check and, for NUTS, its LOO checks."""
-    import arviz_plots as azp
-
-    model, family = fit.model, fit.model.family
+    """ArviZ's posterior predictive check and, for a sampler, its LOO checks, as far as the fit has their groups."""
+    family = fit.model.family
     if len(fit) < FEWEST_DRAWS:
         return []
     thin = fit.thinned(MOST_DRAWS)
     try:
         tree = thin.to_datatree(MOST_ROWS)
     except NotApplicable as reason:
-        return [blocks.note(f"There is no posterior predictive check. {reason}")]
-    rows = f"a random {MOST_ROWS:,} of the rows" if model.rows > MOST_ROWS else "all rows"
-    options: dict[str, Any]
-    if family.takes_classes and len(family.outputs) == 1:
-        plot, options = azp.plot_ppc_pava, {}
-        reading = "Observed against predicted probability: the band should hold the diagonal."
-    elif family.discrete and model.y.max() <= MOST_COUNTS:
-        plot, options = azp.plot_ppc_rootogram, {}
-        reading = "How often each value occurs: the observed counts (dark) should lie in the predicted intervals."
-        if family.takes_classes:
-            reading += " Classes: " + ", ".join(f"{k} is {short(c)}" for k, c in enumerate(family.classes)) + "."
+        return [blocks.note(f"There is no posterior predictive or LOO check. {reason}")]
+    rows = f"a random {MOST_ROWS:,} of the rows" if tree["observed_data"].sizes["row"] == MOST_ROWS else "all rows"
+    drawn: list[Picture | str] = []
+    reading = ""
+    if "posterior_predictive" in tree.children:
+        plot, options, reading = _predictive_plot(family, tree["observed_data"].to_dataset().to_dataarray().to_numpy())
+        drawn.append(_plot(plot, tree, "Posterior predictive check", **options))
     else:
-        plot, options = (
-            azp.plot_ppc_dist,
-            {"num_samples": REPLICATES, "kind": "ecdf" if family.discrete or family.heavy_tailed else "kde"},
-        )
-        reading = "The data's distribution (dark) should look like one of those simulated from the fit (pale)."
-    drawn = [_plot(plot, tree, "Posterior predictive check", **options)]
-    if fit.sampled:
-        more, text = _loo_plots(tree, family.takes_classes)
+        drawn.append("There is no posterior predictive check or LOO-PIT: the file has no posterior_predictive group.")
+    if "log_likelihood" not in tree.children:
+        drawn.append("There is no LOO check: the file has no log_likelihood group.")
+    elif fit.sampled:
+        more, text = _loo_plots(tree, with_pit=not family.takes_classes and "posterior_predictive" in tree.children)
         drawn, reading = drawn + more, f"{reading} {text}"
     return _drawn(f"{reading} From {len(thin):,} draws of {fit.method} and {rows}.", *drawn)
 
 
-def _loo_plots(tree: xr.DataTree, classes: bool) -> tuple[list[Picture | str], str]:
+def _predictive_plot(family: Family, y: Array) -> tuple[Callable[..., Any], dict[str, Any], str]:
+    """The plot that suits the observed values, its options, and how to read it."""
+    import arviz_plots as azp
+
+    discrete = y.dtype.kind in "iub"
+    if discrete and set(np.unique(y)) == {0, 1} and (family.takes_classes or not family.discrete):
+        return azp.plot_ppc_pava, {}, "Observed against predicted probability: the band should hold the diagonal."
+    if discrete and 0 <= y.min() <= y.max() <= MOST_COUNTS:
+        reading = "How often each value occurs: the observed counts (dark) should lie in the predicted intervals."
+        if family.takes_classes:
+            reading += " Classes: " + ", ".join(f"{k} is {short(c)}" for k, c in enumerate(family.classes)) + "."
+        return azp.plot_ppc_rootogram, {}, reading
+    options = {"num_samples": REPLICATES, "kind": "ecdf" if discrete or family.heavy_tailed else "kde"}
+    reading = "The data's distribution (dark) should look like one of those simulated from the fit (pale)."
+    return azp.plot_ppc_dist, options, reading
+
+
+def _loo_plots(tree: xr.DataTree, with_pit: bool) -> tuple[list[Picture | str], str]:
     import arviz_plots as azp
     import arviz_stats as azs
 
@@ -155,7 +165,7 @@ def _loo_plots(tree: xr.DataTree, classes: bool) -> tuple[list[Picture | str], s
         return [f"ArviZ could not compute LOO: {error}"], ""
     drawn = [_plot(azp.plot_khat, loo, "Pareto k of each row", visuals={"hlines": {}})]
     text = f"Pareto k above {loo.good_k:.2f} marks a row so influential that LOO is unreliable for it."
-    if not classes:
+    if with_pit:
         drawn.append(_plot(azp.plot_loo_pit, tree, "LOO-PIT"))
         text += " LOO-PIT stays near 0 if left-out rows fall where predicted; a p below 0.01 marks a miss."
     return (

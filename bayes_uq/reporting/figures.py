@@ -30,7 +30,7 @@ from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
 
 from bayes_uq.reporting.colours import CYCLE, GREY, INK, PALE
 
-PANEL, SMALL, WIDE = (3.7, 2.9), (2.7, 1.7), (5.4, 3.2)  # inches; a page holds three, four and two abreast
+PANEL, SMALL, WIDE = (3.5, 2.8), (2.6, 1.7), (5.3, 3.2)  # inches; a page holds three, four and two abreast
 PIXELS = 96  # to an inch, in CSS
 RASTER_DPI = 130
 DENSE = 1_500  # a layer with more points becomes pixels

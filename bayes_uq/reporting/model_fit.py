@@ -54,7 +54,7 @@ def fit_section(result: Comparison) -> Section:
             ),
             blocks.folded("The figures by region", blocks.table(checks.drop(columns=["input", "chance"]))),
         ]
-    if result.model.predicts and (drawn := predictive_blocks(next(iter(result.fits.values())))):
+    if drawn := predictive_blocks(next(iter(result.fits.values()))):
         content += [blocks.heading("Posterior predictive and LOO checks"), *drawn]
     return Section("Model fit", content)
 

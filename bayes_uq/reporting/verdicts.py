@@ -65,7 +65,7 @@ def evidence_section(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Se
             error_against_seconds(fits, graded),
             caption="Lower and further left is better. A dot is a method's largest graded error, and the tick "
             "joined to it is its noise floor: a dot below its tick cannot be told from an exact sampler. "
-            "Seconds include any compiling.",
+            "Each method's seconds include its own search for the mode.",
         )
     ]
     strips = [

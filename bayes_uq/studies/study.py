@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 MODEL_KEYS = ("sigma", "alpha", "priors", "offset", "trials", "se", "reference")
 READING_KEYS = ("encoding", "separator", "decimal", "skip", "sheet")
-WITH_DENSITY = ("laplace", "meanfield", "fullrank", "pathfinder")
 
 
 @dataclass(frozen=True)
@@ -87,15 +86,16 @@ class Study:
         """NUTS, then the methods asked for, each followed by its PSIS correction where that is wanted."""
         names = ["nuts"]
         for name in model.default_methods if self.methods is None else self.methods:
-            registry.method_named(name)
-            names += [name, name + CORRECTED] if self.psis and name in WITH_DENSITY else [name]
+            correct = registry.method_named(name).density and self.psis
+            names += [name, name.removesuffix(CORRECTED) + CORRECTED] if correct else [name]
         if self.psis and not any(name.endswith(CORRECTED) for name in names):
-            raise InputError(f"psis needs a method with a density: {', '.join(WITH_DENSITY)}.")
+            able = [name for name, method in registry.METHODS.items() if method.density]
+            raise InputError(f"psis needs a method with a density: {', '.join(able)}.")
         return list(dict.fromkeys(names))
 
     def compare(self, model: BaseModel) -> "Comparison":
         names = self.method_names(model)
-        counts = {name: self.members if name.endswith(("bootstrap", "ensemble")) else self.draws for name in names}
+        counts = {name: self.members if registry.method_named(name).members else self.draws for name in names}
         return bayes_uq.compare(
             model,
             names,

@@ -122,6 +122,13 @@ def test_a_right_model_is_seldom_blamed():
     assert sum(gap is not None and gap.blames_model for gap in gaps) <= 1
 
 
+def test_a_gap_that_the_prior_makes_is_not_blamed_on_the_model():
+    x = np.random.default_rng(0).normal(size=200)
+    result = uq.compare(uq.Model("y ~ x", {"x": x + np.sign(x), "y": x > 0}), ["bootstrap"])
+    assert not result.grades["bootstrap"].sandwich.blames_model
+    assert "no resample varies it" in repr(result)
+
+
 def test_probabilities_are_shown_and_never_graded(classes_model, classes_fit):
     rows = uq.grade(uq.fit(classes_model, seed=1), classes_fit, AT["classes"]).prediction_evidence
     assert list(rows["verdict"] != "not graded") == list(rows["quantity"].str.startswith("the linear predictor"))
