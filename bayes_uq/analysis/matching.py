@@ -40,7 +40,7 @@ def matched(draws: Any, reference: Any) -> tuple[Fit, Fit]:
 def _restricted(fit: Fit, model: DrawsOnly, places: list[int]) -> Fit:
     """A density goes with its draws only if the posterior's came with them too."""
     theta = fit.parameters.to_numpy()[:, places].reshape(*fit.theta.shape[:2], -1)
-    stats = {key: values for key, values in fit.stats.items() if key != "log_q" or "log_p" in fit.stats}
+    stats = {key: values for key, values in fit.stats.items() if key != "log_q" or "lp" in fit.stats}
     return replace(fit, model=model, theta=theta, stats=stats)
 
 

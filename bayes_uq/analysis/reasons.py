@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayes_uq.analysis.evidence import Tolerance
-from bayes_uq.analysis.sandwich import PRIOR_LED, Sandwich
+from bayes_uq.analysis.sandwich import Sandwich
 from bayes_uq.arrays import Array
 from bayes_uq.methods.result import Fit
 from bayes_uq.wording import number
@@ -41,7 +41,7 @@ def khat_line(khat: float, limit: float | None) -> str:
 
 
 def causes(fit: Fit, reference: Fit, tolerance: Tolerance, gap: Sandwich | None, adverse: bool) -> list[str]:
-    found = [_sandwich(gap)] if gap is not None and gap.followed else []
+    found = [_sandwich(gap)] if gap is not None and (gap.prior_led or (gap.followed and gap.simulations)) else []
     if not adverse:
         return found
     if fit.method == "meanfield":
@@ -121,12 +121,15 @@ def _modes(reference: Fit, tolerance: Tolerance, who: str = "Each member is") ->
 
 
 def _sandwich(gap: Sandwich) -> str:
+    if gap.prior_led:
+        return (
+            f"In one direction the prior gives {gap.prior_share:.0%} of the posterior's precision, and no resample "
+            f"varies it, so the bootstrap's sd there is {number(gap.bootstrap_ratio)} times the posterior's."
+        )
     follows = (
         f"The bootstrap follows the sandwich covariance, not the posterior: in the worst direction their sds are "
         f"{number(gap.bootstrap_ratio)} and {number(gap.ratio)} times the posterior's."
     )
-    if gap.prior_share >= PRIOR_LED:
-        return f"{follows} The prior gives {gap.prior_share:.0%} of the precision there, and no resample varies it."
     if gap.blames_model:
         return (
             f"{follows} None of {gap.simulations} data sets simulated from the fit shows so large a gap, so the "

@@ -34,6 +34,10 @@ class Sandwich:
     simulations: int
 
     @property
+    def prior_led(self) -> bool:
+        return self.prior_share >= PRIOR_LED and self.bootstrap_ratio < 1
+
+    @property
     def blames_model(self) -> bool:
         return self.followed and self.gap > self.gap_by_chance
 

@@ -13,7 +13,7 @@ STATISTICS = {
     "energy__": "energy",
     "divergent__": "diverging",
     "treedepth__": "tree_depth",
-    "log_p__": "log_p",
+    "log_p__": "lp",
     "log_g__": "log_q",
 }
 
@@ -44,7 +44,7 @@ def read_cmdstan(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     if "tree_depth" in stats and "max_depth" in settings:
         stats = stats.assign(reached_max_treedepth=stats["tree_depth"] >= int(settings["max_depth"]))
     if method != "variational" or "log_q" not in stats:
-        stats = stats.drop(columns=["log_p", "log_q"], errors="ignore")
+        stats = stats.drop(columns=["lp", "log_q"], errors="ignore")
     return table[[name for name in table if not name.endswith("__")]].rename(columns=bracketed), stats
 
 

@@ -15,13 +15,16 @@ CORRECTED = "+psis"
 
 
 def log_posterior(fit: Fit) -> Array:
+    """The log density at each draw, which a sampler has recorded already."""
+    if "lp" in fit.stats:
+        return fit.stats["lp"].ravel()
     model, draws = fit.model, fit.draws
     return np.concatenate(map_blocks(lambda block, _: model.log_density(draws[block]), len(fit), model.rows, "Weights"))
 
 
 def importance_weights(fit: Fit) -> tuple[Array, float]:
     """The Pareto-smoothed weights that turn the draws into the posterior's, and their k-hat."""
-    target = fit.stats["log_p"].ravel() if "log_p" in fit.stats else log_posterior(fit)
+    target = log_posterior(fit)
     ratios = np.where(np.isnan(target), -np.inf, target) - fit.stats["log_q"].ravel()
     (logs,), (khat,) = smooth(ratios[None])
     return np.exp(logs), float(khat)

@@ -6,7 +6,7 @@ from bayes_uq.methods.importance import CORRECTED
 
 INK, GREY, PALE, ALERT = "#1f2933", "#66727f", "#e4e7eb", "#b3261e"
 BLUE, ORANGE, GREEN, VERMILION, PINK, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
-INDIGO, WINE, OLIVE, TEAL, PURPLE, FOREST = "#332288", "#882255", "#999933", "#44aa99", "#aa4499", "#117733"
+INDIGO, WINE, OLIVE, TEAL, PURPLE = "#332288", "#882255", "#999933", "#44aa99", "#aa4499"
 CYCLE = (BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, INDIGO, OLIVE)  # for things other than methods
 METHODS = {
     "nuts": BLUE,
@@ -15,10 +15,10 @@ METHODS = {
     "two-stage-bootstrap": WINE,
     "bayesian-bootstrap": SKY,
     "parametric-bootstrap": OLIVE,
-    "meanfield": VERMILION,  # it applies to no network, so it never meets the deep ensemble
+    "meanfield": VERMILION,
     "fullrank": PINK,
     "pathfinder": TEAL,
-    "deep-ensemble": VERMILION,
+    "deep-ensemble": "#bb5566",
     "mc-dropout": PURPLE,
     "swag": INDIGO,
     "last-layer-laplace": "#997700",

@@ -135,12 +135,25 @@ def _read_text(
         plain, mark = layout.plain_columns(body, decimal)
         width = max(map(len, [names, *body]))
         frame = _parse(_below(stream, above), separator, width, plain, mark or ".", above)
-        empty = frame.isna().all(axis="columns").to_numpy()
-        if empty.any():  # "NA,NA" is a row, though an incomplete one, and "," is not
+        empty, last = frame.isna().all(axis="columns").to_numpy(), frame[len(names) - 1]
+        # A short row may lack a cell anywhere. Text at the end would show that by moving left; a number would not.
+        doubtful = 0 < last.count() < len(last) and _holds_quantities(last)
+        if empty.any() or doubtful:  # "NA,NA" is a row, though an incomplete one, and "," is not
             records = csv.reader(_below(stream, above), delimiter=separator, skipinitialspace=True)
-            empty = np.fromiter((not "".join(row).strip() for row in records), bool)[: len(frame)]
+            widths = np.fromiter((len(row) * bool("".join(row).strip()) for row in records), int)[: len(frame)]
+            empty = widths == 0
+            if doubtful and len(short := np.flatnonzero(~empty & (widths < len(names)))):
+                raise InputError(
+                    f"Line {above + 1 + short[0]} has {widths[short[0]]} cells for {len(names)} column names, so it "
+                    "is not clear which is missing. Add a separator for each empty cell, or delete the line."
+                )
     table = _tidy(frame, names, above, empty)
     return layout.interpret(table, decimal, mark, points_are_usual=separator in ", ")
+
+
+def _holds_quantities(column: pd.Series) -> bool:
+    codes, texts = cells.distinct(column.dropna().head(1000))
+    return cells.is_quantity(texts, codes)
 
 
 def _below(stream: TextIO, lines: int) -> TextIO:

@@ -229,3 +229,13 @@ def test_any_text_gives_a_table_or_an_input_error(read, text):
     except InputError:
         return
     assert len(frame) and frame.columns.is_unique
+
+
+def test_a_short_row_is_refused_unless_only_a_remark_can_be_missing(tmp_path):
+    path = tmp_path / "short.csv"
+    for text in ("x,z,y\n1,2,3\n4,6\n7,8,9\n", "x;z;y\n1;2;3,5\n4;6,5\n7;8;9,5\n"):
+        path.write_text(text)
+        with pytest.raises(InputError, match="Line 3 has 2 cells for 3 column names"):
+            read_table(path)
+    path.write_text("x,y,remark\n1,2,spilt\n4,6\n7,8\n")
+    assert list(read_table(path)["y"]) == [2, 6, 8]
