@@ -1,0 +1,78 @@
+"""Build the lessons, the explorer and their index into a folder."""
+
+import importlib
+from collections.abc import Iterable
+from numbers import Integral
+from pathlib import Path
+
+from bayes_uq import files
+from bayes_uq.errors import InputError, unknown
+from bayes_uq.lessons import EXPLORER, FEWEST_ROWS, MOST_ROWS, PAGES
+from bayes_uq.lessons.explorer import write_explorer
+from bayes_uq.lessons.images import labelled_images
+from bayes_uq.lessons.lesson import Lesson, Setting, part, write_lesson
+from bayes_uq.methods.registry import checked_seed
+from bayes_uq.progress import progress
+from bayes_uq.reporting import PAGE_MARKER, blocks
+from bayes_uq.reporting.page import write_page
+
+WITH_IMAGES = "irreducible-error"
+
+
+def build_lessons(
+    folder: files.PathLike,
+    names: str | Iterable[str] | None = None,
+    seed: int = 0,
+    rows: int | None = None,
+    images: files.PathLike | None = None,
+) -> list[Path]:
+    """Write NAME.html for each of `names` (all by default), and index.html. Returns their paths, the index first.
+
+    `rows` is the sample size of the simulated data. `images` is a .npz file with x_train and y_train, such as
+    MNIST, for the lesson irreducible-error.
+    """
+    chosen = list(PAGES if names is None else [names] if isinstance(names, str) else dict.fromkeys(names))
+    setting = Setting(checked_seed(seed), _checked_rows(rows), None if images is None else Path(images).expanduser())
+    for name in (name for name in chosen if name not in PAGES):
+        raise unknown("lesson", name, PAGES)
+    paths = {name: Path(folder).expanduser() / f"{name}.html" for name in ("index", *PAGES)}
+    # Everything that can be refused is refused before any lesson takes its time.
+    for name in ("index", *chosen):
+        files.check_writable(paths[name], PAGE_MARKER)
+    if setting.images:
+        if WITH_IMAGES not in chosen:
+            raise InputError(f"Only the lesson {WITH_IMAGES} uses images. Add it, or leave them out.")
+        labelled_images(setting)
+    with progress("Building lessons", len(chosen)) as update:
+        for done, name in enumerate(chosen, 1):
+            if name == EXPLORER:
+                write_explorer(paths[name], setting)
+            else:
+                write_lesson(paths[name], name, computed(name, setting), setting)
+            update(done)
+    _write_index(paths["index"], [name for name in PAGES if paths[name].is_file()])
+    return [paths[name] for name in ("index", *chosen)]
+
+
+def computed(name: str, setting: Setting) -> Lesson:
+    return importlib.import_module(f"bayes_uq.lessons.{name.replace('-', '_')}").lesson(setting)
+
+
+def _checked_rows(rows: object) -> int | None:
+    if rows is None:
+        return None
+    if not isinstance(rows, Integral) or not FEWEST_ROWS <= int(rows) <= MOST_ROWS:
+        raise InputError(f"A lesson takes a whole number of rows from {FEWEST_ROWS} to {MOST_ROWS:,}, not {rows!r}.")
+    return int(rows)
+
+
+def _write_index(path: Path, present: list[str]) -> None:
+    """Pages of earlier runs stay listed; each page states its own seed and rows."""
+    lead = [
+        part("style"),
+        "Each lesson asks a question, lets you guess, and then computes the answer. It ends with an exercise, and "
+        "with the few lines of Python that reproduce it.",
+        part("contents", {name: PAGES[name] for name in present}),
+        blocks.note("For other data, or to build the rest: bayes-uq lesson all --seed 1 --rows 100"),
+    ]
+    write_page(path, "Lessons on uncertainty", [], lead)

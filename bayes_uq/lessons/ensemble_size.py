@@ -1,0 +1,139 @@
+"""An ensemble's spread is itself an estimate, with a bias and a scatter."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+import bayes_uq as uq
+from bayes_uq.arrays import Array
+from bayes_uq.lessons import data, sine
+from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
+from bayes_uq.methods.result import Fit
+from bayes_uq.reporting import blocks
+from bayes_uq.reporting.colours import BLUE, INK, ORANGE, colour
+from bayes_uq.reporting.figures import WIDE, Picture, embed, panel, style
+from bayes_uq.reporting.page import Section
+from bayes_uq.wording import number, percent
+
+AT = {"x": [4]}
+ASKED, LARGE, PRECISION = 5, 4000, 0.1
+SIZES = (2, 5, 10, 20, 50, 100, 200)
+CHOICES = {"By about 3%": 0.03, "By about 10%": 0.1, "By 30% or more": 0.3}
+
+
+def normal_shortfall(members: int) -> float:
+    """E[s] / σ = sqrt(2 / M) Γ(M / 2) / Γ((M - 1) / 2), for M normal members and a variance that divides by M."""
+    return math.sqrt(2 / members) * math.exp(math.lgamma(members / 2) - math.lgamma((members - 1) / 2))
+
+
+def _doubt(fit: Fit) -> float:
+    return float(uq.split(fit, AT, intervals=False)["epistemic_sd"].iloc[0])
+
+
+def lesson(setting: Setting) -> Lesson:
+    worked = data.worked(setting.seed, setting.rows)
+    model = sine.model(worked.sine, setting.priors)
+    ensembles = {
+        size: [uq.fit(model, sine.TWO_STAGE, size, resamples=rows) for rows in repeats]
+        for size, repeats in worked.repeats.items()
+    }
+    estimates = {size: np.array([_doubt(fit) for fit in fits]) for size, fits in ensembles.items()}
+    large = uq.fit(model, sine.TWO_STAGE, LARGE, setting.seed)
+    limit, asked = _doubt(large), estimates[ASKED]
+    table = {"members": ["mean estimate", "sd between repeats", f"mean / {number(limit)}", "the same, in theory"]} | {
+        str(size): [
+            f"{values.mean():.2f}",
+            f"{values.std():.2f} ({values.std() / values.mean():.0%})",
+            f"{values.mean() / limit:.2f}",
+            f"{normal_shortfall(size):.2f}",
+        ]
+        for size, values in estimates.items()
+    }
+    answer = [
+        blocks.pictures(
+            *(sine.lines(fit, f"{ASKED} members: sd {number(_doubt(fit))} at x = 4") for fit in ensembles[ASKED][:3]),
+            caption="The first three ensembles, all on the same data. Only the resamples differ.",
+        ),
+        f"Now rebuild the ensemble {data.REPEATS} times at each size. An ensemble of {LARGE:,} gives {number(limit)}, "
+        f"and {(asked < limit).sum()} of the {data.REPEATS} ensembles of {ASKED} come out under that.",
+        blocks.pictures(_strips(estimates, limit)),
+        blocks.table(table, f"The theory is for normal members. The rest carries the noise of {data.REPEATS} repeats."),
+        "A small ensemble has two faults. It is unsteady, because a few values pin down an sd poorly. And on average "
+        "it is too sure, because its members are measured from their own mean, and the root of a noisy variance is "
+        "low.",
+    ]
+    return Lesson(
+        opening=[
+            f"{sine.described(len(worked.sine))} We fit {ASKED} polynomials to rows drawn with replacement, and take "
+            "the sd of their predictions at x = 4 as the epistemic sd there.",
+            blocks.pictures(sine.scatter(worked.sine)),
+        ],
+        guess=Guess(
+            "A colleague does the same, on the same data, with another seed. By how much does that sd typically vary "
+            "from run to run?",
+            list(CHOICES),
+            nearest(asked.std() / asked.mean(), CHOICES),
+            f"It varies by {asked.std() / asked.mean():.0%} of its mean. Over {data.REPEATS} runs it went from "
+            f"{number(asked.min())} to {number(asked.max())}.",
+        ),
+        sections=[Section("The answer", answer), _enough(large, setting)],
+        exercise="With M normal members, an sd has a relative error of about 1 / √(2M). How many members give it to "
+        "within 5%? Does that bring the ensemble any nearer to the posterior?",
+        solution=f"M = 1 / (2 × 0.05²) = {1 / (2 * 0.05**2):.0f}: half the error costs four times the members. They "
+        "only bring it nearer to the endless ensemble. Where that differs from the posterior, no number of members "
+        "closes the gap.",
+        code=f"""
+            worked = data.worked({setting.arguments})
+            {sine.model_code(setting)}
+            fits = [uq.fit(model, "{sine.TWO_STAGE}", {ASKED}, resamples=rows) for rows in worked.repeats[{ASKED}]]
+            sds = [uq.split(fit, {{"x": [4]}}, intervals=False)["epistemic_sd"][0] for fit in fits]
+            print(f"from {{min(sds):.2f}} to {{max(sds):.2f}}, with mean {{sum(sds) / len(sds):.2f}}")
+        """,
+        printed=f"from {asked.min():.2f} to {asked.max():.2f}, with mean {asked.mean():.2f}",
+        fits=[large],
+    )
+
+
+def _enough(large: Fit, setting: Setting) -> Section:
+    options = {"methods": [sine.TWO_STAGE], "sizes": SIZES, "precision": PRECISION, "seed": setting.seed}
+    study = uq.simulate(large.model, "ensemble-size", at=AT, cores=1, **options)
+    needed = study.summary.details["needed"].iloc[0]
+    return Section(
+        "How many are enough",
+        [
+            "That depends on the error that you can accept. A simulation study joins the bias and the scatter in one "
+            f"root mean square error, from {study.settings['replicates']} ensembles of each size.",
+            blocks.pictures(_errors(study.table)),
+            f"For an error of {percent(PRECISION)}, this problem takes {needed['members_needed']:,.0f} ± "
+            f"{needed['members_needed_mcse']:,.0f} members. Normal members would take about "
+            f"{1 / (2 * PRECISION**2):.0f}, and members with heavy tails take more.",
+        ],
+    )
+
+
+@style()
+def _strips(estimates: dict[int, Array], limit: float) -> Picture:
+    axes = panel(WIDE, title="Each dot is one ensemble", xlabel="epistemic sd at x = 4", ylabel="members")
+    for place, values in enumerate(estimates.values()):
+        heights = place + np.linspace(-0.25, 0.25, len(values))
+        axes.plot(values, heights, ".", color=colour(sine.TWO_STAGE), alpha=0.6, markeredgewidth=0)
+        axes.vlines(values.mean(), place - 0.35, place + 0.35, INK, linewidth=2, label=None if place else "their mean")
+    axes.axvline(limit, color=BLUE, linestyle="--", label=f"{LARGE:,} members")
+    axes.set_yticks(range(len(estimates)), list(map(str, estimates)))
+    axes.set(xlim=(0, None), ylim=(len(estimates) - 0.4, -0.6))
+    axes.legend(loc="lower right")
+    return embed(axes, "The epistemic sd from repeated ensembles of each size")
+
+
+@style()
+def _errors(table: pd.DataFrame) -> Picture:
+    axes, members = panel(WIDE, xlabel="members", ylabel="error of the epistemic sd, %"), table["members"]
+    axes.plot(members, 100 * table["relative_error"], "o-", color=colour(sine.TWO_STAGE), label="measured")
+    axes.plot(members, 100 / np.sqrt(2 * members), "--", color=INK, linewidth=1, label="1 / √(2M)")
+    axes.axhline(100 * PRECISION, color=ORANGE, label=f"the goal, {percent(PRECISION)}")
+    axes.set(xscale="log", yscale="log")
+    axes.set_xticks(SIZES, list(map(str, SIZES)))
+    axes.set_xticks([], minor=True)
+    axes.legend()
+    return embed(axes, "The relative error of the epistemic sd against the number of members")

@@ -1,0 +1,113 @@
+"""What every lesson is made of, and its page."""
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import ChoiceLoader, PackageLoader
+from markupsafe import Markup
+
+from bayes_uq.lessons import PAGES
+from bayes_uq.methods.result import Fit
+from bayes_uq.reporting import blocks
+from bayes_uq.reporting.page import Section, write_page
+
+TEMPLATES = blocks.TEMPLATES.overlay(
+    loader=ChoiceLoader([PackageLoader("bayes_uq.lessons"), PackageLoader("bayes_uq.reporting")])
+)
+TEMPLATES.policies = TEMPLATES.policies | {"json.dumps_kwargs": {"separators": (",", ":"), "allow_nan": False}}
+FLAT_FROM = 200  # rows; with fewer, a flat posterior or a resample's mode may not exist
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a teacher chooses. Without `rows`, each data set has its own usual size."""
+
+    seed: int = 0
+    rows: int | None = None
+    images: Path | None = None
+
+    @property
+    def priors(self) -> str | None:
+        return "flat" if self.rows is None or self.rows >= FLAT_FROM else None
+
+    @property
+    def priors_text(self) -> str:
+        return "flat priors" if self.priors else "weak default priors"
+
+    @property
+    def arguments(self) -> str:
+        """As the functions of `data` take it."""
+        return f"seed={self.seed}" + (f", rows={self.rows}" if self.rows else "")
+
+    def command(self, name: str) -> str:
+        rows = f" --rows {self.rows}" if self.rows else ""
+        return f"bayes-uq lesson {name} --seed {self.seed}{rows}"
+
+
+@dataclass(frozen=True)
+class Guess:
+    question: str
+    choices: Sequence[str]
+    right: str  # one of the choices, picked by the computation
+    because: str
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """`code` follows `import bayes_uq as uq` and `from bayes_uq.lessons import data`, and prints `printed`."""
+
+    opening: Sequence[str]
+    guess: Guess
+    sections: Sequence[Section]
+    exercise: str
+    solution: str
+    code: str
+    printed: str
+    fits: Sequence[Fit] = ()  # those that the text relies on; a failed check is announced
+
+    @property
+    def script(self) -> str:
+        return f"import bayes_uq as uq\nfrom bayes_uq.lessons import data\n\n{textwrap.dedent(self.code).strip()}"
+
+
+def nearest(value: float, choices: Mapping[str, float]) -> str:
+    """The choice whose value is nearest, as a ratio."""
+    return min(choices, key=lambda choice: abs(math.log(max(value, 1e-300) / choices[choice])))
+
+
+def joined(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def part(name: str, *arguments: Any) -> Markup:
+    return getattr(TEMPLATES.get_template("parts.html").module, name)(*arguments)
+
+
+def write_lesson(path: Path, name: str, lesson: Lesson, setting: Setting) -> Path:
+    failures = [
+        blocks.alert(
+            f"{fit.method} on {fit.model.rows:,} rows failed its checks ({'; '.join(fit.problems)}). "
+            "Do not rely on its figures below; try more rows or another seed."
+        )
+        for fit in lesson.fits
+        if not fit.passed
+    ]
+    closing = [
+        Section("Exercise", [lesson.exercise, blocks.folded("Solution", blocks.paragraph(lesson.solution))]),
+        Section(
+            "Do it yourself",
+            [
+                blocks.code([lesson.script]),
+                "This prints:",
+                blocks.code([lesson.printed]),
+                blocks.note(f"Every result on this page was computed by: {setting.command(name)}"),
+                part("home"),
+            ],
+        ),
+    ]
+    lead = [part("style"), part("home"), *failures, *lesson.opening, part("guess", lesson.guess)]
+    return write_page(path, PAGES[name], [*lesson.sections, *closing], lead)

@@ -1,0 +1,78 @@
+"""The sine with a gap, which several lessons and the explorer fit and draw."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayes_uq.arrays import Array, spread_out
+from bayes_uq.lessons import data
+from bayes_uq.lessons.lesson import Setting
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.formula import Model
+from bayes_uq.reporting.colours import GREY, INK, colour
+from bayes_uq.reporting.figures import PANEL, Picture, embed, panel, style
+from bayes_uq.reporting.predictions import curves
+from bayes_uq.simulation.design import predicted
+
+FORMULA, SIGMA = "y ~ poly(x, 5)", "poly(x, 2)"
+TWO_STAGE = "two-stage-bootstrap"
+AT: dict[str, Any] = {"x": [-2, 2, 0, 4]}
+X = np.arange(-35, 43) / 10  # the true noise sd reaches 0 at the left end
+GRID = pd.DataFrame({"x": X})
+HEIGHT = 3.2
+MOST_POINTS, MOST_LINES = 1000, 20
+
+
+def model(rows: pd.DataFrame, priors: str | None) -> Model:
+    return Model(FORMULA, rows, sigma=SIGMA, priors=priors)
+
+
+def model_code(setting: Setting) -> str:
+    priors = ', priors="flat"' if setting.priors else ""
+    return f'model = uq.Model("{FORMULA}", worked.sine, sigma="{SIGMA}"{priors})'
+
+
+def described(rows: int) -> str:
+    return (
+        f"The data are {rows:,} simulated rows of y = {data.SINE_MEAN} + noise, with x from -3 to -1 and from 1 to 3, "
+        "and a gap between. The noise grows from left to right."
+    )
+
+
+def members(fit: Fit) -> tuple[Array, Array]:
+    """Each draw's mean and noise sd along X, as (draw, x)."""
+    predictive = predicted(fit.model, fit.draws, GRID)
+    return predictive.mean()[0], np.sqrt(predictive.variance()[0])
+
+
+def _backdrop(rows: pd.DataFrame, title: str, size: tuple[float, float]) -> Axes:
+    axes, shown = panel(size, title=title, xlabel="x", ylabel="y"), rows.iloc[spread_out(len(rows), MOST_POINTS)]
+    axes.plot(shown["x"], shown["y"], ".", color=GREY, markersize=3.5, alpha=0.55, markeredgewidth=0)
+    axes.plot(X, np.sin(X), "--", color=INK, linewidth=1, zorder=5)
+    axes.set(xlim=(X[0], X[-1]), ylim=(-HEIGHT, HEIGHT))
+    return axes
+
+
+@style()
+def scatter(rows: pd.DataFrame) -> Picture:
+    return embed(_backdrop(rows, "The data, and the true mean (dashed)", PANEL), "The sine data, with a gap around 0")
+
+
+@style()
+def bands(fit: Fit, title: str, size: tuple[float, float] = PANEL) -> Picture:
+    axes, split, tint = _backdrop(fit.model.data, title, size), curves(fit, GRID), colour(fit.method)
+    for sd, alpha, label in ((split.aleatoric, 0.16, "± 2 aleatoric sd"), (split.epistemic, 0.5, "± 2 epistemic sd")):
+        band = np.clip(split.mean[0] + np.multiply.outer([-2, 2], sd[0]), -2 * HEIGHT, 2 * HEIGHT)
+        axes.fill_between(X, *band, color=tint, alpha=alpha, linewidth=0, label=label)
+    axes.plot(X, split.mean[0], color=tint)
+    axes.legend(loc="upper center")
+    return embed(axes, f"The mean with its aleatoric and epistemic bands: {title}")
+
+
+@style()
+def lines(fit: Fit, title: str) -> Picture:
+    axes = _backdrop(fit.model.data, title, PANEL)
+    axes.plot(X, members(fit.thinned(MOST_LINES))[0].T, color=colour(fit.method), linewidth=0.8, alpha=0.7)
+    return embed(axes, f"The mean curve of each draw: {title}")
