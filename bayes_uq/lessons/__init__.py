@@ -1,6 +1,6 @@
 """Short illustrated lessons and an explorer. `build.build_lessons` writes them; `data` has their simulated data."""
 
-EXPLORER = "explorer"
+EXPLORER, WITH_IMAGES = "explorer", "irreducible-error"
 # A page's module is its name with _ for -. Listing the pages imports no numerical library.
 PAGES = {
     "two-uncertainties": "Two kinds of uncertainty, and what each tells you to do",
@@ -9,7 +9,7 @@ PAGES = {
     "far-from-data": "A confident classifier, far from its data",
     "networks": "Networks: one valley or many",
     "arrhenius": "When linearising fails",
-    "irreducible-error": "The floor that no model gets under",
+    WITH_IMAGES: "The floor that no model gets under",
     EXPLORER: "Explorer: an ensemble beside the posterior",
 }
 FEWEST_ROWS, MOST_ROWS = 40, 2000

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bayes_uq import files
 from bayes_uq.errors import InputError, unknown
-from bayes_uq.lessons import EXPLORER, FEWEST_ROWS, MOST_ROWS, PAGES
+from bayes_uq.lessons import EXPLORER, FEWEST_ROWS, MOST_ROWS, PAGES, WITH_IMAGES
 from bayes_uq.lessons.explorer import write_explorer
 from bayes_uq.lessons.images import labelled_images
 from bayes_uq.lessons.lesson import Lesson, Setting, part, write_lesson
@@ -15,8 +15,6 @@ from bayes_uq.methods.registry import checked_seed
 from bayes_uq.progress import progress
 from bayes_uq.reporting import PAGE_MARKER, blocks
 from bayes_uq.reporting.page import write_page
-
-WITH_IMAGES = "irreducible-error"
 
 
 def build_lessons(

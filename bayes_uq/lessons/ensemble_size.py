@@ -19,7 +19,7 @@ from bayes_uq.wording import number, percent
 AT = {"x": [4]}
 ASKED, LARGE, PRECISION = 5, 4000, 0.1
 SIZES = (2, 5, 10, 20, 50, 100, 200)
-CHOICES = {"By about 3%": 0.03, "By about 10%": 0.1, "By 30% or more": 0.3}
+CHOICES = {"By about 3%": 0.03, "By about 10%": 0.1, "By about 30%": 0.3, "By 100% or more": 1.0}
 
 
 def normal_shortfall(members: int) -> float:
@@ -118,7 +118,7 @@ def _strips(estimates: dict[int, Array], limit: float) -> Picture:
     for place, values in enumerate(estimates.values()):
         heights = place + np.linspace(-0.25, 0.25, len(values))
         axes.plot(values, heights, ".", color=colour(sine.TWO_STAGE), alpha=0.6, markeredgewidth=0)
-        axes.vlines(values.mean(), place - 0.35, place + 0.35, INK, linewidth=2, label=None if place else "their mean")
+        axes.vlines(values.mean(), place - 0.35, place + 0.35, INK, linewidth=2, label="" if place else "their mean")
     axes.axvline(limit, color=BLUE, linestyle="--", label=f"{LARGE:,} members")
     axes.set_yticks(range(len(estimates)), list(map(str, estimates)))
     axes.set(xlim=(0, None), ylim=(len(estimates) - 0.4, -0.6))

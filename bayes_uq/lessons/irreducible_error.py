@@ -19,7 +19,7 @@ from bayes_uq.wording import number
 SCORES, CLASSES = [60, 80, 70, 90], ["A", "A", "B", "B"]  # four pupils with the population's means and sds
 PUPILS, UNITS = (20, 200, 2000, 20_000), (1, 16, 256)
 MOST_SHOWN, MOST_COPIES = 10, 1000
-CHOICES = {"Nearly 0": 1.0, "About 25": 25.0, "About 100": 100.0}
+CHOICES = {"Nearly 0": 1.0, "About 25": 25.0, "About 100": 100.0, "No lower than 125": 125.0}
 
 
 def lesson(setting: Setting) -> Lesson:
@@ -54,7 +54,7 @@ def lesson(setting: Setting) -> Lesson:
             "With a million pupils and the largest network that you like, how low can the mean squared error go?",
             list(CHOICES),
             nearest(exact.floor, CHOICES),
-            f"No function of the class gets under {exact.floor:g}.",
+            f"The floor is {exact.floor:g}: no function of the class gets under it.",
         ),
         sections=[
             Section("The answer", answer),
@@ -69,7 +69,7 @@ def lesson(setting: Setting) -> Lesson:
         code=f"""
             {source}
             for split in [
-                uq.split_by_label({SCORES}, {list(CLASSES)}),
+                uq.split_by_label({SCORES}, {str(CLASSES).replace("'", '"')}),
                 uq.split_by_label(images, labels{divide}),
             ]:
                 print(f"{{split.total:.2f}} = {{split.between:.2f}} + {{split.within:.2f}}")
@@ -106,7 +106,7 @@ def _on_images(images: Images, split: LabelSplit, setting: Setting, rng: np.rand
     origin = (
         f"These are the {split.rows:,} images of {setting.images.name}"
         if setting.images
-        else f"These {split.rows:,} images are made by the lesson: outlines, each turned, moved and sized at random"
+        else f"These {split.rows:,} images are generated here: outlines, each turned, moved and sized at random"
     )
     return Section(
         "The same for images",

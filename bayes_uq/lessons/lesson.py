@@ -1,6 +1,7 @@
 """What every lesson is made of, and its page."""
 
 import math
+import shlex
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, PackageLoader
 from markupsafe import Markup
 
-from bayes_uq.lessons import PAGES
+from bayes_uq.lessons import PAGES, WITH_IMAGES
 from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.page import Section, write_page
@@ -45,7 +46,8 @@ class Setting:
 
     def command(self, name: str) -> str:
         rows = f" --rows {self.rows}" if self.rows else ""
-        return f"bayes-uq lesson {name} --seed {self.seed}{rows}"
+        images = f" --images {shlex.quote(self.images.name)}" if self.images and name == WITH_IMAGES else ""
+        return f"bayes-uq lesson {name} --seed {self.seed}{rows}{images}"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Ways to get doubt out of a network, beside its exact posterior."""
 
 import numpy as np
-import pandas as pd
 
 import bayes_uq as uq
 from bayes_uq.arrays import Array
@@ -42,10 +41,13 @@ def lesson(setting: Setting) -> Lesson:
             *(sine.lines(fit, f"{name}: sd {gap[name]:.3f} at x = 0") for name, fit in fits.items()),
             caption=f"About {sine.MOST_LINES} draws of the mean from each method. The dashed line is the truth.",
         ),
-        blocks.table(table, "The epistemic sd. A verdict compares the predictions at these inputs with NUTS's."),
+        blocks.table(table, "The epistemic sd. A verdict names the largest miss against NUTS at these inputs."),
         f"From the quiet rows at x = -2 to the gap, the posterior's sd is multiplied by {number(rise['nuts'], 2)}. "
         f"SWAG's is multiplied by {number(rise['swag'], 2)} and MC dropout's by {number(rise['mc-dropout'], 2)}. "
         "The spread of those two depends on a rate that we chose, and not on the data alone.",
+        f"The posterior is the reference, not the truth. At x = 4 its mean is {splits['nuts']['mean'][4]:.2f} with an "
+        f"sd of {splits['nuts']['epistemic_sd'][4]:.2f}, where sin(4) is {np.sin(4):.2f}. Beyond the data, a network "
+        "says what its shape and its prior make it say.",
     ]
     return Lesson(
         opening=[
@@ -71,7 +73,8 @@ def lesson(setting: Setting) -> Lesson:
         code=f"""
             rows = data.worked({setting.arguments}).sine.iloc[::{EVERY}]
             network = uq.Network("y ~ x", rows, hidden=({UNITS},))
-            for method, draws in {DRAWS}.items():
+            counts = {DRAWS}
+            for method, draws in counts.items():
                 fit = uq.fit(network, method, draws, seed={setting.seed})
                 print(method, round(uq.split(fit, {{"x": [0]}})["epistemic_sd"][0], 3))
         """.replace("'", '"'),
@@ -111,7 +114,7 @@ def _valleys(fits: dict[str, Fit], gap: dict[str, float]) -> Section:
             f"end, and between two draws of SWAG by {ridge['swag']:,.0f} (medians over the pairs).",
             "Different valleys need not be different curves: swapping two units changes the weights and no "
             "prediction. And each member sits at the bottom of its valley, while the posterior also fills its width. "
-            "Large ensembles of large networks are often found to disagree more than the methods of one valley. "
+            "Deep ensembles of large networks are often found to disagree more than the methods of one valley. "
             f"On this small one, {len(wider) or 'none'} of those {len(CHOICES) - 1} disagree more in the gap than "
             f"the ensemble does, whose sd there is {gap['deep-ensemble'] / gap['nuts']:.0%} of the posterior's.",
         ],
@@ -121,7 +124,7 @@ def _valleys(fits: dict[str, Fit], gap: dict[str, float]) -> Section:
 def _one_network(fit: Fit) -> Section:
     noise, seen = sine.members(fit)[1][0], (np.abs(sine.X) >= 1) & (np.abs(sine.X) <= 3)
     contrast = noise[seen].max() / noise[seen].min()
-    split: pd.DataFrame = uq.split(fit, sine.AT, intervals=False).set_index("x")
+    split = uq.split(fit, sine.AT, intervals=False).set_index("x")
     return Section(
         "One network alone",
         [

@@ -7,9 +7,10 @@ import pandas as pd
 from markupsafe import Markup
 
 import bayes_uq as uq
+from bayes_uq.analysis.grades import Grade
 from bayes_uq.arrays import Array
 from bayes_uq.lessons import data
-from bayes_uq.lessons.lesson import Guess, Lesson, Setting, joined, nearest
+from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
 from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import INK, colour
@@ -19,7 +20,8 @@ from bayes_uq.simulation.design import predicted
 from bayes_uq.wording import number
 
 METHODS = ("nuts", "laplace", "bootstrap")
-DRAWS, LINES, BINS = 4000, 20, 45
+ROWS, DRAWS, LINES, BINS = 1000, 4000, 20, 45
+WORST_FIRST = ("too narrow", "too wide", "shifted", "inconclusive", "agrees")
 CHOICES = {"Much less sure": 3.0, "About as sure": 1.0, "Much surer": 1 / 3}
 
 
@@ -29,13 +31,13 @@ class Case:
 
     rows: pd.DataFrame
     fits: dict[str, Fit]
-    verdicts: dict[str, str]  # on the parameters
+    grades: dict[str, Grade]
 
     @classmethod
     def of(cls, rows: pd.DataFrame, seed: int) -> "Case":
         model = uq.Model("y ~ x", rows)
         fits = {name: uq.fit(model, name, DRAWS, seed) for name in METHODS}
-        return cls(rows, fits, {name: uq.grade(fits[name], fits["nuts"]).parameters for name in METHODS[1:]})
+        return cls(rows, fits, {name: uq.grade(fits[name], fits["nuts"]) for name in METHODS[1:]})
 
     def slopes(self, method: str) -> Array:
         return self.fits[method].parameters["x"].to_numpy()
@@ -52,19 +54,28 @@ class Case:
         centred = self.rows["x"] - self.rows["x"].mean()
         return float(np.linalg.norm(centred * self.rows["sd"]) / np.square(centred).sum())
 
+    def verdict(self, method: str) -> str:
+        """On the slope alone: the worse of those on its sd and its mean."""
+        evidence = self.grades[method].parameter_evidence
+        found = set(evidence.loc[evidence["quantity"] == "x", "verdict"])
+        return next((verdict for verdict in WORST_FIRST if verdict in found), "not assessable")
+
     def outcome(self) -> str:
-        parted = [name for name, verdict in self.verdicts.items() if verdict != "agrees"]
-        verdicts = joined([f"“{self.verdicts[name]}” for {name}" for name in parted]) if parted else ""
+        others = [
+            f" Over all the parameters, the verdict on {name} is “{grade.parameters}”"
+            + (f": {grade.worst['parameters']}." if "parameters" in grade.worst else ".")
+            for name, grade in self.grades.items()
+            if grade.parameters != self.verdict(name)
+        ]
         return (
             f"Here Laplace's sd of the slope is {self.ratio('laplace'):.2f} times the posterior's, and the "
-            f"bootstrap's {self.ratio('bootstrap'):.2f} times. "
-            + (f"Over all the parameters, the verdict is {verdicts}." if parted else "Both agree with the posterior.")
+            f"bootstrap's {self.ratio('bootstrap'):.2f} times.{''.join(others)}"
         )
 
     def shown(self) -> list[Markup]:
         table = {
             "method": [blocks.method_label(name) for name in METHODS],
-            "verdict": ["reference", *map(blocks.badge, self.verdicts.values())],
+            "on the slope": ["reference", *(blocks.badge(self.verdict(name)) for name in self.grades)],
             "slope": [self.slopes(name).mean() for name in METHODS],
             "its sd": [self.sd(name) for name in METHODS],
         }
@@ -76,7 +87,7 @@ class Case:
 
 
 def lesson(setting: Setting) -> Lesson:
-    count, seed = setting.rows or data.SINE_ROWS, setting.seed
+    count, seed = setting.rows or ROWS, setting.seed
     sets = data.separated(), data.line(count, seed), data.line(data.FEW_ROWS, seed), data.line(count, seed, fan=True)
     apart, many, few, wrong = cases = [Case.of(rows, seed) for rows in sets]
     closer = min(("nuts", "bootstrap"), key=lambda name: abs(np.log(wrong.sd(name) / wrong.true_sd)))
@@ -120,7 +131,7 @@ def lesson(setting: Setting) -> Lesson:
                     "Laplace's approximation: how sharply does the posterior curve at its peak?",
                 ]
             ),
-            "Eight patients get the doses 1 to 8. The four on the lowest doses do not recover, and the other four "
+            "Suppose that eight patients get the doses 1 to 8. The four on the lowest doses do not recover, and the other four "
             "do. We fit a logistic regression, with the same weak prior for every method.",
         ],
         guess=Guess(
@@ -138,8 +149,9 @@ def lesson(setting: Setting) -> Lesson:
         exercise=f'Mend the wrong model: fit data.line({count}, seed={seed}, fan=True) with sigma="poly(x, 2)". Will '
         "the posterior's sd of the slope rise to the bootstrap's?",
         solution=f"It is {number(mended.parameters['x'].std(ddof=0))}, beside the bootstrap's "
-        f"{number(wrong.sd('bootstrap'))} and the wrong model's {number(wrong.sd('nuts'))}. The bootstrap told the "
-        "truth about an estimate that weights all rows alike. The mended model makes another estimate, which trusts "
+        f"{number(wrong.sd('bootstrap'))} and the wrong model's {number(wrong.sd('nuts'))}. The bootstrap measures "
+        "the scatter of an estimate that weights all rows alike. "
+        "The mended model makes another estimate, which trusts "
         "the quiet rows more.",
         code=f"""
             model = uq.Model("y ~ x", data.separated())

@@ -12,7 +12,7 @@ from bayes_uq.lessons.lesson import Setting
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.formula import Model
 from bayes_uq.reporting.colours import GREY, INK, colour
-from bayes_uq.reporting.figures import PANEL, Picture, embed, panel, style
+from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.predictions import curves
 from bayes_uq.simulation.design import predicted
 
@@ -47,8 +47,8 @@ def members(fit: Fit) -> tuple[Array, Array]:
     return predictive.mean()[0], np.sqrt(predictive.variance()[0])
 
 
-def _backdrop(rows: pd.DataFrame, title: str, size: tuple[float, float]) -> Axes:
-    axes, shown = panel(size, title=title, xlabel="x", ylabel="y"), rows.iloc[spread_out(len(rows), MOST_POINTS)]
+def _backdrop(rows: pd.DataFrame, title: str) -> Axes:
+    axes, shown = panel(title=title, xlabel="x", ylabel="y"), rows.iloc[spread_out(len(rows), MOST_POINTS)]
     axes.plot(shown["x"], shown["y"], ".", color=GREY, markersize=3.5, alpha=0.55, markeredgewidth=0)
     axes.plot(X, np.sin(X), "--", color=INK, linewidth=1, zorder=5)
     axes.set(xlim=(X[0], X[-1]), ylim=(-HEIGHT, HEIGHT))
@@ -57,22 +57,22 @@ def _backdrop(rows: pd.DataFrame, title: str, size: tuple[float, float]) -> Axes
 
 @style()
 def scatter(rows: pd.DataFrame) -> Picture:
-    return embed(_backdrop(rows, "The data, and the true mean (dashed)", PANEL), "The sine data, with a gap around 0")
+    return embed(_backdrop(rows, "The data, and the true mean (dashed)"), "The sine data, with a gap around 0")
 
 
 @style()
-def bands(fit: Fit, title: str, size: tuple[float, float] = PANEL) -> Picture:
-    axes, split, tint = _backdrop(fit.model.data, title, size), curves(fit, GRID), colour(fit.method)
+def bands(fit: Fit, title: str) -> Picture:
+    axes, split, tint = _backdrop(fit.model.data, title), curves(fit, GRID), colour(fit.method)
     for sd, alpha, label in ((split.aleatoric, 0.16, "± 2 aleatoric sd"), (split.epistemic, 0.5, "± 2 epistemic sd")):
         band = np.clip(split.mean[0] + np.multiply.outer([-2, 2], sd[0]), -2 * HEIGHT, 2 * HEIGHT)
         axes.fill_between(X, *band, color=tint, alpha=alpha, linewidth=0, label=label)
     axes.plot(X, split.mean[0], color=tint)
-    axes.legend(loc="upper center")
+    axes.legend(loc="lower center")
     return embed(axes, f"The mean with its aleatoric and epistemic bands: {title}")
 
 
 @style()
 def lines(fit: Fit, title: str) -> Picture:
-    axes = _backdrop(fit.model.data, title, PANEL)
+    axes = _backdrop(fit.model.data, title)
     axes.plot(X, members(fit.thinned(MOST_LINES))[0].T, color=colour(fit.method), linewidth=0.8, alpha=0.7)
     return embed(axes, f"The mean curve of each draw: {title}")

@@ -37,8 +37,9 @@ def lesson(setting: Setting) -> Lesson:
             _against_rows(growth),
             caption=f"The dashed line is the truth. At most {sine.MOST_POINTS:,} rows are drawn.",
         ),
-        f"At x = 2 the epistemic sd went {change['epistemic']}. The aleatoric sd went {change['aleatoric']}: more "
-        f"rows only measure the noise better, and its true sd is {number(data.sine_noise(np.array(2)).item())}. "
+        f"At x = 2 the epistemic sd went {change['epistemic']}. The aleatoric sd went {change['aleatoric']}: it "
+        f"settles on the noise as this model sees it, and the true noise sd is "
+        f"{number(data.sine_noise(np.array(2)).item())}. "
         f"Noise was {1 - first['epistemic_share']:.1%} of the variance to begin with.",
     ]
     return Lesson(
@@ -60,7 +61,8 @@ def lesson(setting: Setting) -> Lesson:
             _coverage(fits[0], setting),
         ],
         exercise=f"At x = 2 the aleatoric sd is {number(first['aleatoric_sd'])} and the epistemic sd "
-        f"{number(first['epistemic_sd'])}. You can afford {rows:,} new rows from an instrument with half the noise, "
+        f"{number(first['epistemic_sd'])}. You can start afresh with {rows:,} rows from an instrument with half "
+        "the noise, "
         f"or {4 * rows:,} from the old one. What total sd do you expect for a new measurement from each?",
         solution="Both halve the epistemic sd, which goes as the noise over the root of the rows. Variances add, so "
         f"the old instrument gives about {number(np.hypot(first['aleatoric_sd'], first['epistemic_sd'] / 2))}. The "
@@ -110,7 +112,7 @@ def _four_inputs(posterior: pd.DataFrame, ensemble: Fit) -> Section:
     return Section(
         "What each tells you to do",
         [
-            f"An ensemble gives the same split without a posterior. Each of these {len(ensemble)} members is fitted "
+            f"An ensemble gives a split without a posterior. Each of these {len(ensemble)} members is fitted "
             "to rows drawn with replacement: the mean by least squares, and then the log variance from the squared "
             "residuals. The members' mean variance is aleatoric, and the variance of their means epistemic.",
             blocks.pictures(sine.lines(ensemble, f"{len(ensemble)} members"), sine.bands(ensemble, "Their split")),
