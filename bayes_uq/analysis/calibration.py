@@ -37,9 +37,9 @@ def calibration(model: BaseModel, points: pd.DataFrame, y: Array) -> pd.DataFram
 
 
 def by_region(model: BaseModel, points: pd.DataFrame, y: Array, inputs: pd.DataFrame) -> pd.DataFrame:
-    """The same within each quarter or level of each input, and with several inputs, of the prediction."""
-    columns = dict(with_dates(model, inputs[list(model.inputs)]).items())
-    if len(model.inputs) > 1 and "predicted" in points:
+    """The same within each quarter or level of each column, exposures included, and with several, of the prediction."""
+    columns = dict(with_dates(model, inputs[list(model.needs)]).items())
+    if len(model.needs) > 1 and "predicted" in points:
         columns[f"predicted {model.response}"] = points["predicted"]
     rows = []
     for name, column in columns.items():
@@ -48,6 +48,7 @@ def by_region(model: BaseModel, points: pd.DataFrame, y: Array, inputs: pd.DataF
                 checks = [_share(model, points, y, chosen, k) for k in _checked_classes(model)]
             else:
                 checks = [_coverage(points, chosen, level) for level in REGION_LEVELS]
+                checks.append(_between(points, chosen, 0.5, 1.0) | {"measure": "share above the predicted median"})
             rows += [check | {"input": name, "region": region} for check in checks]
     return _flagged(rows)
 
@@ -73,8 +74,12 @@ def _regions(name: str, column: pd.Series, levels: bool) -> list[tuple[str, Arra
 
 
 def _coverage(points: pd.DataFrame, chosen: Array, level: float) -> dict[str, object]:
-    """A count on an interval's end is covered in part, so that the expected share is `level` exactly."""
-    low, high = tails(level)
+    return _between(points, chosen, *tails(level)) | {"measure": f"{percent(level)} interval"}
+
+
+def _between(points: pd.DataFrame, chosen: Array, low: float, high: float) -> dict[str, object]:
+    """The share of rows between two predictive quantiles. A count on an end counts in part, which keeps it exact."""
+    level = round(high - low, 10)
     below, up_to = points["below"].to_numpy()[chosen], points["up_to"].to_numpy()[chosen]
     overlap = np.clip(up_to, low, high) - np.clip(below, low, high)
     covered = np.divide(
@@ -85,7 +90,7 @@ def _coverage(points: pd.DataFrame, chosen: Array, level: float) -> dict[str, ob
     at_least = betainc(hits, count - hits + 1, level) if hits > 0 else 1.0
     error = np.sqrt(level * (1 - level) / count)
     figures = {"rows": count, "expected": level, "observed": hits / count, "error": error}
-    return {"measure": f"{percent(level)} interval", **figures, "chance": 2 * min(at_most, at_least)}
+    return {**figures, "chance": 2 * min(at_most, at_least)}
 
 
 def _share(model: BaseModel, points: pd.DataFrame, y: Array, chosen: Array, k: int) -> dict[str, object]:

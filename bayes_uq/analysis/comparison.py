@@ -12,6 +12,7 @@ from bayes_uq.analysis.evidence import Tolerance
 from bayes_uq.analysis.grades import Grade, as_tolerance, grade, grade_matched
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.scores import Scores, checked_folds, score
+from bayes_uq.analysis.sensitivity import prior_findings
 from bayes_uq.analysis.split import split
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.methods import registry
@@ -36,6 +37,7 @@ class Comparison:
     skipped: dict[str, str] = field(default_factory=dict)
     unscored: dict[str, str] = field(default_factory=dict)
     reference_name: str = REFERENCE
+    prior_notes: tuple[str, ...] = ()  # where the prior matters
 
     @property
     def reference(self) -> Fit | None:
@@ -48,6 +50,10 @@ class Comparison:
     def findings(self) -> dict[str, list[str]]:
         """Plain sentences under their questions."""
         return findings.findings(self)
+
+    def caveats(self, method: str) -> list[str]:
+        """What whoever uses this method's fit by itself should be told."""
+        return findings.caveats(self, method)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with no timing, date or path among them."""
@@ -149,18 +155,11 @@ def assemble(
                 scores[name] = score(fit, test, folds)
             except NotApplicable as reason:
                 unscored[name] = str(reason)
-    return Comparison(
-        model,
-        inputs,
-        level,
-        named,
-        splits,
-        grades,
-        scores,
-        dict(skipped or {}),
-        unscored,
-        first.method if first.sampled else REFERENCE,
-    )
+    result = Comparison(model, inputs, level, named, splits, grades, scores, dict(skipped or {}), unscored)
+    if reference is None:
+        return result
+    notes = prior_findings(reference) if reference.passed and model.has_density else []
+    return replace(result, reference_name=reference.method, prior_notes=tuple(notes))
 
 
 def compare_draws(

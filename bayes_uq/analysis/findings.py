@@ -24,6 +24,12 @@ def findings(result: "Comparison") -> dict[str, list[str]]:
     return {question: sentences for question, sentences in sections.items() if sentences}
 
 
+def caveats(result: "Comparison", method: str) -> list[str]:
+    grade, scores = result.grades.get(method), next(iter(result.scores.values()), None)
+    found = [f"Against the exact posterior, {_verdicts(grade)[0]}"] if grade else []
+    return [*found, *(scores.findings()[:1] if scores and scores.flagged else []), *result.prior_notes]
+
+
 def reference_line(reference: Fit | None) -> str:
     if reference is None:
         return "There is no NUTS fit among these, so nothing is graded."
@@ -64,7 +70,7 @@ def _verdicts(grade: Grade) -> list[str]:
 
 def _model(result: "Comparison") -> list[str]:
     if not result.model.predicts:
-        return []
+        return list(result.prior_notes)
     sentences = [f"{name} could not be scored. {reason}" for name, reason in result.unscored.items()]
     if result.scores:
         first, *others = result.scores.values()
@@ -72,7 +78,7 @@ def _model(result: "Comparison") -> list[str]:
         sentences += [f"Under {s.method}: {s.findings()[0]}" for s in others if s.flagged != first.flagged]
     if any(grade.sandwich and grade.sandwich.blames_model for grade in result.grades.values()):
         sentences.append("The bootstrap parts from the posterior by more than chance allows, which indicts the model.")
-    return sentences or ["This was not checked, as there is no reference to check it with."]
+    return [*(sentences or ["This was not checked, as there is no reference to check it with."]), *result.prior_notes]
 
 
 def _uncertainty(result: "Comparison") -> list[str]:
@@ -84,11 +90,13 @@ def _uncertainty(result: "Comparison") -> list[str]:
         return []
     table = table[result.inputs.complete].assign(label=result.inputs.labels())
     templates = {
-        "noise": "At {places}, noise dominates{share}: more rows would not help much, but better measurements would.",
+        "noise": "At {places}, noise dominates{share}. More rows would remove no more than that part; the rest takes "
+        "better measurements or better predictors.",
         "lacking": "At {places}, data are lacking{share}: measure there.",
         "outside": "At {places}, the inputs lie outside the data. Nothing vouches for the model there: do not use it.",
     }
-    sentences = []
+    misfit = any(scores.flagged for scores in result.scores.values())
+    sentences = ["The split holds only if the model does, so mend the model first."] * misfit
     for kind, template in templates.items():
         rows = table[table["advice"] == ADVICE[kind]]
         if len(rows):
@@ -105,7 +113,7 @@ def _uncertainty(result: "Comparison") -> list[str]:
 
 def _places(labels: list[str], total: int) -> str:
     if len(labels) == total > 1:
-        return f"all {total:,} inputs"
+        return "both inputs" if total == 2 else f"all {total:,} inputs"
     if len(labels) > MOST_NAMED:
         return f"{len(labels):,} of the {total:,} inputs"
     return " and ".join(f"({label})" if "," in label else label for label in labels)

@@ -155,7 +155,7 @@ def _explained(result: Grade, fit: Fit, reference: Fit, open_tables: list[pd.Dat
     verdicts, gap = {result.parameters, result.predictions}, None
     if reference.model.identified and reference.model.has_density and verdicts - {"agrees", "not assessable"}:
         gap = sandwich(fit, result.tolerance)
-        found += reasons.causes(fit, reference, result.tolerance, gap, adverse=bool(verdicts & set(evidence.ADVERSE)))
+        found += reasons.causes(fit, reference, result.tolerance, gap, verdicts)
     return replace(result, reasons=tuple(found), draws_needed=needed, sandwich=gap)
 
 
@@ -221,6 +221,8 @@ def _class_agreement(fit: Fit, reference: Fit) -> ClassAgreement:
 
 def _in_words(row: pd.Series) -> str:
     if row["measure"] == evidence.SHIFT:
-        return f"worst: {row['quantity']} is off by {row['value']:+.2f} sd; chance gives up to {row['floor_high']:.2f}"
+        return (
+            f"worst: {row['quantity']} is off by {abs(row['value']):.2f} sd; chance gives up to {row['floor_high']:.2f}"
+        )
     chance = f"chance gives {row['floor_low']:.2f} to {row['floor_high']:.2f}"
     return f"worst: the sd of {row['quantity']} is {number(row['value'])} times the reference's; {chance}"

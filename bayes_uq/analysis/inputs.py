@@ -72,7 +72,7 @@ def default_inputs(model: BaseModel) -> pd.DataFrame:
     numeric = [name for name in model.inputs if name not in model.factors]
     if model.needs:
         data = data.sort_values([*model.needs])  # so that ties do not depend on the order of the rows
-    ranks = data[numeric].rank(pct=True)
+    ranks = data[[name for name in model.needs if name not in model.factors]].rank(pct=True)
     data = data.iloc[np.argsort(np.square(ranks - ranks.mean()).sum(axis=1).to_numpy(), kind="stable")]
     picks = [0]
     for name in model.inputs:

@@ -1,8 +1,10 @@
 """Why an approximation differs from the reference, in a sentence, wherever the draws establish it."""
 
+from collections.abc import Set
+
 import numpy as np
 
-from bayes_uq.analysis.evidence import Tolerance
+from bayes_uq.analysis.evidence import ADVERSE, Tolerance
 from bayes_uq.analysis.sandwich import Sandwich
 from bayes_uq.arrays import Array
 from bayes_uq.methods.result import Fit
@@ -40,9 +42,9 @@ def khat_line(khat: float, limit: float | None) -> str:
     return f"PSIS k-hat is {khat:.2f} (limit {limit:.2f}), so importance sampling {outcome} correct it."
 
 
-def causes(fit: Fit, reference: Fit, tolerance: Tolerance, gap: Sandwich | None, adverse: bool) -> list[str]:
+def causes(fit: Fit, reference: Fit, tolerance: Tolerance, gap: Sandwich | None, verdicts: Set[str]) -> list[str]:
     found = [_sandwich(gap)] if gap is not None and (gap.prior_led or (gap.followed and gap.simulations)) else []
-    if not adverse:
+    if verdicts.isdisjoint(ADVERSE):
         return found
     if fit.method == "meanfield":
         found += _correlation(reference, tolerance)
@@ -53,7 +55,7 @@ def causes(fit: Fit, reference: Fit, tolerance: Tolerance, gap: Sandwich | None,
             "It fits the mean by unweighted least squares and the noise from the logs of squared residuals. "
             "Both use the data less fully than the likelihood does."
         )
-    elif "members" in fit.counts and not (gap and gap.blames_model):
+    elif "members" in fit.counts and "shifted" in verdicts and not (gap and gap.blames_model):
         found += _modes(reference, tolerance)
     return found
 

@@ -46,7 +46,7 @@ class Scores:
             scope = (
                 "overall and in each region of the inputs"
                 if len(self.regions)
-                else "overall (too few rows for regions)"
+                else "overall (there are no regions to check)"
             )
             return [
                 f"No misfit was found: held-out rows fall where predicted, {scope}, by {self.source}.",
@@ -54,7 +54,7 @@ class Scores:
             ]
         named = [
             f"for {row.region}, the {row.measure} {'covers' if 'interval' in row.measure else 'is'} "
-            f"{row.observed:.0%} where {row.expected:.0%} ± {row.error:.0%} is expected"
+            f"{row.observed:.0%} where {row.expected:.0%} is expected (standard error {row.error:.0%})"
             for row in misses.iloc[:MOST_NAMED].itertuples()
         ]
         more = f"; and {len(misses) - MOST_NAMED} more" if len(misses) > MOST_NAMED else ""

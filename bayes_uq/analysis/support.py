@@ -14,6 +14,7 @@ NEIGHBOUR = 5  # from 100 rows up; fewer rows use a nearer one, or a few points 
 MARGIN = 1.5  # times the 99th percentile of the training rows' own distances to that neighbour
 MOST_ROWS = 100_000
 MOST_PROBES = 1_000
+FARTHEST = 1.5  # times the training rows' largest Mahalanobis distance
 SAME_POINT = 1e-9  # in sds
 
 
@@ -34,7 +35,24 @@ class _Neighbourhood:
         return np.hstack([np.clip(numbers, -1e100, 1e100), *(np.sqrt(2) * flag for flag in flags)])
 
 
-_KNOWN: WeakKeyDictionary[BaseModel, tuple[_Neighbourhood, Any, int, float]] = WeakKeyDictionary()
+@dataclass(frozen=True)
+class _Cloud:
+    """The training rows as points."""
+
+    tree: Any
+    neighbour: int
+    reach: float
+    whiten: Array  # of the numeric inputs
+    radius: float
+
+    def holds(self, points: Array) -> Array:
+        """Near enough to the training rows, and not in a corner that correlated inputs leave empty."""
+        nearest, farthest = self.tree.query(points, [1, self.neighbour], distance_upper_bound=2 * self.reach)[0].T
+        central = np.linalg.norm(points[:, : len(self.whiten)] @ self.whiten, axis=1) <= self.radius
+        return ((farthest <= self.reach) & central) | (nearest <= SAME_POINT)
+
+
+_KNOWN: WeakKeyDictionary[BaseModel, tuple[_Neighbourhood, _Cloud]] = WeakKeyDictionary()
 
 
 def support(model: BaseModel, frame: pd.DataFrame) -> Array:
@@ -43,15 +61,13 @@ def support(model: BaseModel, frame: pd.DataFrame) -> Array:
         return np.full(len(frame), "inside", dtype=object)
     if model not in _KNOWN:
         _KNOWN[model] = _learn(model)
-    space, tree, neighbour, reach = _KNOWN[model]
-    nearest, farthest = tree.query(space.points(frame), [1, neighbour], distance_upper_bound=2 * reach)[0].T
+    space, cloud = _KNOWN[model]
     numbers = frame[space.centre.index]
     within = ((numbers >= space.low) & (numbers <= space.high)).all(axis=1).to_numpy()
-    inside = (farthest <= reach) | (nearest <= SAME_POINT)
-    return np.where(inside, "inside", np.where(within, "gap", "outside")).astype(object)
+    return np.where(cloud.holds(space.points(frame)), "inside", np.where(within, "gap", "outside")).astype(object)
 
 
-def _learn(model: BaseModel) -> tuple[_Neighbourhood, Any, int, float]:
+def _learn(model: BaseModel) -> tuple[_Neighbourhood, _Cloud]:
     from scipy.spatial import KDTree
 
     data = model.data if model.weights is None else model.data[model.weights > 0]
@@ -61,4 +77,8 @@ def _learn(model: BaseModel) -> tuple[_Neighbourhood, Any, int, float]:
     points = space.points(data.iloc[spread_out(len(data), MOST_ROWS)])
     tree, neighbour = KDTree(points, balanced_tree=False), int(np.clip(len(points) // 20, 1, NEIGHBOUR))
     own = tree.query(points[spread_out(len(points), MOST_PROBES)], [neighbour + 1])[0]
-    return space, tree, neighbour, max(MARGIN * float(np.quantile(own, 0.99)), SAME_POINT)
+    numeric = points[:, : numbers.shape[1]]
+    variances, axes = np.linalg.eigh(numeric.T @ numeric / len(numeric))
+    whiten = axes / np.sqrt(np.maximum(variances, 1e-12))
+    radius = FARTHEST * float(np.linalg.norm(numeric @ whiten, axis=1).max())
+    return space, _Cloud(tree, neighbour, max(MARGIN * float(np.quantile(own, 0.99)), SAME_POINT), whiten, radius)

@@ -50,17 +50,21 @@ def command(
     level = context.get("level", LEVEL) if level is None else level
     inputs = Inputs.of(fit.model, rows)
     table = uq.split(fit, inputs, level)
+    caveats = [str(line) for line in context.get("caveats", [])]
     if not fit.passed:
         typer.echo(harmless(f"{fit.headline()}. These predictions cannot be trusted."), err=True)
     if output is not None:
-        marked = table.assign(**{CSV_MARKER.decode(): fit.method + " (FAILED its checks)" * (not fit.passed)})
+        label = " ".join([fit.method + " (FAILED its checks)" * (not fit.passed), *caveats])
+        marked = table.assign(**{CSV_MARKER.decode(): label})
         files.write(
             output, marked.map(_inert).rename(columns=_inert).to_csv(index=False).encode("utf-8-sig"), CSV_MARKER
         )
     if json:
-        print(as_json(plain({"method": fit.method, "passed": fit.passed, "level": level, "split": table})))
+        facts = {"method": fit.method, "passed": fit.passed, "caveats": caveats, "level": level}
+        print(as_json(plain({**facts, "rows": fit.model.rows, "dropped_rows": fit.model.dropped, "split": table})))
     else:
-        for line in (*fit.model.statement(), f"{fit.method}, fitted to {fit.model.rows_line()}.", *fit.model.notes, ""):
+        fitted = f"{fit.method}, fitted to {fit.model.rows_line()}."
+        for line in (*fit.model.statement(), fitted, *fit.model.notes, *caveats, ""):
             say(line)
         show_split(table, inputs, level, MOST_LINES if output else None)
         if output is not None:

@@ -21,7 +21,7 @@ def command(
     from bayes_uq import files
     from bayes_uq.analysis.comparison import assemble
     from bayes_uq.cli.showing import show_written
-    from bayes_uq.cli.terminal import show_findings
+    from bayes_uq.cli.terminal import say, show_findings
     from bayes_uq.methods.storage import load_any
     from bayes_uq.reporting import PAGE_MARKER
 
@@ -36,7 +36,12 @@ def command(
     context = loaded[0][1]
     kept = options.given(**{key: context.get(key) for key in ("at", "level", "tolerance", "skipped")})
     result = assemble([fit for fit, _ in loaded], **kept)
-    uq.report(result, page, context.get("title"), description=context.get("description", ""))
+    # Without the reference nothing can be graded again, so what was found then has to stand.
+    earlier = [] if result.reference else [str(line) for _, own in loaded for line in own.get("caveats", [])]
+    description = " ".join(dict.fromkeys([context.get("description", ""), *earlier])).strip()
+    uq.report(result, page, context.get("title"), description=description)
+    for line in dict.fromkeys(earlier):
+        say(line)
     show_findings(result.findings())
     show_written([page])
     if result.reference is not None and not result.reference.passed:

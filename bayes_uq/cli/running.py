@@ -31,7 +31,8 @@ def run_study(
     context = {key: getattr(study, key) for key in ("title", "description", "level", "tolerance")}
     context |= {"skipped": result.skipped, "at": None if study.at is None else plain(result.at.to_dict("list"))}
     written.append(write_json(results, values))
-    written += [storage.save(fit, folder / f"{name}.nc", context) for name, fit in result.fits.items()]
+    for name, fit in result.fits.items():
+        written.append(storage.save(fit, folder / f"{name}.nc", context | {"caveats": result.caveats(name)}))
     ours = {folder / f"{name}{end}.nc": storage.MARKER for name in registry.METHODS for end in ("", CORRECTED)}
     for path, marker in (ours | {page: PAGE_MARKER}).items():
         if path not in written:

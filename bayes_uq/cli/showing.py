@@ -54,6 +54,7 @@ def _show_parameters(result: Comparison) -> None:
         "": list(base.index),
         "mean": list(map(estimate, base["mean"], base["sd"])),
         "sd": list(map(number, base["sd"])),
+        f"{percent(result.level)} interval": interval_texts(base["lower"], base["upper"], base["sd"]),
     }
     for name, table in others:
         shifts, ratios = (table["mean"] - base["mean"]) / base["sd"], table["sd"] / base["sd"]

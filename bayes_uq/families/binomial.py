@@ -11,6 +11,8 @@ from bayes_uq.families.kernel import store
 from bayes_uq.numerics.elementary import exp, log
 from bayes_uq.numerics.native import doubles, entry_point
 
+RARE = (2.0, 4.0)  # overall log odds, between which the default prior's centre moves from 0 to them
+
 
 def _binomial(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
     successes, failures, work = doubles(first), doubles(second), doubles(table)
@@ -44,7 +46,10 @@ class Binomial(Family):
         return y, known - y, gammaln(known + 1) - gammaln(y + 1) - gammaln(known - y + 1)
 
     def location(self, y: Array, known: Array, offset: Array) -> Location:
-        return Location(np.log((y + 0.5) / (known - y + 0.5)) - offset, 0.0 - float(offset.mean()), 1.0)
+        """Even odds are the centre, unless one outcome is so rare that they would make the prior a strong one."""
+        overall = np.log((y.sum() + 0.5) / ((known - y).sum() + 0.5))
+        centre = np.interp(abs(overall), RARE, (0, 1)) * overall - offset.mean()
+        return Location(np.log((y + 0.5) / (known - y + 0.5)) - offset, 0.0 + float(centre), 1.0)
 
     def boundary(self, y: Array, known: Array) -> Array | None:
         return np.stack([y < known, y > 0])

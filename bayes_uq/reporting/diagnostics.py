@@ -54,7 +54,7 @@ def _chain_blocks(fit: Fit, level: float) -> list[Markup]:
     step = -(-len(fit) // MOST_RANK_DRAWS)
     content += [blocks.heading("Ranks")]
     content += _drawn(
-        f"The {min(MOST_RANKED, len(names))} of {len(names):,} quantities with the highest R-hat, from thinned chains. "
+        f"The highest R-hats come first, {MOST_RANKED} at most, from thinned chains. "
         "Each line is one chain's distribution of ranks, less the uniform. Chains that explore the same posterior stay "
         "near 0; a p below 0.01 marks chains that differ.",
         *(

@@ -101,6 +101,8 @@ def parameters_section(result: Comparison) -> Section:
         ]
         for name, t in tables.items()
     }
+    first, base = next(iter(tables.items()))
+    columns[f"{percent(result.level)} interval, by {first}"] = interval_texts(base["lower"], base["upper"], base["sd"])
     drawn = (
         names
         if count <= MOST_PANELS

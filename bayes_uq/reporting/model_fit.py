@@ -93,7 +93,7 @@ def priors_section(fit: Fit) -> Section:
             content.append(
                 blocks.table(
                     table.round(3)
-                    .replace({"diagnosis": {"": "the prior matters little"}})
+                    .replace({"diagnosis": {"": "not sensitive"}})
                     .astype({"prior": str, "likelihood": str}),
                     caption,
                 )

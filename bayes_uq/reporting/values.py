@@ -29,7 +29,13 @@ def against_first(table: pd.DataFrame, first: pd.DataFrame, keys: list[str]) -> 
 
 
 def interval_texts(lower: Iterable[float], upper: Iterable[float], sds: Iterable[float]) -> list[str]:
-    return [
-        "–" if np.isnan(low) and np.isnan(high) else f"{estimate(low, sd)} to {estimate(high, sd)}"
-        for low, high, sd in zip(lower, upper, sds, strict=True)
-    ]
+    """Ends that are both whole numbers, as those of a count are, get no decimals."""
+    return [_interval(*row) for row in zip(lower, upper, sds, strict=True)]
+
+
+def _interval(low: float, high: float, sd: float) -> str:
+    if np.isnan(low) and np.isnan(high):
+        return "–"
+    if all(float(end).is_integer() and abs(end) < 1e9 for end in (low, high)):
+        return f"{low:.0f} to {high:.0f}"
+    return f"{estimate(low, sd)} to {estimate(high, sd)}"

@@ -128,6 +128,11 @@ class Spline(Coding):
         low, high = self.options.get("lower_bound", x.min()), self.options.get("upper_bound", x.max())
         if not all(low < inner < high for inner in [(low + high) / 2, *self.options.get("knots", ())]):
             raise InputError(f"{self.label!r} needs a range with its knots inside, but has {low:g} to {high:g}.")
+        if self.kind == "cc" and (x == np.round(x)).all() and not {"lower_bound", "upper_bound"} <= self.options.keys():
+            raise InputError(
+                f"{self.label!r} would take {low:g} and {high:g} for the same point of the cycle. Give its period, "
+                "such as lower_bound=0.5, upper_bound=12.5 for months."
+            )
         self.columns(training, reduced)
 
     def columns(self, rows: Values, reduced: bool) -> Array:

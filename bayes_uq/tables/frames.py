@@ -154,10 +154,22 @@ def _typed(source: pd.Series) -> tuple[Column, str]:
     codes, texts = cells.distinct(source)
     texts = texts.str.strip()
     if not cells.is_quantity(texts, codes):
+        _refuse_respellings(str(source.name), texts)
         return _factor(source), ""
     dated = bool(cells.to_dates(texts).notna().any()) and not texts.str.fullmatch(cells.NUMBER).any()
     way_out = " If it is a predictor whose values are levels, write C() around it in the formula."
     return _from_text(source, codes, texts, dated, way_out), _DATES if dated else _NUMERALS
+
+
+def _refuse_respellings(name: str, texts: pd.Series) -> None:
+    """Two spellings of one word would pass for two levels. Short codes, such as the genotypes Aa and aa, may differ."""
+    words = texts.drop_duplicates()
+    bare = words.str.normalize("NFKC").str.casefold().str.rstrip(".,;")
+    if len(twice := bare[bare.duplicated() & (bare.str.len() > 2)]):
+        raise InputError(
+            f"Column {name!r} has the levels {listing(words[bare == twice.iloc[0]])}, which look like spellings of "
+            "one. Correct them. If they do differ, write C() around a predictor, or give the column a reference level."
+        )
 
 
 def _from_text(source: pd.Series, codes: Array, texts: pd.Series, dated: bool, way_out: str = "") -> Array:

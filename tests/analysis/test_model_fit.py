@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,3 +83,22 @@ def test_a_prior_in_conflict_with_the_data_is_caught(table):
     assert uq.prior_sensitivity(uq.fit(tight)).loc["Intercept", "diagnosis"] == "prior and data both pull"
     with pytest.raises(uq.NotApplicable, match="flat prior"):
         uq.prior_predictive(uq.Model("real ~ x", table, priors="flat"))
+
+
+def test_a_wrong_exposure_is_flagged():
+    rng = np.random.default_rng(0)
+    t = rng.lognormal(3, 1.3, 400)
+    data = {"t": t, "y": rng.poisson(rng.gamma(5, t**0.75 / 5))}
+    regions = uq.score(uq.fit(uq.Model("y ~ 1 + offset(log(t))", data, "negative-binomial"))).regions
+    assert "share above the predicted median" in set(regions["measure"][regions["flagged"]])
+
+
+def test_the_findings_say_how_much_a_prior_matters(table, sine_model):
+    """With known noise, a prior as precise as the data gives half the precision, and pulls halfway to itself."""
+    data = table.iloc[:100].assign(se=1.0)
+    priors = {"Intercept": f"Normal({data['real'].mean() + 0.4}, 0.1)"}
+    result = uq.compare(uq.Model("real ~ 1", data, se="se", sigma="0", priors=priors), [], draws=100_000)
+    pull, share = (float(re.search(r"about ([+\d.]+)", note)[1]) for note in result.prior_notes[-2:])
+    assert (pull, share) == (pytest.approx(0.2 / 0.1**2 * np.sqrt(0.005), abs=0.1), pytest.approx(50, abs=4))
+    assert set(result.prior_notes) <= set(result.caveats("nuts"))
+    assert uq.compare(sine_model, []).prior_notes == ()

@@ -142,3 +142,9 @@ def test_the_gain_from_a_new_measurement_is_the_closed_form(table):
 
 def test_numbers_keep_their_digits():
     assert (estimate(3e-7, 1e-7), estimate(1234.5678, 0.012), percent(0.995)) == ("3.00e-07", "1234.568", "99.5%")
+
+
+def test_a_corner_that_correlated_inputs_leave_empty_is_a_gap():
+    a, noise, y = np.random.default_rng(0).uniform(-1, 1, (3, 20))
+    fit = uq.fit(uq.Model("y ~ a + b", {"a": a, "b": a + noise / 50, "y": y}), "laplace", 100)
+    assert list(uq.split(fit, {"a": [0.1, 0.1], "b": [0.1, -0.05]})["support"]) == ["inside", "gap"]

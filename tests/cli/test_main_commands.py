@@ -112,3 +112,9 @@ def test_ctrl_c_is_quiet(module, tmp_path):
         rest = process.communicate(timeout=60)[1]
     assert process.returncode == 130 and "Traceback" not in rest
     assert not list(tmp_path.iterdir())
+
+
+def test_a_saved_fit_repeats_what_was_found_against_it(capsys):
+    printed(capsys, *QUICK, "--methods", "meanfield")
+    for arguments in (["predict", "sine-results/meanfield.nc", "--at", "x=2"], ["report", "sine-results/meanfield.nc"]):
+        assert "meanfield: parameters too narrow" in " ".join(printed(capsys, *arguments).split())

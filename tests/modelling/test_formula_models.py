@@ -177,3 +177,24 @@ def test_the_default_prior_stays_weak_where_y_scatters_less_than_its_known_error
     data = {"x": np.arange(5.0), "y": [0, 0.003, -0.002, 0.001, -0.001], "se": 0.1}
     slope = uq.summary(uq.fit(uq.Model("y ~ x", data, se="se", sigma="0"), "laplace", 40_000)).loc["x"]
     assert slope["sd"] == pytest.approx(0.1 / np.sqrt(10), rel=0.04)
+
+
+def test_the_default_prior_does_not_inflate_a_rare_event():
+    data = {"y": [1, 0, 0], "n": 1_000_000}
+    row = uq.split(uq.fit(uq.Model("p(y, n) ~ 1", data)), {"n": 3_000_000}).iloc[0]
+    assert 0.9 < row["mean"] < 1.5  # flat priors give 1 event, and Jeffreys's 1.5
+
+
+def test_one_level_spelt_two_ways_is_refused(table):
+    sex = pd.Series(np.where(table["yes"], "female", "male")).mask(table.index == 0, "Female")
+    with pytest.raises(uq.InputError, match="'Female', 'female', which look like spellings of one"):
+        uq.Model("sex ~ x", table.assign(sex=sex))
+    assert uq.Model("real ~ C(sex)", table.assign(sex=sex)).size == 4
+    assert uq.Model("real ~ gene", table.assign(gene=["AA", "Aa", "aa"] * 100)).size == 4
+
+
+def test_a_cycle_of_whole_numbers_needs_its_period(table):
+    data = table.assign(month=table.index % 12 + 1)
+    with pytest.raises(uq.InputError, match="1 and 12 for the same point"):
+        uq.Model("real ~ cc(month, df=4)", data)
+    assert uq.Model("real ~ cc(month, df=4, lower_bound=0.5, upper_bound=12.5)", data).size == 6
