@@ -12,7 +12,7 @@ from bayes_uq.lessons.lesson import Guess, Lesson, Setting
 from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import ALERT, BLUE, INK, ORANGE, SKY
-from bayes_uq.reporting.figures import WIDE, Picture, embed, panel, style
+from bayes_uq.reporting.figures import PANEL, WIDE, Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.reporting.propagation import distribution
 from bayes_uq.wording import LEVEL, number, percent, tails
@@ -126,13 +126,13 @@ def _tangent() -> Picture:
     axes.plot(ea, np.exp((data.EA - ea) / RT), color=BLUE, label="the Arrhenius law")
     axes.plot(ea, 1 + (data.EA - ea) / RT, "--", color=ORANGE, label="its tangent")
     axes.axhline(0, color=INK, linewidth=0.6)
-    axes.legend(loc="upper right")
+    axes.legend(loc="upper center")
     return embed(axes, "The rate against the activation energy, with its tangent")
 
 
 @style()
 def _ends() -> Picture:
-    axes = panel(WIDE, title=f"{percent(LEVEL)} intervals", xlabel="sd of Ea, kJ/mol", ylabel="k / k at the mean Ea")
+    axes = panel(title=f"{percent(LEVEL)} intervals", xlabel="sd of Ea, kJ/mol", ylabel="k / k at the mean Ea")
     sd = np.linspace(0, SD, 60)
     reach = np.multiply.outer([-Z, Z], sd / RT)
     axes.fill_between(sd, *np.exp(reach), color=BLUE, alpha=0.3, linewidth=0, label="exact")
@@ -145,7 +145,7 @@ def _ends() -> Picture:
 
 @style()
 def _intervals(ends: dict[str, tuple[float, float]]) -> Picture:
-    axes = panel((WIDE[0], 1.7), xlabel=f"hours, with a {percent(LEVEL)} interval")
+    axes = panel((PANEL[0], 1.5), xlabel=f"hours, with a {percent(LEVEL)} interval")
     for place, pair in enumerate(ends.values()):
         axes.plot(pair, [place, place], "|-", color=BLUE, linewidth=3, markersize=12, markeredgewidth=2)
     axes.set_yticks(range(len(ends)), list(ends))

@@ -12,7 +12,7 @@ from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
 from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import BLUE, INK, ORANGE, colour
-from bayes_uq.reporting.figures import WIDE, Picture, embed, panel, style
+from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.wording import number, percent
 
@@ -114,7 +114,7 @@ def _enough(large: Fit, setting: Setting) -> Section:
 
 @style()
 def _strips(estimates: dict[int, Array], limit: float) -> Picture:
-    axes = panel(WIDE, title="Each dot is one ensemble", xlabel="epistemic sd at x = 4", ylabel="members")
+    axes = panel(title="Each dot is one ensemble", xlabel="epistemic sd at x = 4", ylabel="members")
     for place, values in enumerate(estimates.values()):
         heights = place + np.linspace(-0.25, 0.25, len(values))
         axes.plot(values, heights, ".", color=colour(sine.TWO_STAGE), alpha=0.6, markeredgewidth=0)
@@ -128,7 +128,7 @@ def _strips(estimates: dict[int, Array], limit: float) -> Picture:
 
 @style()
 def _errors(table: pd.DataFrame) -> Picture:
-    axes, members = panel(WIDE, xlabel="members", ylabel="error of the epistemic sd, %"), table["members"]
+    axes, members = panel(xlabel="members", ylabel="error of the epistemic sd, %"), table["members"]
     axes.plot(members, 100 * table["relative_error"], "o-", color=colour(sine.TWO_STAGE), label="measured")
     axes.plot(members, 100 / np.sqrt(2 * members), "--", color=INK, linewidth=1, label="1 / √(2M)")
     axes.axhline(100 * PRECISION, color=ORANGE, label=f"the goal, {percent(PRECISION)}")

@@ -11,13 +11,13 @@ from bayes_uq.lessons.lesson import Guess, Lesson, Setting, joined
 from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import BLUE, INK, ORANGE, colour
-from bayes_uq.reporting.figures import PANEL, Picture, embed, panel, style
+from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.reporting.predictions import curves
 from bayes_uq.wording import number
 
 AT = {"x1": [0, 1, 0, 20], "x2": [0, 0, 30, 30]}
-LABELS = [f"({x1}, {x2})" for x1, x2 in zip(*AT.values(), strict=True)]
+LABELS = [f"({x1},\N{NO-BREAK SPACE}{x2})" for x1, x2 in zip(*AT.values(), strict=True)]
 ALONG, FAR = 2, 3  # positions in AT
 NEAR_REACH, FAR_REACH, STEPS = 5, 36, 81
 # The largest epistemic sd of p that each choice covers; 0.5 is the most that there can be.
@@ -53,8 +53,9 @@ def lesson(setting: Setting) -> Lesson:
         "Every draw is a straight boundary through the data. The draws disagree only in the wedge that those "
         f"boundaries sweep. At {LABELS[ALONG]}, on the true boundary, the sd of p is {along['epistemic_sd']:.3f}. At "
         f"{LABELS[FAR]}, {sides.sum():,} of the {len(sides):,} draws put the point on the side of class 1.",
-        "This is no fault of an approximation, since the exact posterior is what the maps show. The model says that "
-        "the log odds are linear everywhere, and no draw can doubt that.",
+        _wide_wedge(posterior) if far["epistemic_sd"] > min(CHOICES.values()) else "",
+        "Certainty outside the wedge is no fault of an approximation: the maps show the exact posterior. The model "
+        "says that the log odds are linear everywhere, and no draw can doubt that.",
     ]
     outside = [label for label, where in zip(LABELS, exact["support"], strict=True) if where != "inside"]
     check = [
@@ -95,8 +96,16 @@ def lesson(setting: Setting) -> Lesson:
     )
 
 
+def _wide_wedge(posterior: Fit) -> str:
+    aside = uq.split(posterior, {"x1": [30], "x2": [0]}).iloc[0]
+    return (
+        f"With these rows the wedge is wide enough to reach {LABELS[FAR]}, so the posterior shows doubt there. "
+        f"Distance is not the cause: at (30, 0), p is {aside['mean']:.3f} with an sd of {aside['epistemic_sd']:.3f}."
+    )
+
+
 def _plane(rows: pd.DataFrame, title: str, reach: float) -> Axes:
-    axes, near = panel(PANEL, title=title, xlabel="x1", ylabel="x2"), reach == NEAR_REACH
+    axes, near = panel(title=title, xlabel="x1", ylabel="x2"), reach == NEAR_REACH
     for t, look, tint in ((0, "o", BLUE), (1, "^", ORANGE)):
         own = rows[rows["t"] == t]
         axes.plot(own["x1"], own["x2"], look, color=tint, ms=3.5 if near else 1.2, mew=0, label=f"class {t}")

@@ -11,7 +11,7 @@ from bayes_uq.lessons.images import Images, labelled_images, trained
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import BLUE, INK, ORANGE
-from bayes_uq.reporting.figures import WIDE, Picture, embed, new_figure, panel, short, style
+from bayes_uq.reporting.figures import Picture, embed, new_figure, panel, short, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.reporting.propagation import normal_density
 from bayes_uq.wording import number
@@ -94,7 +94,7 @@ def _on_images(images: Images, split: LabelSplit, setting: Setting, rng: np.rand
     np.fill_diagonal(apart, np.inf)
     nearest_two = np.argsort(apart, axis=1)[:, : min(2, len(within) - 1)]
     neighbours = [
-        ", ".join(f"{number(row[k])} to {images.names[k]}" for k in picks)
+        ", ".join(f"{images.names[k]} ({number(row[k])})" for k in picks)
         for row, picks in zip(apart, nearest_two, strict=True)
     ]
     firsts, some = np.unique(images.codes, return_index=True)[1], spread_out(len(images.codes), MOST_COPIES)
@@ -120,7 +120,7 @@ def _on_images(images: Images, split: LabelSplit, setting: Setting, rng: np.rand
                     "label": images.names,
                     "within": within,
                     "between two of its images": 2 * within,
-                    "from its mean to the nearest other means": neighbours,
+                    "the means nearest to its mean": neighbours,
                 },
                 "All are squared distances, summed over the pixels.",
             ),
@@ -173,7 +173,7 @@ def _generators(images: Images, split: LabelSplit, rng: np.random.Generator) -> 
 
 @style()
 def _classes(split: LabelSplit) -> Picture:
-    axes, scores = panel(WIDE, xlabel="score", ylabel="density"), np.linspace(35, 115, 160)
+    axes, scores = panel(xlabel="score", ylabel="density"), np.linspace(35, 115, 160)
     for name, mean, sd, tint in zip(
         split.by_label.index, split.means.flat, split.sds.flat, (BLUE, ORANGE), strict=True
     ):

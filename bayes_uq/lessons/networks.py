@@ -9,11 +9,12 @@ from bayes_uq.lessons.lesson import Guess, Lesson, Setting
 from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import BLUE, INK, ORANGE, colour
-from bayes_uq.reporting.figures import WIDE, Picture, embed, panel, style
+from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.wording import number
 
-UNITS, EVERY, BETA = 8, 3, 0.5  # a third of the sine's rows keeps NUTS to seconds
+UNITS, BETA = 8, 0.5
+ROWS, MOST_ROWS = 100, 200  # with many more, NUTS takes minutes
 DRAWS = {"nuts": 4000, "deep-ensemble": 20, "laplace": 1000, "swag": 1000, "mc-dropout": 1000}
 CHOICES = {
     "deep-ensemble": f"A deep ensemble: {DRAWS['deep-ensemble']} networks, each trained from its own random start",
@@ -25,7 +26,7 @@ PATH, PAIRS = np.linspace(0, 1, 41), 10
 
 
 def lesson(setting: Setting) -> Lesson:
-    rows = data.worked(setting.seed, setting.rows).sine.iloc[::EVERY]
+    rows = data.worked(setting.seed, min(setting.rows or ROWS, MOST_ROWS)).sine
     network = uq.Network("y ~ x", rows, hidden=(UNITS,))
     fits = {name: uq.fit(network, name, draws, setting.seed) for name, draws in DRAWS.items()}
     splits = {name: uq.split(fit, sine.AT, intervals=False).set_index("x") for name, fit in fits.items()}
@@ -55,6 +56,7 @@ def lesson(setting: Setting) -> Lesson:
             "mean and the noise sd. It is small enough for NUTS to sample its posterior, so the methods that are "
             "used on large networks can be held against that.",
             blocks.pictures(sine.scatter(rows)),
+            blocks.note(f"This lesson stops at {MOST_ROWS} rows, for NUTS's sake.") * ((setting.rows or 0) > MOST_ROWS),
         ],
         guess=Guess(
             "In the middle of the gap, whose epistemic sd comes closest to the posterior's?",
@@ -71,7 +73,7 @@ def lesson(setting: Setting) -> Lesson:
         "change?",
         solution=_other_rate(fits["mc-dropout"], gap["mc-dropout"]),
         code=f"""
-            rows = data.worked({setting.arguments}).sine.iloc[::{EVERY}]
+            rows = data.worked(seed={setting.seed}, rows={len(rows)}).sine
             network = uq.Network("y ~ x", rows, hidden=({UNITS},))
             counts = {DRAWS}
             for method, draws in counts.items():
@@ -149,7 +151,7 @@ def _one_network(fit: Fit) -> Section:
 
 @style()
 def _paths(losses: dict[str, Array]) -> Picture:
-    axes = panel(WIDE, xlabel="from one draw (0) to another (1)", ylabel="loss above the lowest seen")
+    axes = panel(xlabel="from one draw (0) to another (1)", ylabel="loss above the lowest seen")
     lowest = min(loss.min() for loss in losses.values())
     for (name, loss), look in zip(losses.items(), ("-", "--"), strict=True):
         axes.plot(PATH, loss.T - lowest, look, color=colour(name), linewidth=1)[0].set_label(name)

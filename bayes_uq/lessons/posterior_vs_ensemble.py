@@ -63,7 +63,7 @@ class Case:
     def outcome(self) -> str:
         others = [
             f" Over all the parameters, the verdict on {name} is “{grade.parameters}”"
-            + (f": {grade.worst['parameters']}." if "parameters" in grade.worst else ".")
+            + (f" ({grade.worst['parameters']})." if "parameters" in grade.worst else ".")
             for name, grade in self.grades.items()
             if grade.parameters != self.verdict(name)
         ]
@@ -131,8 +131,8 @@ def lesson(setting: Setting) -> Lesson:
                     "Laplace's approximation: how sharply does the posterior curve at its peak?",
                 ]
             ),
-            "Suppose that eight patients get the doses 1 to 8. The four on the lowest doses do not recover, and the other four "
-            "do. We fit a logistic regression, with the same weak prior for every method.",
+            "Suppose that eight patients get the doses 1 to 8. The four on the lowest doses do not recover, "
+            "and the other four do. We fit a logistic regression, with the same weak prior for every method.",
         ],
         guess=Guess(
             "Beside the posterior, how sure of the slope is the bootstrap?",
@@ -186,6 +186,7 @@ def _slopes(case: Case) -> Picture:
         heights = np.histogram(case.slopes(name), edges)[0] / len(case.slopes(name)) / np.diff(edges)
         exact = name == "nuts"
         axes.stairs(heights, edges, color=colour(name), fill=exact, alpha=0.4 if exact else 1, lw=1.5, label=name)
+    axes.locator_params("x", nbins=5)
     axes.set(yticks=[], ylim=(0, 1.2 * axes.get_ylim()[1]))
     axes.legend(loc="upper center", ncols=3, columnspacing=0.8, handlelength=1.2)
     return embed(axes, "The distribution of the slope by each method")

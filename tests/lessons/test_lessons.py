@@ -1,8 +1,9 @@
-"""What the lessons say: the worked examples' figures, code that reproduces them, and other data."""
+"""What the lessons say, and how their pages behave in a browser. One file, so that they are built once."""
 
 import html
 import json
 import re
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -13,12 +14,24 @@ from hypothesis import strategies as st
 
 import bayes_uq as uq
 from bayes_uq.cli.app import run
-from bayes_uq.lessons import EXPLORER, FEWEST_ROWS, PAGES, data
+from bayes_uq.lessons import EXPLORER, FEWEST_ROWS, PAGES, build, data
+from bayes_uq.lessons import sine as sine_fits
 from bayes_uq.lessons.build import build_lessons, computed
 from bayes_uq.lessons.ensemble_size import normal_shortfall
+from bayes_uq.lessons.explorer import POOL
 from bayes_uq.lessons.lesson import Setting, write_lesson
 
 LESSONS = [name for name in PAGES if name != EXPLORER]
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """The folder of all pages at the defaults, and the lessons that they were written from."""
+    folder, lessons = tmp_path_factory.mktemp("lessons"), {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(build, "computed", lambda name, setting: lessons.setdefault(name, computed(name, setting)))
+        build_lessons(folder)
+    return folder, lessons
 
 
 def text(path):
@@ -123,7 +136,7 @@ def test_the_floor_on_mnist(shared, tmp_path, capsys, monkeypatch):
     said = text(write_lesson(page, "irreducible-error", lesson, setting))
     for figures in ("125 = 25 + 100", "52.73 = 10.93", "41.80 within", "explains 21%", "for 1 (22.5)", "for 2 (50.8)"):
         assert figures in said
-    assert row(page, "3")[1:] == pytest.approx([89.9, 9.7, 5, 13.2, 8], abs=0.051)
+    assert row(page, "3")[1:] == pytest.approx([89.9, 5, 9.7, 8, 13.2], abs=0.051)
     assert row(page, "labels shuffled")[1] < 0.02 and row(page, "copies of one per label")[2] == 0
     assert 41.798 <= row(page, "network 10-256-784")[0] < 41.86 < row(page, "network 10-1-784")[0]
     assert row(page, "a random image of the label") == pytest.approx([2 * 41.798], rel=0.01)
@@ -203,3 +216,91 @@ def test_bad_input_is_refused_before_any_page(arguments, message, tmp_path, caps
     assert run(["lesson", *arguments]) == 2
     assert message in capsys.readouterr().err
     assert list(tmp_path.rglob("*.html")) == [mine] and mine.read_text() == "my own page"
+
+
+@contextmanager
+def opened(browser, path):
+    """A page that must not complain or fetch anything, and must fit a narrow screen in the end."""
+    page, events = browser.new_page(viewport={"width": 1280, "height": 720}), []
+    page.on("console", lambda message: events.append(message.text))
+    page.on("pageerror", events.append)
+    page.on("request", lambda request: request.url.startswith(("data:", path.as_uri())) or events.append(request.url))
+    page.goto(path.as_uri())
+    yield page
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(t => t.scrollWidth <= t.clientWidth)")
+    page.close()
+    assert not events and path.stat().st_size < 3_000_000
+
+
+def test_the_index_leads_to_every_page(browser, built):
+    with opened(browser, built[0] / "index.html") as page:
+        links = [link.get_attribute("href") for link in page.locator("a").all()]
+    assert links == [f"{name}.html" for name in PAGES] and all((built[0] / link).is_file() for link in links)
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_lesson_waits_for_a_guess_by_keyboard(name, browser, built):
+    guess = built[1][name].guess
+    with opened(browser, built[0] / f"{name}.html") as page:
+        assert page.locator("main").is_hidden()
+        page.keyboard.press("Tab")  # the link to the index
+        for choice in guess.choices:
+            page.keyboard.press("Tab")
+            page.keyboard.press("Enter")
+            assert page.inner_text(".guess [open] .badge") == ("Yes" if choice == guess.right else "No")
+        assert page.locator("main").is_visible()
+        assert page.evaluate("document.images.length > 2 && [...document.images].every(i => i.naturalWidth && i.alt)")
+
+
+def shown(page, name):
+    return [float(page.inner_text(f"#{name}-{part}")) for part in ("mean", "aleatoric", "epistemic")]
+
+
+def expected(fit, x):
+    split = uq.split(fit, {"x": [x]}).iloc[0]
+    return pytest.approx(split[["mean", "aleatoric_sd", "epistemic_sd"]].tolist(), rel=0.006, abs=1e-4)
+
+
+def test_each_control_moves_by_keyboard_and_shows_the_products_split(browser, built):
+    def check(page, rows, method, members, x):
+        model = sine_fits.model(data.growing_sine(rows), None)
+        chosen = uq.Fit(model, uq.fit(model, method, POOL).theta[:, members])
+        assert shown(page, "ensemble") == expected(chosen, x)
+        assert shown(page, "posterior") == expected(uq.fit(model), x)
+        assert page.locator("#ensemble .member").count() == len(chosen)
+        assert page.get_attribute("#posterior .rows", "d").count("M") == rows
+
+    with opened(browser, built[0] / "explorer.html") as page:
+        assert page.evaluate("document.getElementById('reading').getBoundingClientRect().bottom") <= 720
+        check(page, 300, "bootstrap", slice(5), 2)
+        for key, *state in [
+            ("ArrowRight", 1000, "bootstrap", slice(5), 2),
+            ("End", 1000, "bootstrap", slice(50), 2),
+            ("End", 1000, "bootstrap", slice(50), 4.2),
+            ("ArrowDown", 1000, sine_fits.TWO_STAGE, slice(50), 4.2),
+            ("Enter", 1000, sine_fits.TWO_STAGE, slice(50, 100), 4.2),
+            ("Space", 1000, sine_fits.TWO_STAGE, slice(50, 100), 4.2),
+        ]:
+            before = page.inner_html("#ensemble")
+            page.keyboard.press("Tab")
+            page.keyboard.press(key)
+            assert page.inner_html("#ensemble") != before
+            check(page, *state)
+        assert "outside the data" in page.inner_text("#reading") and not page.locator(".truth").count()
+        assert page.get_attribute("#rows", "aria-valuetext") == "1,000"
+
+
+def test_the_ends_of_the_sliders_draw_finite_figures(browser, built):
+    with opened(browser, built[0] / "explorer.html") as page:
+        for slider, key in [
+            ("rows", "Home"),
+            ("input", "Home"),
+            ("members", "Home"),
+            ("input", "End"),
+            ("rows", "End"),
+        ]:
+            page.press(f"#{slider}", key)
+            assert not any(word in page.inner_html("main") for word in ("NaN", "Infinity", "undefined"))
+        assert page.inner_text("#rows-shown") == "3,000" and page.locator("#ensemble .member").count() == 2
