@@ -106,7 +106,8 @@ def prior_findings(fit: Fit) -> list[str]:
     prior = prior - prior.mean()
     if found := _clear_rates(fit, z * prior, names):
         name, pull, more = found
-        sentences.append(f"The prior matters: it pulls {name} by about {pull:+.1f} sd{more}.")
+        way = "up" if pull > 0 else "down"
+        sentences.append(f"The prior matters: it pulls {name} {way} by {abs(pull):.1f} sd or more{more}.")
     if (found := _clear_rates(fit, (1 - z**2) * prior, names)) and found[1] > 0:
         name, share, more = found
         sentences.append(f"The prior matters: it gives about {min(share, 1):.0%} of the precision of {name}{more}.")

@@ -1,7 +1,6 @@
 """The subcommands, and the one place where an error becomes a message and an exit status."""
 
 import importlib
-import importlib.util
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -56,8 +55,7 @@ def run(arguments: Sequence[str]) -> int:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in COMMANDS:
-        if importlib.util.find_spec(f"bayes_uq.cli.{name}"):
-            app.command(name.replace("_", "-"))(importlib.import_module(f"bayes_uq.cli.{name}").command)
+        app.command(name.replace("_", "-"))(importlib.import_module(f"bayes_uq.cli.{name}").command)
     try:
         app(list(arguments), prog_name="bayes-uq")
     except InputError as error:

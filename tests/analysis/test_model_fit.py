@@ -94,11 +94,11 @@ def test_a_wrong_exposure_is_flagged():
 
 
 def test_the_findings_say_how_much_a_prior_matters(table, sine_model):
-    """With known noise, a prior as precise as the data gives half the precision, and pulls halfway to itself."""
+    """With known noise, a prior as precise as the data gives half the precision, and pulls at the rate 0.2 / 0.1^2."""
     data = table.iloc[:100].assign(se=1.0)
     priors = {"Intercept": f"Normal({data['real'].mean() + 0.4}, 0.1)"}
     result = uq.compare(uq.Model("real ~ 1", data, se="se", sigma="0", priors=priors), [], draws=100_000)
-    pull, share = (float(re.search(r"about ([+\d.]+)", note)[1]) for note in result.prior_notes[-2:])
+    pull, share = (float(re.search(r"(?:up by|about) ([\d.]+)", note)[1]) for note in result.prior_notes[-2:])
     assert (pull, share) == (pytest.approx(0.2 / 0.1**2 * np.sqrt(0.005), abs=0.1), pytest.approx(50, abs=4))
     assert set(result.prior_notes) <= set(result.caveats("nuts"))
     assert uq.compare(sine_model, []).prior_notes == ()
