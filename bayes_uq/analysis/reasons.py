@@ -125,7 +125,7 @@ def _modes(reference: Fit, tolerance: Tolerance, who: str = "Each member is") ->
 def _sandwich(gap: Sandwich) -> str:
     if gap.prior_led:
         return (
-            f"In one direction the prior gives {min(gap.prior_share, 1):.0%} of the posterior's precision, and no resample "
+            f"In one direction the prior gives {min(gap.prior_share, 1):.0%} of the precision, and no resample "
             f"varies it, so the bootstrap's sd there is {number(gap.bootstrap_ratio)} times the posterior's."
         )
     follows = (

@@ -3,6 +3,7 @@
 A subcommand imports what it computes with inside that function, so that `--help` loads no numerical library.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ GRACE = 0.8  # seconds that Ctrl-C leaves for removing a half-written file and a
 
 def main() -> None:
     signal.signal(signal.SIGINT, _interrupt)
+    gc.set_threshold(100_000)  # imports make a million objects and no garbage; collecting costs a fifth of a run
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends us in silence, so write files first
     try:
@@ -21,6 +23,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         sys.exit(run(sys.argv[1:]))
     finally:
+        gc.freeze()  # nor is there a reason to sweep them on the way out
         # An import or a compiler can turn KeyboardInterrupt into any other error, so the handler is the witness.
         if signal.signal(signal.SIGINT, signal.SIG_DFL) == signal.SIG_IGN:
             os._exit(INTERRUPTED)

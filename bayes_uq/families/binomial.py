@@ -8,7 +8,7 @@ from scipy.special import betainc, expit, gammaln
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location
 from bayes_uq.families.kernel import store
-from bayes_uq.numerics.elementary import exp, log
+from bayes_uq.numerics.elementary import logistic_parts
 from bayes_uq.numerics.native import doubles, entry_point
 
 RARE = (2.0, 4.0)  # overall log odds, between which the default prior's centre moves from 0 to them
@@ -18,14 +18,13 @@ def _binomial(first: int, second: int, table: int, rows: int, predictors: int, c
     successes, failures, work = doubles(first), doubles(second), doubles(table)
     for i in range(rows):
         eta = work[i]
-        odds = exp(-abs(eta))  # of the less likely outcome, which keeps both tails accurate
-        likely = 1.0 / (1.0 + odds)
+        likely, unlikely, spread = logistic_parts(eta)
         trials = successes[i] + failures[i]
         against = failures[i] if eta > 0.0 else successes[i]
-        pull = trials * odds * likely - against
-        store(work, 1, i, (-against * abs(eta) - trials * log(1.0 + odds), pull if eta > 0.0 else -pull))
+        pull = trials * unlikely - against
+        store(work, 1, i, (-against * abs(eta) - trials * spread, pull if eta > 0.0 else -pull))
         if curvature:
-            store(work, 3, i, (-trials * odds * likely * likely,))
+            store(work, 3, i, (-trials * unlikely * likely,))
     return 0
 
 

@@ -8,7 +8,7 @@ from scipy.special import betainc, expit, gammaincc, gammaln
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location, Scale, log_location
 from bayes_uq.families.kernel import STRIDE, is_constant, store
-from bayes_uq.numerics.elementary import exp, log1p, log_rising
+from bayes_uq.numerics.elementary import exp, log_rising, logistic_parts
 from bayes_uq.numerics.native import Pointer, doubles, entry_point, inlined
 
 LARGEST_RATE = 1e15  # NumPy draws no Poisson much above this, and its scatter there is under 1e-7 of it
@@ -27,10 +27,9 @@ def _poisson(first: int, second: int, table: int, rows: int, predictors: int, cu
 @inlined
 def _row(work: Pointer, i: int, y: float, alpha: float, curvature: int) -> None:
     log_odds = work[i] - work[STRIDE + i]
-    small = exp(-abs(log_odds))
-    spread = log1p(small) + max(log_odds, 0.0)  # log(1 + mu / alpha)
-    large = 1.0 / (1.0 + small)
-    p, q = (large, small * large) if log_odds > 0.0 else (small * large, large)  # p = mu / (mu + alpha)
+    large, small, spread = logistic_parts(log_odds)
+    spread += max(log_odds, 0.0)  # log(1 + mu / alpha)
+    p, q = (large, small) if log_odds > 0.0 else (small, large)  # p = mu / (mu + alpha)
     rising, slope, bend = log_rising(alpha, y)
     pull, own = y * q - alpha * p, alpha * (slope - spread)
     store(work, 2, i, (rising + y * (log_odds - spread) - alpha * spread, pull, own - pull))
@@ -40,7 +39,8 @@ def _row(work: Pointer, i: int, y: float, alpha: float, curvature: int) -> None:
         store(work, 5, i, (-weight, weight - alpha * p, in_alpha))
 
 
-def _negative_binomial(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+@inlined
+def _rows(first: int, table: int, rows: int, curvature: bool) -> int:
     y, work = doubles(first), doubles(table)
     if is_constant(work, 1, rows):
         alpha = exp(work[STRIDE])
@@ -50,6 +50,10 @@ def _negative_binomial(first: int, second: int, table: int, rows: int, predictor
         for i in range(rows):
             _row(work, i, y[i], exp(work[STRIDE + i]), curvature)
     return 0
+
+
+def _negative_binomial(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    return _rows(first, table, rows, True) if curvature else _rows(first, table, rows, False)
 
 
 def _draw_counts(rate: Array, rng: np.random.Generator) -> Array:

@@ -31,7 +31,8 @@ def _row(work: Pointer, i: int, log_y: float, shape: tuple[float, ...], curvatur
         store(work, 5, i, (-alpha * ratio, pull, in_alpha + alpha * alpha * bend))
 
 
-def _gamma(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+@inlined
+def _rows(first: int, table: int, rows: int, curvature: bool) -> int:
     log_y, work = doubles(first), doubles(table)
     if is_constant(work, 1, rows):
         shape = _shape(work[STRIDE])
@@ -41,6 +42,10 @@ def _gamma(first: int, second: int, table: int, rows: int, predictors: int, curv
         for i in range(rows):
             _row(work, i, log_y[i], _shape(work[STRIDE + i]), curvature)
     return 0
+
+
+def _gamma(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    return _rows(first, table, rows, True) if curvature else _rows(first, table, rows, False)
 
 
 class Gamma(Family):

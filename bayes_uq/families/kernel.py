@@ -8,6 +8,9 @@ doubles, which for K predictors are:
     K                the log density, less the constant from `Family.encode`
     K + 1 .. 2 K     its gradient in the predictors
     2 K + 1 ..       the lower triangle of its Hessian, row by row, only if `curvature` is not 0
+
+A kernel with a long loop passes `curvature` on as a constant. Otherwise LLVM keeps one loop and masks the
+Hessian's stores, and a masked store to memory that was never touched is ten times slower.
 """
 
 import numpy as np

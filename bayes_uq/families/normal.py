@@ -10,7 +10,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location, Scale, linear_location
 from bayes_uq.families.kernel import STRIDE, store
 from bayes_uq.numerics.elementary import HALF_LOG_TWO_PI, exp, log
-from bayes_uq.numerics.native import doubles, entry_point
+from bayes_uq.numerics.native import doubles, entry_point, inlined
 
 LOG_SIGMA_SD = 5.0  # wide enough to give 95% intervals their coverage from six rows
 
@@ -33,7 +33,8 @@ def _normal(first: int, second: int, table: int, rows: int, predictors: int, cur
     return 0
 
 
-def _measured(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+@inlined
+def _measured_rows(first: int, second: int, table: int, rows: int, predictors: int, curvature: bool) -> int:
     y, error, work = doubles(first), doubles(second), doubles(table)
     for i in range(rows):
         scatter = exp(2.0 * work[STRIDE + i]) if predictors == 2 else 0.0
@@ -51,6 +52,14 @@ def _measured(first: int, second: int, table: int, rows: int, predictors: int, c
             bend = 2.0 * share * ((1.0 - share) * (square - 1.0) - share * square)
             store(work, 6, i, (-2.0 * share * pull, bend))
     return 0
+
+
+def _measured(first: int, second: int, table: int, rows: int, predictors: int, curvature: bool) -> int:
+    return (
+        _measured_rows(first, second, table, rows, predictors, True)
+        if curvature
+        else _measured_rows(first, second, table, rows, predictors, False)
+    )
 
 
 class Normal(Family):

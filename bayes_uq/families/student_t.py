@@ -11,12 +11,13 @@ from bayes_uq.families.base import Family, Location, Scale, linear_location
 from bayes_uq.families.kernel import STRIDE, store
 from bayes_uq.families.normal import sigma_scale
 from bayes_uq.numerics.elementary import exp, log1p, log_rising
-from bayes_uq.numerics.native import doubles, entry_point
+from bayes_uq.numerics.native import doubles, entry_point, inlined
 
 NU_PRIOR = "Gamma(2, 0.1)"  # Juarez and Steel (2010)
 
 
-def _student_t(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+@inlined
+def _rows(first: int, table: int, rows: int, curvature: bool) -> int:
     y, work = doubles(first), doubles(table)
     log_nu = work[2 * STRIDE]  # nu takes no formula, so all the rows share it
     nu = exp(log_nu)
@@ -39,6 +40,10 @@ def _student_t(first: int, second: int, table: int, rows: int, predictors: int, 
             nu_nu = in_nu + half * half * bend + far * (nu - 0.5 * weight)
             store(work, 10, i, (lean * (nu - weight), far * (nu - weight), nu_nu))
     return 0
+
+
+def _student_t(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    return _rows(first, table, rows, True) if curvature else _rows(first, table, rows, False)
 
 
 class StudentT(Family):

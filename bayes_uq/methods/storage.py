@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayes_uq import files, limits
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.methods.checks import Check
-from bayes_uq.methods.datatree import SAMPLE, to_datatree
+from bayes_uq.methods.groups import SAMPLE, Group, as_netcdf, draw_groups
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel, Record
 from bayes_uq.modelling.names import variable_names
@@ -43,15 +42,15 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
     for line, (name, column) in zip(table, record.data.items(), strict=True):
         worded = column.dtype == "category"
         line[:], levels[str(name)] = (column.cat.codes, list(column.cat.categories)) if worded else (column, None)
-    arrays = {
+    arrays: Group = {
         "theta": ((*SAMPLE, "coordinate"), fit.theta),
         "data": (("column", "row"), table),
-        "y": ("row", model.y),
+        "y": (("row",), model.y),
     }
     if record.blob is not None:
-        arrays["blob"] = ("byte", np.frombuffer(record.blob, np.uint8))
+        arrays["blob"] = (("byte",), np.frombuffer(record.blob, np.uint8))
     if model.weights is not None:
-        arrays["weights"] = ("row", model.weights)
+        arrays["weights"] = (("row",), model.weights)
     description = {
         "format_version": FORMAT_VERSION,
         "model": {
@@ -65,10 +64,8 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
         "notes": fit.notes,
         "context": context or {},
     }
-    tree = to_datatree(fit, None)
-    tree[GROUP] = xr.Dataset(arrays)
-    tree.attrs[ATTRIBUTE] = json.dumps(description, default=lambda value: value.tolist())
-    return files.write(path, tree.to_netcdf(engine="h5netcdf"), MARKER)
+    attributes = {ATTRIBUTE: json.dumps(description, default=lambda value: value.tolist())}
+    return files.write(path, as_netcdf(draw_groups(fit) | {GROUP: arrays}, attributes), MARKER)
 
 
 class NoModel(InputError):
@@ -94,6 +91,8 @@ def load_any(path: files.PathLike, model: object = None) -> tuple[Fit, dict[str,
 
 
 def load_with_context(path: files.PathLike, model: object = None) -> tuple[Fit, dict[str, Any]]:
+    import xarray as xr
+
     name = repr(str(path))
     if not Path(path).is_file():
         raise InputError(f"There is no file {name}.")
@@ -120,7 +119,7 @@ def load_with_context(path: files.PathLike, model: object = None) -> tuple[Fit, 
         raise InputError(f"Cannot load {name}. It is truncated, damaged or not a saved fit ({error}).") from None
 
 
-def _fit(tree: xr.DataTree, description: dict[str, Any], named: object) -> Fit:
+def _fit(tree: Any, description: dict[str, Any], named: object) -> Fit:
     arrays, stats = tree[GROUP], tree["sample_stats"].data_vars if "sample_stats" in tree else {}
     fit = Fit(
         _model(arrays, description["model"], named),

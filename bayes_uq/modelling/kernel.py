@@ -14,6 +14,7 @@ from bayes_uq.modelling.distributions import Shape
 from bayes_uq.numerics.native import (
     CACHE_LINE,
     DOUBLE,
+    STACK,
     Pointer,
     call,
     compiled,
@@ -23,6 +24,7 @@ from bayes_uq.numerics.native import (
     inlined,
     integers,
     malloc,
+    stack,
 )
 from bayes_uq.numerics.products import combine, copy, fill, project, total, weigh
 
@@ -40,7 +42,8 @@ def log_posterior(size: int, theta: int, gradient: int, result: int, plan_at: in
     curvature, size, count = size < 0, plan[SIZE], plan[PREDICTORS]
     hessian = gradient + size * DOUBLE
     fill(gradient, size * (size + 1) if curvature else size, 0.0)
-    memory = malloc((work_lines(count, curvature) + 1) * LINE + CACHE_LINE)
+    needed = (work_lines(count, curvature) + 1) * LINE + CACHE_LINE
+    memory = stack() if needed <= STACK else malloc(needed)
     spare = memory + -memory % CACHE_LINE
     work = spare + LINE
     value = doubles(plan[CONSTANT])[0] + _prior(plan, theta, gradient, hessian if curvature else 0)
@@ -63,7 +66,8 @@ def log_posterior(size: int, theta: int, gradient: int, result: int, plan_at: in
             project(columns, width, BLOCK, rows, work + (count + 1 + k) * LINE, gradient + place * DOUBLE)
         if curvature:
             _curvature(plan, block, rows, work + (2 * count + 1) * LINE, spare, hessian)
-    free(memory)
+    if needed > STACK:
+        free(memory)
     doubles(result)[0] = value
     return 0 if math.isfinite(value + total(gradient, size)) else 4  # nutpie counts 4 as a divergence
 

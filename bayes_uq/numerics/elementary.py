@@ -47,16 +47,20 @@ def exp(x: float) -> float:
 
 
 @inlined
+def _twice_atanh(f: float) -> float:
+    """log((1 + f) / (1 - f)) for |f| <= 0.172."""
+    c, s = _ATANH_SERIES, f * f
+    s4 = (s * s) * (s * s)
+    return f * (_cubic(c[0], c[1], c[2], c[3], s) + s4 * (_cubic(c[4], c[5], c[6], c[7], s) + s4 * c[8]))
+
+
+@inlined
 def log(x: float) -> float:
     """log x = k log 2 + 2 atanh((m - 1) / (m + 1)) for x = 2^k m > 0 with m near 1."""
     exponent = (to_bits(x) - _ROOT_HALF_BITS) >> 52
     m = from_bits(to_bits(x) - (exponent << 52))
     k = from_bits(exponent + _ROUNDER_BITS) - _ROUNDER
-    f = (m - 1.0) / (m + 1.0)
-    c, s = _ATANH_SERIES, f * f
-    s4 = (s * s) * (s * s)
-    series = _cubic(c[0], c[1], c[2], c[3], s) + s4 * (_cubic(c[4], c[5], c[6], c[7], s) + s4 * c[8])
-    value = k * math.log(2.0) + f * series
+    value = k * math.log(2.0) + _twice_atanh((m - 1.0) / (m + 1.0))
     return value if x < math.inf else x
 
 
@@ -65,6 +69,17 @@ def log1p(x: float) -> float:
     """log(1 + x) for x >= 0, with the rounding of the sum put back."""
     total = 1.0 + x
     return log(total) + (x - (total - 1.0)) / total
+
+
+@inlined
+def logistic_parts(x: float) -> tuple[float, float, float]:
+    """With e = exp(-|x|): the larger and the smaller of the two chances, and log(1 + e), from one division."""
+    e = exp(-abs(x))
+    halved = e > math.sqrt(2.0) - 1.0
+    above, below = (e - 1.0, e + 3.0) if halved else (e, e + 2.0)
+    shared = 1.0 / (below * (1.0 + e))
+    likely = below * shared
+    return likely, e * likely, _twice_atanh(above * (1.0 + e) * shared) + (math.log(2.0) if halved else 0.0)
 
 
 @inlined

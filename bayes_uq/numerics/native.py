@@ -13,6 +13,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bayes_uq.arrays import Array
@@ -21,6 +22,7 @@ type Pointer = Any  # a C pointer inside compiled code
 
 DOUBLE = 8  # bytes
 CACHE_LINE = 64
+STACK = 32_768
 
 _BUILDING = threading.Lock()
 
@@ -90,3 +92,16 @@ def call(typing_context: Any, target: Any, arguments: Any) -> Any:
         return builder.call(function, [builder.extract_value(values[1], i) for i in range(len(arguments))])
 
     return types.int64(types.int64, types.UniTuple(types.int64, len(arguments))), generate
+
+
+@intrinsic
+def stack(typing_context: Any) -> Any:
+    """The address of STACK bytes that last until the calling function returns.
+
+    A `malloc` of a kilobyte or more makes the C library tidy its small blocks, which slows the sampler's own.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ptrtoint(cgutils.alloca_once(builder, ir.IntType(8), STACK), ir.IntType(64))
+
+    return types.int64(), generate
