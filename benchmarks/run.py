@@ -13,8 +13,31 @@ from contest import Row
 from environments import set_up
 from workers import LOG, Bench
 
-GROUPS = ["nuts", "statement", "bootstrap", "command", "cores", "features", "propagation", "simulation", "networks"]  # modules of groups/
-PEERS = ["nutpie", "numpyro", "cmdstan", "bambi", "pymc", "statsmodels", "scikit-learn", "scipy", "polyfit", "numpy", "simuk", "pytorch"]
+GROUPS = [
+    "nuts",
+    "statement",
+    "bootstrap",
+    "command",
+    "cores",
+    "features",
+    "propagation",
+    "simulation",
+    "networks",
+]  # modules of groups/
+PEERS = [
+    "nutpie",
+    "numpyro",
+    "cmdstan",
+    "bambi",
+    "pymc",
+    "statsmodels",
+    "scikit-learn",
+    "scipy",
+    "polyfit",
+    "numpy",
+    "simuk",
+    "pytorch",
+]
 
 
 def main() -> int:

@@ -11,7 +11,7 @@ import bayes_uq as uq
 from bayes_uq.studies import EXAMPLES, load_study
 
 HERE = Path(__file__).resolve().parent
-SECTIONS = {"sine": "Findings", "engel": "Predictions", "two_classes": "Predictions", "penguins": "Parameters"}
+SECTIONS = {"sine": "Predictions", "engel": "Findings", "two_classes": "Predictions", "penguins": "Parameters"}
 
 lines = [
     "# Gallery",

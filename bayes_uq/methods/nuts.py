@@ -15,6 +15,7 @@ from bayes_uq.methods.whitening import Whitening
 from bayes_uq.modelling.base import BaseModel, Effort, Stretch
 
 # A standard normal turns back after pi, which three such steps just pass. Longer ones cost the tails their ESS.
+# nutpie's `mindepth` would raise the bulk ESS further, but we have not shown that it keeps the chain reversible.
 NEAR_NORMAL: dict[str, Any] = {"exact_normal_trajectory": True, "max_step_size": 1.2}
 
 

@@ -146,7 +146,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
         from distributed import Client
         from distributed.comm import get_address_host
     except ImportError:
-        raise InputError("A Dask cluster needs the extra 'dask': pip install 'bayes-uq[dask]'.") from None
+        raise InputError("A Dask cluster needs the extra 'dask': in a clone, pip install '.[dask]'.") from None
     if isinstance(scheduler, Client):
         if scheduler.status != "running":
             raise InputError(f"The Dask client is {scheduler.status}. Give one that is connected.")

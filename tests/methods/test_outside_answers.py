@@ -10,9 +10,17 @@ from scipy import stats
 import bayes_uq as uq
 
 POSTERIORDB = [
-    "diamonds-diamonds", "earnings-earn_height", "earnings-logearn_interaction", "kidiq-kidscore_interaction",
-    "kidiq-kidscore_momhs", "kidiq-kidscore_momhsiq", "kidiq-kidscore_momiq", "kilpisjarvi_mod-kilpisjarvi",
-    "mesquite-logmesquite", "mesquite-mesquite", "sblrc-blr",
+    "diamonds-diamonds",
+    "earnings-earn_height",
+    "earnings-logearn_interaction",
+    "kidiq-kidscore_interaction",
+    "kidiq-kidscore_momhs",
+    "kidiq-kidscore_momhsiq",
+    "kidiq-kidscore_momiq",
+    "kilpisjarvi_mod-kilpisjarvi",
+    "mesquite-logmesquite",
+    "mesquite-mesquite",
+    "sblrc-blr",
 ]
 PRIOR_TEXTS = {
     "flat": "Flat",

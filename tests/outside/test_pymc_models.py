@@ -234,3 +234,17 @@ def test_pathfinder_fits_formulas_and_pymc_models(classes, classes_model):
         assert ((uq.summary(fit)["mean"] - exact["mean"]).abs() < 0.5 * exact["sd"]).all()
         assert (uq.summary(fit)["sd"] / exact["sd"]).between(0.7, 1.3).all()
     np.testing.assert_array_equal(uq.fit(classes_model, "pathfinder", 1000).theta, fit.theta)
+
+
+def test_a_pymc_model_takes_part_in_a_simulation_study(classes):
+    result = uq.simulate(classes, "ensemble-size", methods=["bootstrap"], sizes=[5], replicates=20, cores=1)
+    assert (result.replicates["status"] == "ok").all()
+    assert (result.table["relative_bias"] < 0.1).all()
+
+
+def test_a_networks_draws_come_back_from_its_pymc_form(sine):
+    network = uq.Network("y ~ x", sine, hidden=(3,))
+    theta, stated = network.sample_prior(2, np.random.default_rng(0)), network.to_pymc()
+    arrays = [part for layer in network.perceptron.layers(theta) for part in layer]
+    values = {rv.name: array for rv, array in zip(stated.free_RVs, arrays, strict=True)}
+    np.testing.assert_array_equal(network.from_pymc(values), theta)
