@@ -43,7 +43,7 @@ def model_values(model: BaseModel) -> dict[str, Any]:
 def fit_values(fit: Fit, level: float) -> dict[str, Any]:
     values = {
         "draws": len(fit),
-        "seed": fit.seed,
+        "seed": fit.seed if fit.made_here else None,
         "passed": fit.passed,
         "checks": [asdict(c) for c in fit.checks],
     }

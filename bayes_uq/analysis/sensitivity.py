@@ -73,10 +73,10 @@ def prior_sensitivity(fit: Fit) -> pd.DataFrame:
     """By parameter: how far its posterior moves when the prior, or the likelihood, is raised to a power."""
     from arviz_stats.base import array_stats
 
-    if fit.method != "nuts":
-        raise NotApplicable(f"Power-scaling reweights the exact posterior, and this fit is by {fit.method}.")
     model, draws = fit.model, fit.draws
     prior = model.log_prior(draws)
+    if not fit.sampled:
+        raise NotApplicable(f"Power-scaling reweights the exact posterior, and this fit is by {fit.method}.")
     total = log_posterior(fit)
     names, values = model.monitored(draws)
     standard = ((values - values.mean(axis=0)) / values.std(axis=0)).T

@@ -55,6 +55,11 @@ class Fit:
         return all(check.passed for check in self.checks)
 
     @property
+    def made_here(self) -> bool:
+        """False for another tool's draws, whose seed and seconds are not known."""
+        return bool(self.versions)
+
+    @property
     def sampled(self) -> bool:
         """Whether it comes from a sampler whose chains were checked, so that it could serve as the reference."""
         return any(check.name == "R-hat" for check in self.checks)
@@ -115,7 +120,8 @@ class Fit:
 
     def headline(self) -> str:
         state = f"; FAILED its checks: {'; '.join(self.problems)}" if self.problems else "; passed its checks"
-        return f"{self.method}: {len(self):,} draws, seed {self.seed}{state if self.checks else ''}"
+        seed = f", seed {self.seed}" if self.made_here else ""
+        return f"{self.method}: {len(self):,} draws{seed}{state if self.checks else ''}"
 
     def _lines(self) -> list[str]:
         return [self.headline(), *self.notes, repr(self.model)]

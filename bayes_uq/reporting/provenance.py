@@ -17,13 +17,13 @@ def provenance_section(fits: Iterable[Fit]) -> Section:
     more = [f"and {len(priors) - MOST_PRIORS:,} more"] if len(priors) > MOST_PRIORS else []
     runs = {
         "method": [blocks.method_label(fit.method) for fit in fits],
-        "seed": [str(fit.seed) for fit in fits],
+        "seed": [str(fit.seed) if fit.made_here else "not known" for fit in fits],
         "draws": map(len, fits),
         "settings": [_listed({**fit.settings, **fit.counts}) for fit in fits],
     }
     content = [
         blocks.code(model.statement()),
-        f"{model.rows_line()}. The fingerprint of the data is {model.fingerprint}.",
+        f"{model.rows_line()}." + (f" The fingerprint of the data is {model.fingerprint}." if model.rows else ""),
         *model.notes,
         blocks.heading("Priors"),
         blocks.code([*priors[:MOST_PRIORS], *more]),

@@ -39,7 +39,8 @@ def _comparison(result: Comparison, path: files.PathLike, title: str | None = No
     from bayes_uq.reporting.comparison import lead, sections
 
     files.check_writable(path, MARKER)
-    return write_page(path, title or f"A model of {result.model.response}", sections(result), lead(result, description))
+    about = "A model of" if result.model.has_density else "Draws from"
+    return write_page(path, title or f"{about} {result.model.response}", sections(result), lead(result, description))
 
 
 @report.register

@@ -30,7 +30,8 @@ def verdict_table(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Marku
     """A row for each fit. One without a grade is the reference, unless nothing is graded."""
     rows = []
     for name, fit in fits.items():
-        row = {"method": blocks.method_label(name), "draws": len(fit), "seconds": number(fit.seconds, 2)}
+        seconds = number(fit.seconds, 2) if fit.made_here else "not known"
+        row = {"method": blocks.method_label(name), "draws": len(fit), "seconds": seconds}
         row["its own checks"] = blocks.badge("passed" if fit.passed else "failed") if fit.checks else "none"
         if grade := grades.get(name):
             row |= {
@@ -60,14 +61,13 @@ def evidence_section(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Se
     graded = {name: grade for name, grade in grades.items() if not np.isnan(grade.error)}
     if not graded:
         return Section("Evidence", [])
-    content = [
-        blocks.pictures(
-            error_against_seconds(fits, graded),
-            caption="Lower and further left is better. A dot is a method's largest graded error, and the tick "
-            "joined to it is its noise floor: a dot below its tick cannot be told from an exact sampler. "
-            "Each method's seconds include its own search for the mode.",
-        )
-    ]
+    reading = (
+        "Lower and further left is better. A dot is a method's largest graded error, and the tick joined to it is its "
+        "noise floor: a dot below its tick cannot be told from an exact sampler. Each method's seconds include its own "
+        "search for the mode."
+    )
+    timed = all(fit.made_here for fit in fits.values())
+    content = [blocks.pictures(error_against_seconds(fits, graded), caption=reading)] if timed else []
     strips = [
         _strip(graded, title, part, measures)
         for title, part, measures in (
