@@ -81,7 +81,7 @@ def prior_sensitivity(fit: Fit) -> pd.DataFrame:
     names, values = model.monitored(draws)
     standard = ((values - values.mean(axis=0)) / values.std(axis=0)).T
     table = pd.DataFrame(index=pd.Index(names, name="parameter"))
-    for name, component in {"prior": prior, "likelihood": total - prior}.items():
+    for name, component in {"prior": model.log_top_prior(draws), "likelihood": total - prior}.items():
         powers = 1 / (1 + POWER_STEP), 1 + POWER_STEP
         weights = [np.exp((power - 1) * (component - component.mean())) for power in powers]
         lower, upper = (weight[None] / weight.sum() for weight in weights)
@@ -102,7 +102,7 @@ def prior_findings(fit: Fit) -> list[str]:
         if (simulated := prior_predictive(model, seed=fit.seed)).flagged:
             sentences.append(simulated.finding())
     names, values = model.monitored(fit.draws)
-    z, prior = (values - values.mean(axis=0)) / values.std(axis=0), model.log_prior(fit.draws)[:, None]
+    z, prior = (values - values.mean(axis=0)) / values.std(axis=0), model.log_top_prior(fit.draws)[:, None]
     prior = prior - prior.mean()
     if found := _clear_rates(fit, z * prior, names):
         name, pull, more = found

@@ -140,6 +140,10 @@ class BaseModel(ABC):
     @abstractmethod
     def log_prior(self, theta: Array) -> Array: ...
 
+    def log_top_prior(self, theta: Array) -> Array:
+        """The part that was assumed. A hierarchical model learns its lower levels' priors from the data."""
+        return self.log_prior(theta)
+
     @abstractmethod
     def sample_prior(self, draws: int, rng: np.random.Generator) -> Array:
         """Draws of theta from the prior; NotApplicable where that is flat."""

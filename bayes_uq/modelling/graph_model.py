@@ -79,6 +79,9 @@ class GraphModel(BaseModel):
     def log_prior(self, theta: Array) -> Array:
         return self.graphs.log_prior(theta)[0]
 
+    def log_top_prior(self, theta: Array) -> Array:
+        return self.graphs.log_prior(theta)[1]
+
     def sample_prior(self, draws: int, rng: np.random.Generator) -> Array:
         return self.graphs.sample_prior(draws, rng)
 

@@ -16,7 +16,7 @@ import pytensor.tensor as pt
 from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import reseed_rngs, rewrite_pregrad
 from pytensor.compile import SharedVariable
-from pytensor.graph import graph_inputs, graph_replace, vectorize_graph
+from pytensor.graph import ancestors, graph_inputs, graph_replace, vectorize_graph
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable, listing
@@ -134,7 +134,10 @@ class Graphs:
 
     @cached_property
     def log_prior(self) -> Callable[[Array], list[Array]]:
-        return self.for_draws([self.model.logp([*self.model.free_RVs, *self.model.potentials])])
+        """The whole prior; and that of the variables that depend on no other, on their own scales."""
+        model, free = self.model, self.model.free_RVs
+        top = [rv for rv in free if set(ancestors(rv.owner.inputs)).isdisjoint(free)]
+        return self.for_draws([model.logp([*free, *model.potentials]), model.logp(top, jacobian=False)])
 
     @cached_property
     def entry_point(self) -> Any:

@@ -248,3 +248,13 @@ def test_a_networks_draws_come_back_from_its_pymc_form(sine):
     arrays = [part for layer in network.perceptron.layers(theta) for part in layer]
     values = {rv.name: array for rv, array in zip(stated.free_RVs, arrays, strict=True)}
     np.testing.assert_array_equal(network.from_pymc(values), theta)
+
+
+def test_a_learnt_group_distribution_does_not_count_as_the_prior():
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(30), 20)
+    with pm.Model() as model:
+        effects = pm.Normal("effect", 0, pm.HalfNormal("spread", 10), shape=30)
+        pm.Normal("y", effects[group], 1, observed=rng.normal(size=30)[group] + rng.normal(size=600))
+    result = uq.compare(model, [])
+    assert result.reference.passed
+    assert not any("The prior matters" in note for note in result.prior_notes)
