@@ -41,7 +41,7 @@ def model_values(model: BaseModel) -> dict[str, Any]:
 
 
 def fit_values(fit: Fit, level: float) -> dict[str, Any]:
-    values = {
+    values: dict[str, Any] = {
         "draws": len(fit),
         "seed": fit.seed if fit.made_here else None,
         "passed": fit.passed,
