@@ -3,8 +3,10 @@
 import mmap
 import os
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from bayes_uq.errors import InputError
 
@@ -28,8 +30,9 @@ def check_writable(path: PathLike, marker: bytes) -> None:
     raise InputError(f"{str(path)!r} exists and bayes_uq did not write it. Move it, or choose another output.")
 
 
-def write(path: PathLike, content: bytes | memoryview, marker: bytes) -> Path:
-    """Write beside the target, then rename, so that a crash or a full disk leaves the earlier file whole."""
+@contextmanager
+def writing(path: PathLike, marker: bytes) -> Iterator[BinaryIO]:
+    """A file beside the target, renamed once whole, so that a crash or a full disk leaves the earlier one."""
     check_writable(path, marker)
     target = Path(path).resolve()
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
@@ -37,7 +40,7 @@ def write(path: PathLike, content: bytes | memoryview, marker: bytes) -> Path:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(target)
@@ -45,6 +48,11 @@ def write(path: PathLike, content: bytes | memoryview, marker: bytes) -> Path:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
+
+
+def write(path: PathLike, content: bytes | memoryview, marker: bytes) -> Path:
+    with writing(path, marker) as file:
+        file.write(content)
     return Path(path)
 
 

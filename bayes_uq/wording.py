@@ -1,4 +1,4 @@
-"""Numbers as text, the same way in the terminal, in reports and in messages."""
+"""Values as text, the same way in the terminal, in reports, in exported tables and in messages."""
 
 import math
 from numbers import Real
@@ -37,3 +37,9 @@ def estimate(value: float, sd: float) -> str:
     if not (0 < sd < math.inf and 0 < abs(value) < math.inf):
         return number(value)
     return number(value, min(15, max(3, math.floor(math.log10(abs(value))) - math.floor(math.log10(sd)) + 2)))
+
+
+def inert(cell: object) -> object:
+    """Text that a spreadsheet would take for a formula, behind an apostrophe."""
+    runs = isinstance(cell, str) and (cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@")))
+    return f"'{cell}" if runs else cell

@@ -9,7 +9,6 @@ from bayes_uq.cli import options
 from bayes_uq.errors import InputError
 
 CSV_MARKER = b"bayes_uq_method"  # a column's name
-FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def command(
@@ -35,7 +34,7 @@ def command(
     from bayes_uq.cli.showing import MOST_LINES, show_split, show_written
     from bayes_uq.cli.terminal import harmless, say
     from bayes_uq.methods.storage import load_with_context
-    from bayes_uq.wording import LEVEL
+    from bayes_uq.wording import LEVEL, inert
 
     if (new is None) == (not at):
         raise InputError("Give the rows to predict once: a file after the fit, or --at x=1,2.")
@@ -56,9 +55,7 @@ def command(
     if output is not None:
         label = " ".join([fit.method + " (FAILED its checks)" * (not fit.passed), *caveats])
         marked = table.assign(**{CSV_MARKER.decode(): label})
-        files.write(
-            output, marked.map(_inert).rename(columns=_inert).to_csv(index=False).encode("utf-8-sig"), CSV_MARKER
-        )
+        files.write(output, marked.map(inert).rename(columns=inert).to_csv(index=False).encode("utf-8-sig"), CSV_MARKER)
     if json:
         facts = {"method": fit.method, "passed": fit.passed, "caveats": caveats, "level": level}
         print(as_json(plain({**facts, "rows": fit.model.rows, "dropped_rows": fit.model.dropped, "split": table})))
@@ -71,8 +68,3 @@ def command(
             show_written([output])
     if fit.sampled and not fit.passed:
         raise typer.Exit(options.REFERENCE_FAILED)
-
-
-def _inert(cell: object) -> object:
-    """Text that a spreadsheet would take for a formula, behind an apostrophe."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS) else cell

@@ -8,34 +8,26 @@ from pathlib import Path
 import pandas as pd
 
 from bayes_uq import files
-from bayes_uq.errors import InputError
 from bayes_uq.simulation.design import OK, STATUSES, Design, Replicate
+from bayes_uq.wording import inert
 
 NAME = "replicates.csv"
 MARKER = b",status,reason\n"
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run such a cell
 
 
 def write(path: Path, design: Design, replicates: Iterable[Replicate]) -> None:
-    """A replicate at a time, beside the target, which it replaces once whole."""
-    labels, partial = design.labels(), path.with_name(f".{path.name}.partial")
+    """A replicate at a time, so that the table is never held whole."""
+    labels = design.labels()
     starts = [_line(row) for row in labels.itertuples(index=False)]
-    files.check_writable(path, MARKER)
-    try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            file.write(_line(["replicate", *labels.columns, *design.columns]) + MARKER.decode())
-            for replicate in replicates:
-                ends = [end for end in map(_line, replicate.outcomes) for _ in design.quantities]
-                rows = replicate.values.reshape(len(starts), -1).tolist()
-                file.writelines(
-                    f"{replicate.index},{start},{','.join(map(_figure, row))},{end}\n"
-                    for start, row, end in zip(starts, rows, ends, strict=True)
-                )
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
-    finally:
-        partial.unlink(missing_ok=True)
+    with files.writing(path, MARKER) as file:
+        file.write(_line(["replicate", *labels.columns, *design.columns]).encode() + MARKER)
+        for replicate in replicates:
+            ends = [end for end in map(_line, replicate.outcomes) for _ in design.quantities]
+            rows = replicate.values.reshape(len(starts), -1).tolist()
+            file.writelines(
+                f"{replicate.index},{start},{','.join(map(_figure, row))},{end}\n".encode()
+                for start, row, end in zip(starts, rows, ends, strict=True)
+            )
 
 
 def read(path: Path, design: Design) -> pd.DataFrame:
@@ -70,5 +62,5 @@ def _figure(value: float) -> str:
 
 def _line(cells: Iterable[object]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerow(f"'{cell}" if str(cell).startswith(FORMULA_STARTS) else cell for cell in cells)
+    csv.writer(text).writerow(map(inert, cells))
     return text.getvalue().removesuffix("\r\n")
