@@ -59,7 +59,7 @@ def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
     followed = apart < np.log1p(tolerance.sd) + 2 / np.sqrt(2 * len(fit)) and apart < abs(np.log(seen))
     testable = followed and shares[worst] < PRIOR_LED
     gaps = _simulated_gaps(model, np.random.default_rng([fit.seed, 2])) if testable else []
-    gap, by_chance = _gap(model), max(gaps, default=np.inf)
+    gap, by_chance = _gap(log_ratios, shares), max(gaps, default=np.inf)
     return Sandwich(
         float(np.exp(log_ratios[worst])), seen, bool(followed), float(shares[worst]), gap, by_chance, len(gaps)
     )
@@ -74,18 +74,18 @@ def _log_ratios(model: BaseModel) -> tuple[Array, Array, Array]:
     return np.log(np.maximum(variances, 1e-12)) / 2, directions, (2 * level - up - down) / 0.1**2
 
 
-def _gap(model: BaseModel) -> float:
-    log_ratios, _, shares = _log_ratios(model)
+def _gap(log_ratios: Array, shares: Array) -> float:
     return float(np.linalg.norm(log_ratios[shares < PRIOR_LED]))
 
 
 def _simulated_gaps(model: BaseModel, rng: np.random.Generator) -> list[float]:
     fitted = [predictive for _, predictive in model.predict(model.centre()[None], model.data)]
     gaps = []
-    for _ in range(SIMULATIONS if model.rows * model.size**2 < LARGE else FEWER_SIMULATIONS):
+    for _round in range(SIMULATIONS if model.rows * model.size**2 < LARGE else FEWER_SIMULATIONS):
         y = np.concatenate([predictive.sample(rng)[0] for predictive in fitted])
         try:
-            gaps.append(_gap(model.with_response(y)))
+            log_ratios, _, shares = _log_ratios(model.with_response(y))
+            gaps.append(_gap(log_ratios, shares))
         except InputError:  # data on which the model has no mode: as bad a gap as any
             gaps.append(np.inf)
     return gaps

@@ -150,15 +150,7 @@ class Model(TabularModel):
         return self._quickest.derivatives(theta, curvature)
 
     def objective(self, replicates: Replicates) -> Objective:
-        own = {}
-        if replicates.weights is not None:
-            own[kernel.WEIGHTS] = replicates.weights
-        if replicates.responses is not None:
-            with np.errstate(all="ignore"):
-                own[kernel.FIRST], second, _ = self.family.encode(replicates.responses, self.known)
-            if second.ndim == 2:
-                own[kernel.SECOND] = second
-        own = {slot: np.ascontiguousarray(array, dtype=float) for slot, array in own.items()}
+        own = self._member_arrays(replicates, (kernel.WEIGHTS, kernel.FIRST, kernel.SECOND))
         posterior = self._posterior
         return lambda theta, members, curvature: posterior.derivatives(theta, curvature, own, members)
 

@@ -1,6 +1,6 @@
 """What models of a table share: a formula's columns, the complete rows, the family and the response."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from bayes_uq.errors import InputError
 from bayes_uq.families import Family
 from bayes_uq.families.binomial import Binomial
 from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
-from bayes_uq.modelling.base import BaseModel, Record
+from bayes_uq.modelling.base import BaseModel, Record, Replicates
 from bayes_uq.modelling.response import Response, columns_of, family_named, numbers_of
 from bayes_uq.tables.formulas import parse_formula, term_columns, term_factors
 from bayes_uq.tables.frames import as_frame, new_rows, training_rows
@@ -113,6 +113,15 @@ class TabularModel(BaseModel):
         other = super().with_response(y)
         self.family.check(other.y, self.known)
         return other
+
+    def _member_arrays(self, replicates: Replicates, slots: tuple[int, int, int]) -> dict[int, Array]:
+        """Of the weights and the family kernel's two inputs, those that differ by member, under a plan's `slots`."""
+        encoded: Sequence[Array | None] = None, None
+        if replicates.responses is not None:
+            with np.errstate(all="ignore"):
+                encoded = self.family.encode(replicates.responses, self.known)[:2]
+        pairs = zip(slots, (replicates.weights, *encoded), strict=True)
+        return {slot: np.ascontiguousarray(a, dtype=float) for slot, a in pairs if a is not None and a.ndim == 2}
 
     def _with_rows(self, positions: Array, **attributes: Any) -> Self:
         rows = {"data": self.data.iloc[positions].reset_index(drop=True), "y": self.y[positions]}

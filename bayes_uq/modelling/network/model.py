@@ -115,14 +115,8 @@ class Network(TabularModel):
 
     def plans(self, members: int, replicates: Replicates | None = None) -> tuple[Array, object]:
         """That plan for each member, pointing to its own replicate if there are any, and what to keep alive."""
-        own = {}
-        if replicates is not None and replicates.weights is not None:
-            own[kernel.WEIGHTS] = replicates.weights
-        if replicates is not None and replicates.responses is not None:
-            with np.errstate(all="ignore"):
-                encoded = self.family.encode(replicates.responses, self.known)
-            own[kernel.FIRST], own[kernel.SECOND] = np.broadcast_arrays(*encoded[:2])
-        own = {slot: np.array(array, float, order="C") for slot, array in own.items()}
+        slots = kernel.WEIGHTS, kernel.FIRST, kernel.SECOND
+        own = {} if replicates is None else self._member_arrays(replicates, slots)
         posterior = self._posterior
         plans = np.tile(posterior[0], (members, 1))
         for slot, array in own.items():
