@@ -25,7 +25,7 @@ def pointwise(fit: Fit, rows: pd.DataFrame, y: Array, leave_out: bool = False, o
             parts = fit.predict(rows.iloc[block])
             return pd.concat([_block(p, y[block][part], rng, leave_out, only_log) for part, p in parts])
 
-    blocks = map_blocks(work, len(rows), len(fit), "Scoring", np.random.default_rng([fit.seed, 3]))
+    blocks = map_blocks(work, len(rows), len(fit), "Scoring", fit.stream("scores"))
     return pd.concat(blocks, ignore_index=True)
 
 

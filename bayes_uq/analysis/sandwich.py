@@ -58,7 +58,7 @@ def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
     apart = abs(np.log(seen) - log_ratios[worst])
     followed = apart < np.log1p(tolerance.sd) + 2 / np.sqrt(2 * len(fit)) and apart < abs(np.log(seen))
     testable = followed and shares[worst] < PRIOR_LED
-    gaps = _simulated_gaps(model, np.random.default_rng([fit.seed, 2])) if testable else []
+    gaps = _simulated_gaps(model, fit.stream("sandwich")) if testable else []
     gap, by_chance = _gap(log_ratios, shares), max(gaps, default=np.inf)
     return Sandwich(
         float(np.exp(log_ratios[worst])), seen, bool(followed), float(shares[worst]), gap, by_chance, len(gaps)

@@ -12,6 +12,7 @@ from bayes_uq.methods.importance import log_posterior
 from bayes_uq.methods.registry import as_model, checked_draws, checked_seed
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
+from bayes_uq.streams import stream
 from bayes_uq.wording import number
 
 MOST_ROWS = 500
@@ -47,7 +48,7 @@ def prior_predictive(model: BaseModel, draws: int = 1000, seed: int | None = 0) 
     """Simulate data sets from the prior, and place the observed one among them."""
     model = as_model(model)
     model.require_predictions()
-    rng, rows = np.random.default_rng(checked_seed(seed)), spread_out(model.rows, MOST_ROWS)
+    rng, rows = stream(checked_seed(seed), model.identity, "prior predictive"), spread_out(model.rows, MOST_ROWS)
     theta, y = model.sample_prior(checked_draws(draws), rng), model.y[rows]
     simulated = np.hstack([predictive.sample(rng) for _, predictive in model.predict(theta, model.data.iloc[rows])])
     lines = {}

@@ -83,7 +83,10 @@ def predictive_draws(fit: Fit, at: Any = None, seed: int | None = 0) -> Array:
     Classes come as their positions in `fit.model.family.classes`. An incomplete row is NaN.
     """
     fit.model.require_predictions()
-    inputs, rng = Inputs.of(fit.model, at), np.random.default_rng(checked_seed(seed))
+    inputs = Inputs.of(fit.model, at)
+    rng = fit.stream(
+        "predictive draws", pd.util.hash_pandas_object(inputs.rows.reset_index()).to_numpy(), seed=checked_seed(seed)
+    )
     limits.DRAW_CELLS.check(len(fit) * len(inputs.shown))
     draws, places = np.full((len(fit), len(inputs.shown)), np.nan), np.flatnonzero(inputs.complete)
     for block, predictive in fit.predict(inputs.rows):

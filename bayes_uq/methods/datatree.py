@@ -26,7 +26,7 @@ def _pointwise_groups(fit: Fit, rows: Array) -> dict[str, Group]:
     limits.DRAW_CELLS.check(len(fit) * len(rows))
     kind = np.int64 if model.family.discrete else float
     log_likelihood, replicated = np.empty((len(fit), len(rows))), np.empty((len(fit), len(rows)), kind)
-    rng, y = np.random.default_rng([fit.seed, 1]), model.y[rows]
+    rng, y = fit.stream("replicated"), model.y[rows]
     for block, predictive in fit.predict(model.data.iloc[rows]):
         log_likelihood[:, block] = predictive.log_density(y[block])
         replicated[:, block] = predictive.sample(rng)

@@ -5,7 +5,6 @@ import inspect
 import secrets
 import sys
 import time
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -20,6 +19,7 @@ from bayes_uq.errors import InputError, unknown
 from bayes_uq.methods.importance import CORRECTED, corrected
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
+from bayes_uq.streams import stream
 
 # (model, draws, rng, **settings) -> Fit, or NotApplicable with the reason
 type Run = Callable[..., Fit]
@@ -100,7 +100,7 @@ def fit(
     accepted = list(inspect.signature(run).parameters)[3:]
     for setting in settings.keys() - set(accepted):
         raise unknown(f"setting of {name} called", setting, ["draws", "seed", "psis", *accepted])
-    rng = np.random.default_rng([seed, zlib.crc32(name.encode())])  # methods share no random numbers
+    rng = stream(seed, model.identity, name)
     started = time.perf_counter()
     result = replace(run(model, draws, rng, **settings), method=name)
     if psis or method != name:

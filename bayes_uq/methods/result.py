@@ -14,6 +14,7 @@ from bayes_uq.families.predictive import Predictive
 from bayes_uq.methods.checks import Check
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.numerics import chains
+from bayes_uq.streams import digest, stream
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -77,6 +78,15 @@ class Fit:
             "settings": dict(self.settings),
         }
         return facts | {"versions": dict(self.versions), "data": self.model.fingerprint}
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the model and the draws."""
+        return digest(self.model.identity, self.method, self.theta.shape, self.theta[:, :8])
+
+    def stream(self, *purpose: object, seed: int | None = None) -> np.random.Generator:
+        """Random numbers of this fit's own, for one purpose."""
+        return stream(self.seed if seed is None else seed, self.identity, *purpose)
 
     def predict(self, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
         """Predictions in blocks of rows, at complete rows typed as `model.data` is (see `model.new_rows`)."""

@@ -20,6 +20,7 @@ from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.modelling.mode import Mode, find_mode
 from bayes_uq.numerics.newton import Objective, maximise
+from bayes_uq.streams import digest
 from bayes_uq.tables.frames import new_rows
 
 
@@ -286,13 +287,24 @@ class BaseModel(ABC):
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the training rows."""
-        digest = hashlib.sha256(self.y.tobytes())
+        hashed = hashlib.sha256(self.y.tobytes())
         for name in self.needs:
             column = self.data[name]
-            digest.update((column.cat.codes if column.dtype == "category" else column).to_numpy().tobytes())
+            hashed.update((column.cat.codes if column.dtype == "category" else column).to_numpy().tobytes())
         if self.weights is not None:
-            digest.update(self.weights.tobytes())
-        return digest.hexdigest()[:16]
+            hashed.update(self.weights.tobytes())
+        return hashed.hexdigest()[:16]
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the rows and of the model on them, which keys its random numbers."""
+        return digest(
+            self.fingerprint, self.family.name, self.parameter_names, self.prior_lines(), *self._distinctions()
+        )
+
+    def _distinctions(self) -> list[object]:
+        """What else can set two models of the same rows apart."""
+        return [self.statement()]
 
     def rows_line(self) -> str:
         left_out = f", after leaving out {self.dropped:,} with an empty cell" if self.dropped else ""

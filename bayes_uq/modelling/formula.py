@@ -242,5 +242,9 @@ class Model(TabularModel):
             lines.append(f"log {self.family.scale_name} ~ {self.scale_terms}")
         return lines + self.extra_lines()
 
+    def _distinctions(self) -> list[object]:
+        """Numbers and not the statement, so that another spelling of the same model gives the same draws."""
+        return [self.known, self.offset_of(self.data)]
+
     def prior_lines(self) -> list[str]:
         return list(self.prior.lines)
