@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.numerics.chains import bfmi, mixing
+from bayes_uq.numerics.chains import Mixing, _halves, _rhat, bfmi, ess, mixing
 
 type Status = Literal["passed", "failed", "not assessable"]
 
@@ -15,6 +15,7 @@ CHAINS = 4
 RHAT_LIMIT = 1.01  # Vehtari et al. (2021)
 ESS_LIMIT = 400  # the same
 BFMI_LIMIT = 0.3  # Betancourt (2016)
+ROUNDING = 16 * np.finfo(float).eps  # relative: values this close are one value, computed in different ways
 
 
 @dataclass(frozen=True)
@@ -43,18 +44,56 @@ def _check(name: str, value: float, holds: bool, text: str) -> Check:
     return Check(name, "passed" if holds else "failed", float(value), text)
 
 
+def varies(draws: Array) -> Array:
+    """For each quantity along the last axis, whether its draws take more than one value. NaN counts as a value."""
+    flat = draws.reshape(-1, draws.shape[-1])
+    return ~np.isclose(flat, flat[0], rtol=ROUNDING, atol=0, equal_nan=True).all(axis=0)
+
+
 def sampler_checks(names: Sequence[str], draws: Array, stats: dict[str, Array]) -> tuple[Check, ...]:
-    """Judge (chain, draw, quantity) draws, and whichever of the sampler's (chain, draw) statistics exist."""
-    mixed = mixing(np.moveaxis(draws, 2, 0))
+    """Judge (chain, draw, quantity) draws, and whichever of the sampler's (chain, draw) statistics exist.
+
+    A quantity with one value in every draw of every chain says nothing about mixing, and is passed over unless
+    nothing else moves. One that is stuck in some chain, or at a different value in each, fails.
+    """
+    judged = np.flatnonzero(varies(draws)) if varies(draws).any() else np.arange(draws.shape[2])
+    names, values = [names[j] for j in judged], _finite(np.moveaxis(draws, 2, 0)[judged])
+    mixed = _mixing_with_ties(values)
     worst, bulk, tail = int(mixed.rhat.argmax()), int(mixed.ess_bulk.argmin()), int(mixed.ess_tail.argmin())
     checks = [
         at_most("R-hat", mixed.rhat[worst], RHAT_LIMIT, ".4f", f" for {names[worst]}"),
         at_least("bulk ESS", mixed.ess_bulk[bulk], ESS_LIMIT, ",.0f", f" for {names[bulk]}"),
         at_least("tail ESS", mixed.ess_tail[tail], ESS_LIMIT, ",.0f", f" for {names[tail]}"),
     ]
+    if (stuck := (values == values[..., :1]).all(axis=(1, 2))).any():
+        checks[0] = Check("R-hat", "failed", np.nan, f"no chain ever moved in {names[stuck.argmax()]}")
     if "energy" in stats:
         checks.append(at_least("E-BFMI", bfmi(stats["energy"]).min(), BFMI_LIMIT, ".2f"))
     for key, name in (("diverging", "divergences"), ("reached_max_treedepth", "saturated trees")):
         if key in stats:
             checks.append(at_most(name, stats[key].sum(), 0, ",.0f"))
     return tuple(checks)
+
+
+def _finite(values: Array) -> Array:
+    """(quantity, chain, draw) floats. A quantity that is sometimes NaN or infinite becomes its ranks, NaN highest."""
+    values = values.astype(float, copy=False)
+    for j in np.flatnonzero(~np.isfinite(values).all(axis=(1, 2))):
+        values[j] = np.unique(values[j], return_inverse=True)[1]
+    return values
+
+
+def _mixing_with_ties(values: Array) -> Mixing:
+    """`mixing`, with the figures that a discrete quantity leaves undefined taken from what does vary.
+
+    No draw of a 0/1 quantity exceeds its 95% quantile, and all may lie equally far from its median.
+    """
+    mixed = mixing(values)
+    for j in np.flatnonzero(np.isfinite(mixed.ess_bulk) & np.isnan(mixed.ess_tail + mixed.rhat)):
+        low, high = np.quantile(values[j], [0.05, 0.95])
+        if np.isnan(mixed.ess_tail[j]):
+            tails = np.fmin(*ess(np.array([values[j] <= low, values[j] >= high])))
+            mixed.ess_tail[j] = mixed.ess_bulk[j] if np.isnan(tails) else tails
+        if np.isnan(mixed.rhat[j]) and values.shape[1] > 1:
+            mixed.rhat[j] = _rhat(_halves(values[j, None] / np.ptp(values[j])))[0]
+    return mixed

@@ -1,0 +1,55 @@
+"""Quantities that are constant, discrete or NaN, beside chains that are really stuck."""
+
+import numpy as np
+import pytest
+from scipy import signal
+
+from bayes_uq.methods.checks import sampler_checks
+
+CHAIN = np.arange(4)[:, None]
+
+
+def problems(derive):
+    a, b = signal.lfilter([1], [1, -0.3], np.random.default_rng(0).standard_normal((2, 4, 1000)))
+    draws = np.stack([a, np.broadcast_to(derive(b), a.shape)], axis=2)
+    before = draws.copy()
+    found = [check.text for check in sampler_checks(["a", "derived"], draws, {}) if not check.passed]
+    np.testing.assert_array_equal(draws, before)
+    return found
+
+
+HEALTHY = {
+    "constant": lambda b: 3.0,
+    "constant but for rounding": lambda b: 1 + 2e-16 * (CHAIN == 0),
+    "always NaN": lambda b: np.nan,
+    "sometimes NaN": lambda b: np.where(b > 0, b, np.nan),
+    "sometimes infinite": lambda b: np.where(b > -1, b, -np.inf),
+    "0/1": lambda b: b > 0.5,
+    "1 in exactly half": lambda b: b > np.median(b),
+    "1 once": lambda b: b == b.max(),
+    "0 once": lambda b: b < b.max(),
+    "a count with a ceiling": lambda b: np.clip(b.round(), -1, 1),
+}
+STUCK = {
+    "each chain at its start": lambda b: 0.1 * CHAIN,
+    "0 in two chains and 1 in two": lambda b: CHAIN % 2,
+    "one chain at the median": lambda b: b * (CHAIN > 0),
+    "one chain at 0": lambda b: (b > 0) * (CHAIN > 0),
+    "one chain NaN": lambda b: np.where(CHAIN > 0, b, np.nan),
+    "a 0/1 quantity that seldom switches": lambda b: np.repeat(b[:, :10] > 0, 100, axis=1),
+}
+
+
+@pytest.mark.parametrize("kind", HEALTHY)
+def test_a_generated_quantity_does_not_fail_a_healthy_run(kind):
+    assert problems(HEALTHY[kind]) == []
+
+
+@pytest.mark.parametrize("kind", STUCK)
+def test_a_stuck_quantity_fails_by_name(kind):
+    assert "derived" in problems(STUCK[kind])[0]
+
+
+@pytest.mark.parametrize("value", [1.0, np.nan])
+def test_a_run_in_which_nothing_moves_fails(value):
+    assert sampler_checks("ab", np.full((4, 500, 2), value), {})[0].status == "failed"
