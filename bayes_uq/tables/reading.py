@@ -5,6 +5,7 @@ import os
 import re
 import zipfile
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -37,10 +38,24 @@ def read_table(
     decimal: str | None = None,
     skip: int | None = None,
     sheet: str | int | None = None,
+    missing: str | Sequence[str] | None = None,
+    omit_lines: str | int | Sequence[int] | None = None,
+    keep_lines: str | int | Sequence[int] | None = None,
+    row_names: bool | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, spreadsheet or Parquet file. Each option that is left out is found from the file.
+    """Read a CSV, TSV, spreadsheet, Parquet, Stata, SPSS or R file. What is ambiguous is refused.
 
-    `skip` is the number of lines above the column names. `sheet` is a name, or a position from 1.
+    encoding     such as "cp1251"; any but UTF-8 is named in the notes
+    separator    one character, "tab", or "space" for any run of spaces and tabs
+    decimal      "." or ","
+    skip         the number of lines above the column names
+    sheet        a sheet, or a data frame in an R workspace: its name, or its position from 1
+    missing      the cells that mean missing, in place of NA, NULL and the like; "" keeps a level called NA
+    omit_lines   lines of the file to leave out, such as rows of totals: "14-17,20" or [14, 15]
+    keep_lines   lines that are observations though they look like summaries, in the same form, or "all"
+    row_names    True if each row starts with a name that has no heading, as from R's write.table
+
+    `attrs["notes"]` of the result says what was passed over or assumed. A model adds that to its own notes.
     """
     file = Path(path).expanduser()
     separator = SEPARATOR_NAMES.get(separator or "", separator)
