@@ -1,6 +1,7 @@
 """Rank models of the same data by PSIS-LOO."""
 
 from collections.abc import Mapping
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from bayes_uq.errors import InputError
 from bayes_uq.methods import registry
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.origin import other_rows
 
 MOST_ROWS = 20_000
 NEGLIGIBLE = 4.0  # a smaller difference in elpd means little, whatever its standard error (Sivula et al. 2020)
@@ -24,9 +26,11 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
     """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise InputError("Ranking takes a dict of two or more models or fits, by name.")
-    stated = {name: each.model if isinstance(each, Fit) else each for name, each in models.items()}
+    stated = {name: each.model if isinstance(each, Fit) else registry.as_model(each) for name, each in models.items()}
     first = _check_same_data(stated)
-    fits = {name: each if isinstance(each, Fit) else registry.fit(each, seed=seed) for name, each in models.items()}
+    fits = {
+        name: each if isinstance(each, Fit) else registry.fit(stated[name], seed=seed) for name, each in models.items()
+    }
     if others := [name for name, fit in fits.items() if fit.method != "nuts"]:
         raise InputError(
             f"PSIS-LOO needs the exact posterior, but {others[0]!r} was fitted by {fits[others[0]].method}."
@@ -62,8 +66,7 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
 
 
 def _check_same_data(models: Mapping[str, BaseModel]) -> BaseModel:
-    (first_name, first), *rest = models.items()
-    for name, model in rest:
+    for (first_name, first), (name, model) in combinations(models.items(), 2):
         if model.weights is not None or first.weights is not None or not np.array_equal(model.y, first.y):
             raise InputError(
                 f"{first_name!r} ({first.response}, {first.rows_line()}) and {name!r} ({model.response}, "
@@ -71,4 +74,10 @@ def _check_same_data(models: Mapping[str, BaseModel]) -> BaseModel:
             )
         if model.family.discrete != first.family.discrete:
             raise InputError(f"One of {first_name!r} and {name!r} gives probabilities and the other densities.")
-    return first
+        if sign := other_rows(first, model):
+            raise InputError(
+                f"{first_name!r} and {name!r} have the same values of {model.response}, but {sign}. LOO compares "
+                "models row by row. Fit both to one table, without the rows that have an empty cell in a column "
+                "that either uses, as in data.dropna(subset=[...]), and give a changed column a name of its own."
+            )
+    return next(iter(models.values()))

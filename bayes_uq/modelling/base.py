@@ -108,6 +108,7 @@ class BaseModel(ABC):
     factors: tuple[str, ...] = ()  # the inputs whose values are levels
     dates: tuple[str, ...] = ()
     dropped: int = 0  # incomplete rows left out
+    origin: dict[str, Any] | None = None  # which rows of the user's table these are, as `origin_of` gives it
     notes: tuple[str, ...] = ()  # what the user should know, a sentence each
     has_density: bool = True  # false where only draws are known
     predicts: bool = True  # false where the model has no observed variable that we can follow to new rows

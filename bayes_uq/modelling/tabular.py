@@ -12,6 +12,7 @@ from bayes_uq.families import Family
 from bayes_uq.families.binomial import Binomial
 from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
 from bayes_uq.modelling.base import BaseModel, Record, Replicates
+from bayes_uq.modelling.origin import origin_of
 from bayes_uq.modelling.response import Response, columns_of, family_named, numbers_of
 from bayes_uq.tables.formulas import parse_formula, term_columns, term_factors
 from bayes_uq.tables.frames import as_frame, new_rows, training_rows
@@ -78,6 +79,7 @@ class TabularModel(BaseModel):
             raise InputError(f"The response {self.response!r} is also among its own predictors.")
         factors = [name for side in sides for name in term_factors(side, frame.columns)]
         training = training_rows(frame, used, reference, factors)
+        self.origin = origin_of(frame, training.kept, columns_of(self.response, frame.columns))
         self.data, self.dropped, self.dates, self.notes = (
             training.frame,
             training.dropped,
@@ -126,7 +128,7 @@ class TabularModel(BaseModel):
     def _with_rows(self, positions: Array, **attributes: Any) -> Self:
         rows = {"data": self.data.iloc[positions].reset_index(drop=True), "y": self.y[positions]}
         rows |= {"known": self.known[positions], "weights": None if self.weights is None else self.weights[positions]}
-        return self._changed(**rows, **attributes, _rebuildable=False)
+        return self._changed(**rows, **attributes, origin=None, _rebuildable=False)
 
     def extra_lines(self) -> list[str]:
         """The parts of the likelihood that the formula does not show."""
@@ -139,12 +141,13 @@ class TabularModel(BaseModel):
                 "A model from with_rows took its design from rows that it no longer has. It cannot be saved."
             )
         facts = {"dropped": self.dropped, "notes": list(self.notes), "dates": list(self.dates)}
-        return Record({"arguments": self.settings, **facts}, self.data)
+        return Record({"arguments": self.settings, **facts, "origin": self.origin}, self.data)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         settings = record.settings
         model = cls(data=record.data, **settings["arguments"])
+        model.origin = settings.get("origin")
         model.dropped, model.notes, model.dates = (
             settings["dropped"],
             tuple(settings["notes"]),
