@@ -207,6 +207,10 @@ class BaseModel(ABC):
     def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
         """Predictions in blocks of rows, at complete rows typed as `data` is."""
 
+    def arguments(self, frame: pd.DataFrame) -> list[tuple[tuple[str, ...], Array]]:
+        """The numbers that enter the model at these rows, such as log(x) or an offset, each with its columns."""
+        return []
+
     def require_predictions(self) -> None:
         if not self.predicts:
             raise NotApplicable("There is no observed variable here that can be followed to other rows.")

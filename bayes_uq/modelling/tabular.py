@@ -14,7 +14,9 @@ from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
 from bayes_uq.modelling.base import BaseModel, Record, Replicates
 from bayes_uq.modelling.origin import origin_of
 from bayes_uq.modelling.response import Response, columns_of, family_named, numbers_of
-from bayes_uq.tables.formulas import parse_formula, term_columns, term_factors
+from bayes_uq.tables.codings import Coding
+from bayes_uq.tables.expressions import evaluate
+from bayes_uq.tables.formulas import expand, parse_formula, term_columns, term_factors
 from bayes_uq.tables.frames import as_frame, new_rows, training_rows
 
 
@@ -97,6 +99,13 @@ class TabularModel(BaseModel):
 
     def offset_of(self, frame: pd.DataFrame) -> Array:
         return numbers_of(self.offset, frame) if self.offset else np.zeros(len(frame))
+
+    def arguments(self, frame: pd.DataFrame) -> list[tuple[tuple[str, ...], Array]]:
+        names = tuple(self.data.columns)
+        variables = {v.label: v for side in (self.terms, self.scale_terms) for t in expand(side, names) for v in t}
+        numeric = [v for v in variables.values() if v.column not in self.factors]
+        found = [(v.columns, evaluate(Coding(v, self.data).argument, frame)) for v in numeric]
+        return [*found, (tuple(columns_of(self.offset, names)), self.offset_of(frame))] if self.offset else found
 
     def known_of(self, frame: pd.DataFrame) -> Array:
         text = self.trials or self.se
