@@ -139,12 +139,15 @@ def _halves(fit: Fit, values: Array) -> tuple[Array, Fit, Array]:
     return first.reshape(-1, values.shape[1]), rest, second.reshape(-1, values.shape[1])
 
 
-def judge(table: pd.DataFrame, tolerance: Tolerance) -> pd.DataFrame:
-    """Add each row's error, noise floor, tolerance, size against the tolerance, and verdict."""
+def judge(table: pd.DataFrame, tolerance: Tolerance, picked_from: float = 1.0) -> pd.DataFrame:
+    """Add each row's error, noise floor, tolerance, size against the tolerance, and verdict.
+
+    Rows that were picked as the worst of `picked_from` times as many get the noise floor of that many.
+    """
     measure, value, graded = (table[key].to_numpy() for key in ("measure", "value", "graded"))
     own, other = table["own_variance"].to_numpy(), table["reference_variance"].to_numpy()
     noise, ratio = np.sqrt(own + other), np.isin(measure, [SD_RATIO, NOISE_RATIO])
-    tail = FALSE_ALARM / 2 / max(1, graded.sum())
+    tail = FALSE_ALARM / 2 / max(1, graded.sum() * picked_from)
     low, high = ndtri(tail) * noise, -ndtri(tail) * noise
     low, high = np.where(ratio, np.exp(low), low), np.where(ratio, np.exp(high), high)
     # A variance from few draws is skewed, and dividing by the draws shrinks it: an F ratio has both.

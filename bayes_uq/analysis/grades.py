@@ -10,12 +10,15 @@ import pandas as pd
 from bayes_uq import limits
 from bayes_uq.analysis import evidence, reasons
 from bayes_uq.analysis.evidence import Pair, Tolerance, Verdict
+from bayes_uq.analysis.hardest import hardest_rows
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.sandwich import Sandwich, sandwich
+from bayes_uq.analysis.split import is_probability
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import InputError
 from bayes_uq.methods.importance import importance_weights
 from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
 from bayes_uq.numerics.pareto import khat_limit
 from bayes_uq.wording import number, percent
 
@@ -78,7 +81,8 @@ class Grade:
 def grade(fit: Any, reference: Any, at: Any = None, tolerance: Tolerance | tuple[float, float] | None = None) -> Grade:
     """How far `fit` is from `reference`, above the Monte Carlo noise. It says nothing of whether the model fits.
 
-    Each is a Fit, or draws from another tool in any form that `read_draws` takes.
+    Each is a Fit, or draws from another tool in any form that `read_draws` takes. Predictions are graded
+    at the rows of `at`, and without it over the training rows.
     """
     tolerance = as_tolerance(tolerance)
     if not all(isinstance(each, Fit) and each.model.has_density for each in (fit, reference)):
@@ -90,20 +94,24 @@ def grade(fit: Any, reference: Any, at: Any = None, tolerance: Tolerance | tuple
 
 
 def grade_matched(fit: Fit, reference: Fit, at: Any, tolerance: Tolerance) -> Grade:
-    inputs = Inputs.of(reference.model, at)
+    inputs = _graded_inputs(reference.model, at)
     if len(fit) == 1:
         why = "One member does not estimate the epistemic part, so there is nothing to grade."
         return Grade(fit.method, "not assessable", "not assessable", tolerance, (why,))
     if not reference.passed:
         why = f"The reference failed its checks ({'; '.join(reference.problems)}), so nothing is graded against it."
         return Grade(fit.method, "not assessable", "not assessable", tolerance, (why,))
+    most = min(MOST_INPUTS, 1 + 10_000_000 // max(len(fit), len(reference)))
+    chosen, searched = hardest_rows(fit, reference, inputs.rows, most)
     with np.errstate(all="ignore"):
         parts = {
-            "parameters": _parameter_rows(fit, reference),
-            "predictions": _prediction_rows(fit, reference, inputs),
+            "parameters": (_parameter_rows(fit, reference), 1.0),
+            "predictions": (_prediction_rows(fit, reference, inputs, chosen), searched / max(1, len(chosen))),
         }
         tables = {
-            part: evidence.judge(pd.concat(rows, ignore_index=True), tolerance) for part, rows in parts.items() if rows
+            part: evidence.judge(pd.concat(rows, ignore_index=True), tolerance, picked_from)
+            for part, (rows, picked_from) in parts.items()
+            if rows
         }
     verdicts = {part: evidence.overall(table) for part, table in tables.items()}
     graded = pd.concat([table[table["graded"]] for table in tables.values()])
@@ -122,7 +130,13 @@ def grade_matched(fit: Fit, reference: Fit, at: Any, tolerance: Tolerance) -> Gr
     if "log_q" in fit.stats:
         result = replace(result, khat=importance_weights(fit)[1], khat_limit=khat_limit(len(fit)))
     open_tables = [table for part, table in tables.items() if verdicts[part][0] == "inconclusive"]
-    return _explained(result, fit, reference, open_tables, inputs)
+    return _explained(result, fit, reference, open_tables)
+
+
+def _graded_inputs(model: BaseModel, at: Any) -> Inputs:
+    """The few rows that a split shows by default are too easy to vouch for the rest."""
+    given = at.given if isinstance(at, Inputs) else at is not None
+    return Inputs.training(model) if model.predicts and not given else Inputs.of(model, at)
 
 
 def as_tolerance(tolerance: Tolerance | tuple[float, float] | None) -> Tolerance:
@@ -141,10 +155,8 @@ def _check_comparable(fit: Fit, reference: Fit) -> None:
         raise InputError("The two fits are of different models, so one cannot be graded against the other.")
 
 
-def _explained(result: Grade, fit: Fit, reference: Fit, open_tables: list[pd.DataFrame], inputs: Inputs) -> Grade:
+def _explained(result: Grade, fit: Fit, reference: Fit, open_tables: list[pd.DataFrame]) -> Grade:
     found = reasons.caveats(fit, reference) + ([] if fit.model.has_density else list(fit.model.notes))
-    if len(inputs.rows) > MOST_INPUTS:
-        found.append(f"Predictions were graded at a random {MOST_INPUTS} of the {len(inputs.rows):,} inputs.")
     needed = None
     if open_tables:
         growth, reference_growth = np.max([evidence.growth_needed(table) for table in open_tables], axis=0)
@@ -175,12 +187,11 @@ def _parameter_rows(fit: Fit, reference: Fit) -> list[pd.DataFrame]:
     return rows
 
 
-def _prediction_rows(fit: Fit, reference: Fit, inputs: Inputs) -> list[pd.DataFrame]:
+def _prediction_rows(fit: Fit, reference: Fit, inputs: Inputs, chosen: Array) -> list[pd.DataFrame]:
     """The linear predictors are graded, and the noise of y unless y is a class. The rest is only shown."""
-    chosen = spread_out(len(inputs.rows), min(MOST_INPUTS, 1 + 10_000_000 // max(len(fit), len(reference))))
     if not len(chosen):
         return []
-    family, labels = reference.model.family, np.array(inputs.labels())[chosen]
+    family, labels = reference.model.family, inputs.labels(chosen)
     ours, theirs = (_predictions(each, inputs.rows.iloc[chosen]) for each in (fit, reference))
 
     def pair(part: int, what: str, outputs: tuple[str, ...]) -> Pair:
@@ -189,7 +200,7 @@ def _prediction_rows(fit: Fit, reference: Fit, inputs: Inputs) -> list[pd.DataFr
 
     mean = "the probability" if family.takes_classes else "the mean"
     noise = pair(2, "the noise", family.outputs).root_means()
-    noise["graded"] &= family.link not in ("logit", "softmax")
+    noise["graded"] &= not is_probability(family)
     if family.link == "identity":
         return [pair(0, mean, family.locations).moments(), noise]
     linear = pair(0, "the linear predictor", family.locations).moments()

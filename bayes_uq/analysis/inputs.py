@@ -22,6 +22,8 @@ class Inputs:
     shown: pd.DataFrame  # every row, with the user's index, and dates as dates
     complete: Array
     rows: pd.DataFrame  # the complete rows, typed for the model
+    given: bool = True  # false where the user named no rows
+    unit: str = "input"  # what a row is called where it has too many columns to be spelt out
 
     @classmethod
     def of(cls, model: BaseModel, at: Any) -> "Inputs":
@@ -34,18 +36,25 @@ class Inputs:
         if len(given) == 0:
             raise InputError("There are no rows to predict at.")
         typed, complete = model.new_rows(given)
-        return cls(with_dates(model, typed).set_axis(given.index), complete, typed[complete].reset_index(drop=True))
+        shown = with_dates(model, typed).set_axis(given.index)
+        return cls(shown, complete, typed[complete].reset_index(drop=True), given=at is not None)
+
+    @classmethod
+    def training(cls, model: BaseModel) -> "Inputs":
+        rows = model.data[list(model.needs)].reset_index(drop=True)
+        return cls(with_dates(model, rows), np.ones(len(rows), bool), rows, given=False, unit="training row")
 
     def beside(self, table: pd.DataFrame) -> pd.DataFrame:
         """The inputs, then a table with a row for each, under the user's index."""
         shown = self.shown.rename(columns=lambda name: f"{name} (input)" if name in table else name)
         return pd.concat([shown.reset_index(drop=True), table], axis=1).set_axis(self.shown.index)
 
-    def labels(self) -> list[str]:
-        """Each complete row in words, such as "x = 2, g = b"."""
-        shown = self.shown[self.complete]
+    def labels(self, positions: Array | slice = slice(None)) -> list[str]:
+        """Each complete row, or those at `positions` among them, in words such as "x = 2, g = b"."""
+        places = np.flatnonzero(self.complete)[positions]
+        shown = self.shown.iloc[places]
         if shown.shape[1] > 4:
-            return [f"input {position + 1}" for position in np.flatnonzero(self.complete)]
+            return [f"{self.unit} {place + 1}" for place in places]
         cells = [[f"{name} = {cell_text(value)}" for value in column] for name, column in shown.items()]
         return [", ".join(row) for row in zip(*cells, strict=True)] or ["any row"] * len(shown)
 

@@ -11,6 +11,7 @@ from bayes_uq import limits
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
+from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.methods.registry import checked_seed
 from bayes_uq.methods.result import Fit
@@ -19,12 +20,17 @@ from bayes_uq.threads import map_blocks
 from bayes_uq.wording import LEVEL, tails
 
 FEW_DRAWS = 0.02  # a mean is dominated when under this share of the draws carries it; a normal's variance has 1/3
+# A probability or an expected count is well known if its 95% interval is this narrow. The project's convention.
+WIDEST = 0.2  # of a probability
+LARGEST_FACTOR = 3.0  # from the lower end to the upper, for the rarer outcome
+NEGLIGIBLE = 0.01  # a probability surely below this is well known, whatever the factor
 FIGURES = ("mean", "aleatoric_sd", "epistemic_sd", "total_sd")
 NEEDS_MEMBERS = ("epistemic_", "total_", "mean_lower", "mean_upper", "new_")
 ADVICE = {
     "outside": "outside the data: do not use this",
     "lacking": "data are lacking: measure here",
     "noise": "noise dominates: measure better",
+    "known": "the probability is well known",
     "unknown": "",
 }
 
@@ -68,13 +74,40 @@ def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True
 
     table = pd.concat(map_blocks(work, len(rows), len(fit), "Predicting"), ignore_index=True)
     table.insert(len(FIGURES), "support", support(fit.model, rows))
-    share, among = table["epistemic_share"], table["support"]
-    cases = {"outside": among == "outside", "lacking": (among == "gap") | (share >= 0.5), "noise": share < 0.5}
-    kinds = np.select(list(cases.values()), list(cases), "unknown")
+    kinds = _advice(table, is_probability(fit.model.family))
     table = table.assign(level=level, advice=[ADVICE[kind] for kind in kinds], note=table.pop("note"))
     table = table.iloc[: len(inputs.rows)].set_axis(np.flatnonzero(inputs.complete)).reindex(range(len(inputs.shown)))
     table["note"] = table["note"].fillna("an input is empty")
     return inputs.beside(table)
+
+
+def is_probability(family: Family) -> bool:
+    """Whether the mean of y is a probability, or a known multiple of one."""
+    return family.link in ("logit", "softmax")
+
+
+def _advice(table: pd.DataFrame, probability: bool) -> Array:
+    """Keys of ADVICE. One outcome is mostly chance however little is known, so the share cannot judge a probability."""
+    share, among, vague = table["epistemic_share"], table["support"], table.pop("vague")
+    cases = {
+        "outside": among == "outside",
+        "lacking": (among == "gap") | vague | ((share >= 0.5) & (not probability)),
+        "noise": share < 0.5,
+        "known": share >= 0.5,
+    }
+    return np.select(list(cases.values()), list(cases), "unknown")
+
+
+def _vague(predictive: Predictive, means: Array) -> Array:
+    """For each row, whether any probability or expected count among (output, draw, row) `means` is poorly known."""
+    if not (predictive.family.discrete or is_probability(predictive.family)):
+        return np.zeros(means.shape[2], bool)
+    low, high = np.quantile(means, [0.025, 0.975], axis=1)
+    if not is_probability(predictive.family):
+        return (high > LARGEST_FACTOR * low).any(axis=0)
+    low, high = low / predictive.known, high / predictive.known
+    low, high = np.where(low + high > 1, (1 - high, 1 - low), (low, high))
+    return ((high - low > WIDEST) | (high > np.maximum(LARGEST_FACTOR * low, NEGLIGIBLE))).any(axis=0)
 
 
 def predictive_draws(fit: Fit, at: Any = None, seed: int | None = 0) -> Array:
@@ -108,7 +141,7 @@ def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], interval
         columns |= _entropies(fit, predictive.probabilities())
     elif intervals:
         columns |= {"new_lower": predictive.quantile(ends[0]), "new_upper": predictive.quantile(ends[1])}
-    table = pd.DataFrame(columns)
+    table = pd.DataFrame(columns | {"vague": _vague(predictive, means)})
     if len(fit) == 1:
         table[[name for name in table if name.startswith(NEEDS_MEMBERS)]] = np.nan
         table["note"] = "one member: the epistemic part is not estimated"

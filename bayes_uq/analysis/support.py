@@ -16,19 +16,76 @@ MOST_ROWS = 100_000
 MOST_PROBES = 1_000
 FARTHEST = 1.5  # times the training rows' largest Mahalanobis distance
 SAME_POINT = 1e-9  # in sds
+BEYOND = 0.2  # times the distance from the middle value to that end: a tenth of the range of symmetric values
+FAR_BEYOND = 2.0  # the same in a column's own units, where the model sees it only through a transform
+
+
+@dataclass(frozen=True)
+class _Range:
+    """Of one number over the training rows. The middle is the median of its distinct values."""
+
+    low: float
+    middle: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Array) -> "_Range":
+        return cls(*np.quantile(np.unique(values), [0, 0.5, 1]))
+
+    def holds(self, values: Array, margin: float = 0.0) -> Array:
+        """Each end has its own margin, so that a long tail on one side does not widen the other."""
+        rounding = 1e-12 * max(abs(self.low), abs(self.high))
+        below, above = (margin * half + rounding for half in (self.middle - self.low, self.high - self.middle))
+        return (values >= self.low - below) & (values <= self.high + above)
+
+
+@dataclass(frozen=True)
+class _Scales:
+    """The ranges of the numeric inputs, and of the numbers that the model makes of its columns."""
+
+    columns: dict[str, _Range]
+    arguments: list[_Range]
+    stand_ins: dict[str, int]  # the argument through which alone a column enters, if it keeps the column's order
+
+    @classmethod
+    def of(cls, model: BaseModel, data: pd.DataFrame) -> "_Scales":
+        columns = {name: _Range.of(data[name].to_numpy(float)) for name in model.inputs if name not in model.factors}
+        arguments, stand_ins = model.arguments(data), {}
+        for name in columns:
+            own = [k for k, (used, _) in enumerate(arguments) if name in used]
+            if own and all(np.array_equal(arguments[k][1], arguments[own[0]][1]) for k in own):
+                used, values = arguments[own[0]]
+                steps = np.diff(values[np.unique(data[name], return_index=True)[1]])
+                if used == (name,) and ((steps > 0).all() or (steps < 0).all()):
+                    stand_ins[name] = own[0]
+        return cls(columns, [_Range.of(values) for _, values in arguments], stand_ins)
+
+    def numbers(self, frame: pd.DataFrame, arguments: list[Array]) -> Array:
+        """(row, numeric input), each on the model's scale."""
+        lines = [arguments[self.stand_ins[n]] if n in self.stand_ins else frame[n] for n in self.columns]
+        return np.array(lines, dtype=float).reshape(-1, len(frame)).T
+
+    def within(self, frame: pd.DataFrame, arguments: list[Array], margin: float) -> Array:
+        """Whether every number lies in its range, or no more than `margin` beyond it."""
+        held = [span.holds(values, margin) for span, values in zip(self.arguments, arguments, strict=True)]
+        for name, span in self.columns.items():
+            values = frame[name].to_numpy(float)
+            held.append(span.holds(values, margin))
+            if margin and (k := self.stand_ins.get(name)) is not None:
+                # x**2 folds a far x back among the training values, and 1 / x squeezes any x up against them.
+                held[-1] |= ~self.arguments[k].holds(arguments[k]) & span.holds(values, FAR_BEYOND)
+        return np.all([np.ones(len(frame), bool), *held], axis=0)
 
 
 @dataclass(frozen=True)
 class _Neighbourhood:
-    centre: pd.Series
-    sd: pd.Series
-    low: pd.Series
-    high: pd.Series
+    centre: Array
+    sd: Array
     levels: dict[str, pd.Index]
 
-    def points(self, frame: pd.DataFrame) -> Array:
+    def points(self, frame: pd.DataFrame, numbers: Array) -> Array:
         """Numbers in sds; another level of a factor lies 2 away, as the other value of a 0/1 column does."""
-        numbers = (frame[self.centre.index].to_numpy(float) - self.centre.to_numpy()) / self.sd.to_numpy()
+        numbers = np.nan_to_num((numbers - self.centre) / self.sd, nan=np.inf)
         flags = [
             known.get_indexer(frame[name])[:, None] == np.arange(len(known)) for name, known in self.levels.items()
         ]
@@ -52,33 +109,46 @@ class _Cloud:
         return ((farthest <= self.reach) & central) | (nearest <= SAME_POINT)
 
 
-_KNOWN: WeakKeyDictionary[BaseModel, tuple[_Neighbourhood, _Cloud]] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[BaseModel, tuple[_Scales, _Neighbourhood, _Cloud | None]] = WeakKeyDictionary()
 
 
 def support(model: BaseModel, frame: pd.DataFrame) -> Array:
-    """For each complete row: "inside", or else "gap" within the inputs' ranges and "outside" beyond them."""
-    if not model.inputs or frame.empty:
+    """For each complete row: "inside", or else "gap" within the inputs' ranges and "outside" beyond them.
+
+    A value well beyond its range is outside, however near the row's neighbours are in the other inputs.
+    """
+    if not model.needs or frame.empty:
         return np.full(len(frame), "inside", dtype=object)
     if model not in _KNOWN:
         _KNOWN[model] = _learn(model)
-    space, cloud = _KNOWN[model]
-    numbers = frame[space.centre.index]
-    within = ((numbers >= space.low) & (numbers <= space.high)).all(axis=1).to_numpy()
-    return np.where(cloud.holds(space.points(frame)), "inside", np.where(within, "gap", "outside")).astype(object)
+    (scales, space, cloud), arguments = _KNOWN[model], _arguments(model, frame)
+    inside = scales.within(frame, arguments, BEYOND)
+    if cloud:
+        inside &= cloud.holds(space.points(frame, scales.numbers(frame, arguments)))
+    return np.select([inside, scales.within(frame, arguments, 0)], ["inside", "gap"], "outside").astype(object)
 
 
-def _learn(model: BaseModel) -> tuple[_Neighbourhood, _Cloud]:
+def _arguments(model: BaseModel, frame: pd.DataFrame) -> list[Array]:
+    return [values for _, values in model.arguments(frame)]
+
+
+def _learn(model: BaseModel) -> tuple[_Scales, _Neighbourhood, _Cloud | None]:
+    data = model.data if model.weights is None else model.data[model.weights > 0]
+    scales, levels = _Scales.of(model, data), {name: pd.Index(data[name].unique()) for name in model.factors}
+    numbers, picks = scales.numbers(data, _arguments(model, data)), spread_out(len(data), MOST_ROWS)
+    sd = numbers.std(axis=0)
+    space = _Neighbourhood(numbers.mean(axis=0), np.where(sd > 0, sd, 1), levels)
+    cloud = _cloud(space.points(data.iloc[picks], numbers[picks]), len(sd)) if model.inputs else None
+    return scales, space, cloud
+
+
+def _cloud(points: Array, numbers: int) -> _Cloud:
     from scipy.spatial import KDTree
 
-    data = model.data if model.weights is None else model.data[model.weights > 0]
-    numbers = data[[name for name in model.inputs if name not in model.factors]]
-    levels = {name: pd.Index(data[name].unique()) for name in model.factors}
-    space = _Neighbourhood(numbers.mean(), numbers.std(ddof=0).replace(0, 1), numbers.min(), numbers.max(), levels)
-    points = space.points(data.iloc[spread_out(len(data), MOST_ROWS)])
     tree, neighbour = KDTree(points, balanced_tree=False), int(np.clip(len(points) // 20, 1, NEIGHBOUR))
     own = tree.query(points[spread_out(len(points), MOST_PROBES)], [neighbour + 1])[0]
-    numeric = points[:, : numbers.shape[1]]
+    numeric = points[:, :numbers]
     variances, axes = np.linalg.eigh(numeric.T @ numeric / len(numeric))
     whiten = axes / np.sqrt(np.maximum(variances, 1e-12))
     radius = FARTHEST * float(np.linalg.norm(numeric @ whiten, axis=1).max())
-    return space, _Cloud(tree, neighbour, max(MARGIN * float(np.quantile(own, 0.99)), SAME_POINT), whiten, radius)
+    return _Cloud(tree, neighbour, max(MARGIN * float(np.quantile(own, 0.99)), SAME_POINT), whiten, radius)
