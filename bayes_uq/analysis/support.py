@@ -45,6 +45,7 @@ class _Scales:
 
     columns: dict[str, _Range]
     arguments: list[_Range]
+    lone: list[bool]  # whether each argument is made of one input alone
     stand_ins: dict[str, int]  # the argument through which alone a column enters, if it keeps the column's order
 
     @classmethod
@@ -58,20 +59,27 @@ class _Scales:
                 steps = np.diff(values[np.unique(data[name], return_index=True)[1]])
                 if used == (name,) and ((steps > 0).all() or (steps < 0).all()):
                     stand_ins[name] = own[0]
-        return cls(columns, [_Range.of(values) for _, values in arguments], stand_ins)
+        lone = [len(used) == 1 and used[0] in columns for used, _ in arguments]
+        return cls(columns, [_Range.of(values) for _, values in arguments], lone, stand_ins)
 
     def numbers(self, frame: pd.DataFrame, arguments: list[Array]) -> Array:
         """(row, numeric input), each on the model's scale."""
         lines = [arguments[self.stand_ins[n]] if n in self.stand_ins else frame[n] for n in self.columns]
         return np.array(lines, dtype=float).reshape(-1, len(frame)).T
 
-    def within(self, frame: pd.DataFrame, arguments: list[Array], margin: float) -> Array:
-        """Whether every number lies in its range, or no more than `margin` beyond it."""
-        held = [span.holds(values, margin) for span, values in zip(self.arguments, arguments, strict=True)]
+    def spanned(self, frame: pd.DataFrame, arguments: list[Array]) -> Array:
+        """Whether every number lies in its range. In a gap around 0, x**2 leaves its own, but not by far."""
+        held = [span.holds(frame[name].to_numpy(float)) for name, span in self.columns.items()]
+        held += [s.holds(v, FAR_BEYOND * lone) for s, v, lone in zip(self.arguments, arguments, self.lone, strict=True)]
+        return np.all([np.ones(len(frame), bool), *held], axis=0)
+
+    def near(self, frame: pd.DataFrame, arguments: list[Array]) -> Array:
+        """Whether no number lies well beyond its range."""
+        held = [span.holds(values, BEYOND) for span, values in zip(self.arguments, arguments, strict=True)]
         for name, span in self.columns.items():
             values = frame[name].to_numpy(float)
-            held.append(span.holds(values, margin))
-            if margin and (k := self.stand_ins.get(name)) is not None:
+            held.append(span.holds(values, BEYOND))
+            if (k := self.stand_ins.get(name)) is not None:
                 # x**2 folds a far x back among the training values, and 1 / x squeezes any x up against them.
                 held[-1] |= ~self.arguments[k].holds(arguments[k]) & span.holds(values, FAR_BEYOND)
         return np.all([np.ones(len(frame), bool), *held], axis=0)
@@ -122,10 +130,10 @@ def support(model: BaseModel, frame: pd.DataFrame) -> Array:
     if model not in _KNOWN:
         _KNOWN[model] = _learn(model)
     (scales, space, cloud), arguments = _KNOWN[model], _arguments(model, frame)
-    inside = scales.within(frame, arguments, BEYOND)
+    inside = scales.near(frame, arguments)
     if cloud:
         inside &= cloud.holds(space.points(frame, scales.numbers(frame, arguments)))
-    return np.select([inside, scales.within(frame, arguments, 0)], ["inside", "gap"], "outside").astype(object)
+    return np.select([inside, scales.spanned(frame, arguments)], ["inside", "gap"], "outside").astype(object)
 
 
 def _arguments(model: BaseModel, frame: pd.DataFrame) -> list[Array]:

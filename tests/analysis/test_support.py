@@ -62,6 +62,12 @@ def test_a_gap_is_found_on_the_scale_of_the_formula():
     assert found(uq.Model("y ~ log(x)", crowded(x)), x=[3e-6, 3e-3, 3]) == ["inside", "gap", "inside"]
 
 
+def test_a_gap_around_0_is_a_gap_for_a_square_and_outside_for_a_reciprocal():
+    data = crowded(np.append(-EVEN, EVEN))
+    assert found(uq.Model("y ~ x + I(x ** 2)", data), x=[0.01]) == ["gap"]
+    assert found(uq.Model("y ~ I(1 / x)", data), x=[0.01]) == ["outside"]
+
+
 @pytest.mark.parametrize("terms", ["1", "z0"])
 def test_an_offset_counts(terms):
     data = crowded(EVEN)
@@ -77,9 +83,9 @@ def test_a_pymc_models_inputs_have_ranges_too():
 
     data = crowded(np.arange(200) % 2.0)
     with pm.Model() as stated:
-        mean = sum(pm.Normal(f"b_{name}") * pm.Data(name, data[name]) for name in ["x", *OTHERS])
+        mean = pm.Data("X", data[["x", *OTHERS]].to_numpy()) @ pm.Normal("b", shape=9)
         pm.Normal("y", mean, 1, observed=data["y"] - 3.0)
-    table = uq.split(uq.fit(stated, "laplace", 100), dict.fromkeys(OTHERS, 0.0) | {"x": [1, 2]})
+    table = uq.split(uq.fit(stated, "laplace", 100), {f"X[{j}]": 0.0 if j else [1, 2] for j in range(9)})
     assert list(table["support"]) == ["inside", "outside"]
 
 
