@@ -2,6 +2,10 @@
 
 Intervals that are too wide in one place and too narrow in another can cover 95% overall, so the regions
 matter more than the total.
+
+A test set's rows all share the error of the fit, so each is worth less than an independent row: `worth` is that
+share. Among training rows a held-out prediction moves against the row's own y, so groups made by the
+prediction would miss under a right model. Those are judged only on a test set.
 """
 
 import numpy as np
@@ -16,41 +20,49 @@ from bayes_uq.wording import percent, tails
 LEVELS = (0.5, 0.8, 0.9, 0.95)
 REGION_LEVELS = (0.5, 0.95)  # the first shows intervals that are too wide, the second too narrow
 MOST_BINS, FEWEST_ROWS = 4, 20
-FALSE_ALARM = 0.01  # over all of a table's rows together
+FALSE_ALARM = 0.005  # over all of a table's rows together
 SMALLEST_MISS = 0.1  # in sds of one row's outcome: 5 points at 50%, 2 at 95%
 EVERYWHERE = "all rows"
 
 
-def calibration(model: BaseModel, points: pd.DataFrame, y: Array) -> pd.DataFrame:
+def calibration(model: BaseModel, points: pd.DataFrame, y: Array, fresh: bool) -> pd.DataFrame:
     """Expected against observed shares: of intervals by level, or of classes by predicted probability."""
-    everything = np.ones(len(y), bool)
+    everything, worth = np.ones(len(y), bool), _worth(model, y, fresh)
     if not model.family.takes_classes:
-        return _flagged([_coverage(points, everything, level) | {"region": EVERYWHERE} for level in LEVELS])
+        return _flagged([_coverage(points, everything, level, worth) | {"region": EVERYWHERE} for level in LEVELS])
     rows = []
     for k in _checked_classes(model):
+        rows.append(_share(model, points, y, everything, k, worth) | {"region": EVERYWHERE})
         p = points[f"p{k}"].to_numpy()
         bins = np.minimum((p * 5).astype(int), 4)
         for b in np.unique(bins):
             region = f"predicted {b / 5:g} to {(b + 1) / 5:g}"
-            rows.append(_share(model, points, y, bins == b, k) | {"region": region})
-    return _flagged(rows)
+            rows.append(_share(model, points, y, bins == b, k, worth) | {"region": region})
+    table = _flagged(rows)
+    return table.assign(flagged=table["flagged"] & (fresh | (table["region"] == EVERYWHERE)))
 
 
-def by_region(model: BaseModel, points: pd.DataFrame, y: Array, inputs: pd.DataFrame) -> pd.DataFrame:
-    """The same within each quarter or level of each column, exposures included, and with several, of the prediction."""
+def by_region(model: BaseModel, points: pd.DataFrame, y: Array, inputs: pd.DataFrame, fresh: bool) -> pd.DataFrame:
+    """The same within each quarter or level of each column, exposures included, and on a test set, of the prediction."""
     columns = dict(with_dates(model, inputs[list(model.needs)]).items())
-    if len(model.needs) > 1 and "predicted" in points:
+    if fresh and len(model.needs) > 1 and "predicted" in points:
         columns[f"predicted {model.response}"] = points["predicted"]
-    rows = []
+    rows, worth = [], _worth(model, y, fresh)
     for name, column in columns.items():
         for region, chosen in _regions(str(name), column.reset_index(drop=True), name in model.factors):
             if model.family.takes_classes:
-                checks = [_share(model, points, y, chosen, k) for k in _checked_classes(model)]
+                checks = [_share(model, points, y, chosen, k, worth) for k in _checked_classes(model)]
             else:
-                checks = [_coverage(points, chosen, level) for level in REGION_LEVELS]
-                checks.append(_between(points, chosen, 0.5, 1.0) | {"measure": "share above the predicted median"})
+                checks = [_coverage(points, chosen, level, worth) for level in REGION_LEVELS]
+                checks.append(
+                    _between(points, chosen, 0.5, 1.0, worth) | {"measure": "share above the predicted median"}
+                )
             rows += [check | {"input": name, "region": region} for check in checks]
     return _flagged(rows)
+
+
+def _worth(model: BaseModel, y: Array, fresh: bool) -> float:
+    return model.rows / (model.rows + len(y)) if fresh else 1.0
 
 
 def _checked_classes(model: BaseModel) -> range:
@@ -73,11 +85,11 @@ def _regions(name: str, column: pd.Series, levels: bool) -> list[tuple[str, Arra
     return regions
 
 
-def _coverage(points: pd.DataFrame, chosen: Array, level: float) -> dict[str, object]:
-    return _between(points, chosen, *tails(level)) | {"measure": f"{percent(level)} interval"}
+def _coverage(points: pd.DataFrame, chosen: Array, level: float, worth: float) -> dict[str, object]:
+    return _between(points, chosen, *tails(level), worth) | {"measure": f"{percent(level)} interval"}
 
 
-def _between(points: pd.DataFrame, chosen: Array, low: float, high: float) -> dict[str, object]:
+def _between(points: pd.DataFrame, chosen: Array, low: float, high: float, worth: float) -> dict[str, object]:
     """The share of rows between two predictive quantiles. A count on an end counts in part, which keeps it exact."""
     level = round(high - low, 10)
     below, up_to = points["below"].to_numpy()[chosen], points["up_to"].to_numpy()[chosen]
@@ -85,17 +97,17 @@ def _between(points: pd.DataFrame, chosen: Array, low: float, high: float) -> di
     covered = np.divide(
         overlap, up_to - below, out=1.0 * ((low <= below) & (below <= high)), where=up_to > below + 1e-12
     )
-    count, hits = len(covered), float(covered.sum())
+    count, hits = worth * len(covered), worth * float(covered.sum())
     at_most = betainc(count - hits, hits + 1, 1 - level) if hits < count else 1.0
     at_least = betainc(hits, count - hits + 1, level) if hits > 0 else 1.0
     error = np.sqrt(level * (1 - level) / count)
-    figures = {"rows": count, "expected": level, "observed": hits / count, "error": error}
+    figures = {"rows": len(covered), "expected": level, "observed": hits / count, "error": error}
     return {**figures, "chance": 2 * min(at_most, at_least)}
 
 
-def _share(model: BaseModel, points: pd.DataFrame, y: Array, chosen: Array, k: int) -> dict[str, object]:
+def _share(model: BaseModel, points: pd.DataFrame, y: Array, chosen: Array, k: int, worth: float) -> dict[str, object]:
     p = points[f"p{k}"].to_numpy()[chosen]
-    variance, miss = np.sum(p * (1 - p)), np.sum(y[chosen] == k) - p.sum()
+    variance, miss = np.sum(p * (1 - p)) / worth, np.sum(y[chosen] == k) - p.sum()
     # One case more in the variance, and half a case less in the miss, keep a few rare cases from alarming.
     chance = 2 * ndtr(-(abs(miss) - 0.5) / np.sqrt(variance + 1))
     figures = {"expected": p.mean(), "observed": np.mean(y[chosen] == k), "error": np.sqrt(variance) / len(p)}

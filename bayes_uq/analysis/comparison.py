@@ -44,6 +44,11 @@ class Comparison:
         return self.fits.get(self.reference_name)
 
     @property
+    def model_fit(self) -> Scores | None:
+        """The scores that judge the model: the first fit's, which is the reference if there is one."""
+        return self.scores.get(next(iter(self.fits)))
+
+    @property
     def at(self) -> pd.DataFrame:
         return self.inputs.shown
 

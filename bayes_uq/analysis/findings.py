@@ -21,8 +21,9 @@ def findings(result: "Comparison") -> dict[str, list[str]]:
 
 
 def caveats(result: "Comparison", method: str) -> list[str]:
-    grade, scores = result.grades.get(method), next(iter(result.scores.values()), None)
+    grade, scores = result.grades.get(method), result.model_fit
     found = [f"Against the exact posterior, {_verdicts(grade)[0]}"] if grade else []
+    found += _miscalibrated(result, method)
     return [*found, *(scores.findings()[:1] if scores and scores.flagged else []), *result.prior_notes]
 
 
@@ -53,7 +54,19 @@ def _computation(result: "Comparison") -> list[str]:
             sentences.append(" ".join([*_verdicts(result.grades[name]), *fit.notes]))
         elif fit.notes or (fit is not result.reference and not fit.passed):
             sentences.append(" ".join([f"{fit.headline()}.", *fit.notes]))
+        sentences += _miscalibrated(result, name)
     return sentences + [f"{name} does not apply. {reason}" for name, reason in result.skipped.items()]
+
+
+def _miscalibrated(result: "Comparison", method: str) -> list[str]:
+    """An approximation whose predictions miss where the exact posterior's do not."""
+    own, exact = result.scores.get(method), result.model_fit
+    if not (own and own.flagged and exact) or exact.flagged:
+        return []
+    blame = f" Those of {exact.method} do not, so this counts against {method}, not the model."
+    return [
+        f"The predictions of {method} miss: {own.checks['detail'].iloc[0]}.{blame * (exact.exact and exact.passed)}"
+    ]
 
 
 def _verdicts(grade: Grade) -> list[str]:
@@ -68,15 +81,16 @@ def _model(result: "Comparison") -> list[str]:
     if not result.model.predicts:
         return list(result.prior_notes)
     sentences = [f"{name} could not be scored. {reason}" for name, reason in result.unscored.items()]
-    if result.scores:
-        first, *others = result.scores.values()
-        sentences = [*first.findings(), *sentences]
-        sentences += [f"Under {s.method}: {s.findings()[0]}" for s in others if s.flagged != first.flagged]
-    if any(grade.sandwich and grade.sandwich.blames_model for grade in result.grades.values()):
-        sentences.append("The bootstrap parts from the posterior by more than chance allows, which indicts the model.")
+    if scores := result.model_fit:
+        sentences = [*scores.findings(), *sentences]
+        if scores.flagged and any(grade.sandwich and grade.sandwich.blames_model for grade in result.grades.values()):
+            sentences.append(
+                "The bootstrap also parts from the posterior by more than chance allows. As the model is at fault, "
+                "the posterior's widths are the ones to doubt."
+            )
     return [*(sentences or ["This was not checked, as there is no reference to check it with."]), *result.prior_notes]
 
 
 def _uncertainty(result: "Comparison") -> list[str]:
-    sentences, misfit = remedies(result), any(scores.flagged for scores in result.scores.values())
+    sentences, misfit = remedies(result), result.model_fit and result.model_fit.flagged
     return ["The split holds only if the model does, so mend the model first."] * bool(misfit and sentences) + sentences

@@ -16,6 +16,8 @@ from bayes_uq.modelling.base import BaseModel
 if TYPE_CHECKING:
     from bayes_uq.analysis.comparison import Comparison
 
+ANSWER = ("flagged", "verdict", "checks")
+
 
 def plain(value: Any) -> Any:
     """Tables become lists of rows, and dataclasses dicts."""
@@ -58,7 +60,8 @@ def comparison_values(result: "Comparison") -> dict[str, Any]:
         if name in result.grades:
             methods[name]["grade"] = plain(result.grades[name])
         if scores := result.scores.get(name):
-            kept = {key: getattr(scores, key) for key in ("source", "flagged", "calibration", "regions", "notes")}
+            kept = {key: getattr(scores, key) for key in ("source", *ANSWER, "calibration", "regions", "notes")}
             methods[name]["scores"] = plain(kept | scores.table.to_dict("index"))
     extra = {"level": result.level, "findings": result.findings(), "skipped": result.skipped}
-    return model_values(result.model) | extra | {"methods": methods}
+    answer = plain({key: getattr(result.model_fit, key) for key in ANSWER}) if result.model_fit else None
+    return model_values(result.model) | extra | {"model_fit": answer, "methods": methods}

@@ -132,9 +132,6 @@ def _sandwich(gap: Sandwich) -> str:
         f"The bootstrap follows the sandwich covariance, not the posterior: in the worst direction their sds are "
         f"{number(gap.bootstrap_ratio)} and {number(gap.ratio)} times the posterior's."
     )
-    if gap.blames_model:
-        return (
-            f"{follows} None of {gap.simulations} data sets simulated from the fit shows so large a gap, so the "
-            "model is at fault (often its noise is misspecified), and the posterior's widths are the ones to doubt."
-        )
-    return f"{follows} Data simulated from the fit show gaps as large, so this says nothing against the model."
+    if gap.blames_model:  # only the check of fit may say so
+        return follows
+    return f"{follows} Data simulated from the fit show gaps as large."

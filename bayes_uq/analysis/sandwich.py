@@ -2,6 +2,7 @@
 
 Resampling rows estimates the sandwich H^-1 J H^-1, and the posterior has the covariance H^-1. They are equal
 when the model is right, but only on average, so the gap is set beside that of data simulated from the fit.
+That explains a bootstrap's verdict. It gives none on the model, which is for `scores` alone.
 """
 
 from dataclasses import dataclass

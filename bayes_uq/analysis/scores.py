@@ -1,4 +1,4 @@
-"""Whether the model fits: scores and coverage on rows that the fit has not seen."""
+"""Whether the model fits: patterns in its residuals, and scores and coverage on rows that it has not seen."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.calibration import FEWEST_ROWS, by_region, calibration
+from bayes_uq.analysis.checking.patterns import COLUMNS, FOUND, NOT_FOUND, UNCHECKED, patterns
 from bayes_uq.analysis.pointwise import pointwise
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import InputError, NotApplicable
@@ -19,6 +20,8 @@ from bayes_uq.wording import estimate, number
 FOLDS = 10
 MOST_ROWS = 5_000
 MOST_NAMED = 3
+MISFIT, NO_MISFIT, INCONCLUSIVE = "misfit", "no misfit found", "inconclusive"
+COVERAGE = "miscalibration"
 SCORES = {"log_score": "log score", "crps": "CRPS", "brier": "Brier score"}
 
 
@@ -31,37 +34,52 @@ class Scores:
     regions: pd.DataFrame
     pointwise: pd.DataFrame
     notes: tuple[str, ...]
+    checks: pd.DataFrame  # all that was looked for, the clearest misfit first
+    exact: bool  # whether the draws are the model's own posterior, so that a miss is the model's
+    passed: bool  # whether the fit passed its own checks
 
     @property
     def flagged(self) -> bool:
-        return bool(self.calibration["flagged"].any() or self.regions["flagged"].any())
+        """The one answer: whether any check found a misfit."""
+        return bool((self.checks["result"] == FOUND).any())
+
+    @property
+    def verdict(self) -> str:
+        """Finding nothing counts only if the fit is sound and most of the checks could be made."""
+        made = (self.checks["result"] == NOT_FOUND).sum()
+        return MISFIT if self.flagged else NO_MISFIT if self.passed and 2 * made >= len(self.checks) else INCONCLUSIVE
+
+    @property
+    def complete(self) -> bool:
+        return self.passed and not (self.checks["result"] == UNCHECKED).any()
 
     def findings(self) -> list[str]:
-        """What the held-out rows say of the model, a sentence each."""
-        checks = pd.concat([table for table in (self.calibration, self.regions) if len(table)])
-        misses = checks[checks["flagged"]].sort_values("chance")
-        if misses.empty and len(self.pointwise) < FEWEST_ROWS:
-            return [f"{len(self.pointwise)} held-out rows are too few to show whether the model fits.", *self.notes]
-        if misses.empty:
-            scope = (
-                "overall and in each region of the inputs"
-                if len(self.regions)
-                else "overall (there are no regions to check)"
+        """The verdict with its remedy, then what limits it, a sentence or two each."""
+        found, clear, unchecked = (self.checks[self.checks["result"] == r] for r in (FOUND, NOT_FOUND, UNCHECKED))
+        gaps = [
+            f"Not checked, as {reason}: {_listed(rows['pattern'])}."
+            for reason, rows in unchecked.groupby("detail", sort=False)
+        ]
+        if self.flagged:
+            return [*self._misfit(found), *self.notes]
+        if self.verdict == INCONCLUSIVE:
+            why = "The data are too few" if self.passed else "A fit that failed its checks is too doubtful"
+            return [f"{why} to show whether the model fits.", *gaps, *self.notes]
+        sought = clear["pattern"].replace(COVERAGE, f"{COVERAGE} of held-out rows (by {self.source})")
+        return [f"No misfit was found. Looked for: {_listed(sought)}.", *gaps, *self.notes]
+
+    def _misfit(self, found: pd.DataFrame) -> list[str]:
+        first, others = found.iloc[0], found["pattern"].iloc[1:]
+        who = "The model does" if self.exact else f"The model, as {self.method} fits it, does"
+        chance = "p < 1e-15" if first["chance"] < 1e-15 else f"p = {number(first['chance'], 1)}"
+        said = [
+            f"{who} not fit everywhere. It shows {first['pattern']} ({chance}): {first['detail']}. {first['remedy']}"
+        ]
+        if len(others):
+            said.append(
+                f"There are also signs of {_listed(others)}, which may follow from that. Mend it and check again."
             )
-            return [
-                f"No misfit was found: held-out rows fall where predicted, {scope}, by {self.source}.",
-                *self.notes,
-            ]
-        named = [
-            f"for {row.region}, the {row.measure} {'covers' if 'interval' in row.measure else 'is'} "
-            f"{row.observed:.0%} where {row.expected:.0%} is expected (standard error {row.error:.0%})"
-            for row in misses.iloc[:MOST_NAMED].itertuples()
-        ]
-        more = f"; and {len(misses) - MOST_NAMED} more" if len(misses) > MOST_NAMED else ""
-        return [
-            f"The model does not fit everywhere, by {self.source}: {'; '.join(named)}{more}.",
-            *self.notes,
-        ]
+        return said
 
     def line(self) -> str:
         cells = [
@@ -71,6 +89,11 @@ class Scores:
 
     def __repr__(self) -> str:
         return "\n  ".join([f"{self.method}: {self.line()}", *self.findings()])
+
+
+def _listed(names: pd.Series) -> str:
+    *rest, last = names
+    return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def score(fit: Fit, test: Any = None, folds: int | None = None) -> Scores:
@@ -87,7 +110,7 @@ def score(fit: Fit, test: Any = None, folds: int | None = None) -> Scores:
         if not len(rows):
             raise InputError("The test set has no complete row.")
         notes = [f"{dropped:,} test rows with an empty cell were left out."] if dropped else []
-        return _scores(fit, "a test set", rows, y, pointwise(fit, rows, y), notes)
+        return _scores(fit, "a test set", rows, y, pointwise(fit, rows, y), notes, fresh=True)
     if model.weights is not None:
         raise NotApplicable("Weighted rows cannot be held out one by one. Score this fit on a test set.")
     chosen = spread_out(model.rows, MOST_ROWS)
@@ -129,7 +152,9 @@ def _cross_validated(fit: Fit, chosen: Array, folds: int) -> tuple[pd.DataFrame,
     return pd.concat(parts).sort_index().reset_index(drop=True), failed
 
 
-def _scores(fit: Fit, source: str, rows: pd.DataFrame, y: Array, points: pd.DataFrame, notes: list[str]) -> Scores:
+def _scores(
+    fit: Fit, source: str, rows: pd.DataFrame, y: Array, points: pd.DataFrame, notes: list[str], fresh: bool = False
+) -> Scores:
     values = points[[key for key in SCORES if key in points]].rename(columns=SCORES)
     with np.errstate(invalid="ignore"):
         table = pd.DataFrame({"mean": values.mean(skipna=False), "error": values.sem(skipna=False)})
@@ -137,5 +162,27 @@ def _scores(fit: Fit, source: str, rows: pd.DataFrame, y: Array, points: pd.Data
         notes.append(f"{lost:,} rows have no finite score, as their predictions overflow.")
     if not fit.passed:
         notes.append(f"{fit.method} failed its checks, so these scores are in doubt.")
-    tables = calibration(fit.model, points, y), by_region(fit.model, points, y, rows)
-    return Scores(fit.method, source, table, *tables, points, tuple(notes))
+    tables = calibration(fit.model, points, y, fresh), by_region(fit.model, points, y, rows, fresh)
+    checks = patterns(fit, (rows, y) if fresh else None)
+    checks.loc[len(checks)] = _coverage_check(fit, source, tables, len(y) - lost)
+    checks = checks.sort_values("result", key=lambda result: result != FOUND, kind="stable", ignore_index=True)
+    return Scores(fit.method, source, table, *tables, points, tuple(notes), checks, fit.sampled, fit.passed)
+
+
+def _coverage_check(fit: Fit, source: str, tables: tuple[pd.DataFrame, ...], rows: int) -> pd.Series:
+    """The calibration tables as one more check. It names no cause, so any pattern that was found comes before it."""
+    misses = pd.concat([table for table in tables if len(table)]).query("flagged").sort_values("chance")
+    if misses.empty:
+        few = (UNCHECKED, np.nan, f"{rows} held-out rows are too few")
+        return pd.Series([COVERAGE, *(few if rows < FEWEST_ROWS else (NOT_FOUND, np.nan, "")), "", ""], COLUMNS)
+    named = [
+        f"for {row.region}, the {row.measure} {'covers' if 'interval' in row.measure else 'is'} "
+        f"{row.observed:.0%} where {row.expected:.0%} is expected (standard error {row.error:.0%})"
+        for row in misses.iloc[:MOST_NAMED].itertuples()
+    ]
+    more = f"; and {len(misses) - MOST_NAMED} more" if len(misses) > MOST_NAMED else ""
+    remedy = "Look at the terms, the noise and the priors that bear on those rows."
+    if not fit.sampled:
+        remedy = "Score a fit by NUTS to tell whether the model or the approximation is at fault."
+    chance = misses["chance"].iloc[0] * max(map(len, tables))
+    return pd.Series([COVERAGE, FOUND, chance, f"by {source}, {'; '.join(named)}{more}", remedy, ""], COLUMNS)

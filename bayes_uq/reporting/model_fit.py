@@ -1,12 +1,14 @@
-"""Whether the model fits: held-out scores, coverage by region, predictive checks, and the priors' part."""
+"""Whether the model fits: the checks, held-out scores, coverage by region, predictive checks, and the priors' part."""
 
 import warnings
 
 import numpy as np
 import pandas as pd
 
+from bayes_uq.analysis.checking.patterns import FOUND, NOT_FOUND
+from bayes_uq.analysis.checking.signs import FALSE_ALARM
 from bayes_uq.analysis.comparison import Comparison
-from bayes_uq.analysis.scores import Scores
+from bayes_uq.analysis.scores import NO_MISFIT, Scores
 from bayes_uq.analysis.sensitivity import SENSITIVE, prior_predictive, prior_sensitivity
 from bayes_uq.errors import NotApplicable
 from bayes_uq.methods.result import Fit
@@ -21,7 +23,7 @@ MOST_REGIONS, MOST_MEASURES, MOST_SENSITIVE = 16, 4, 10
 
 
 def fit_section(result: Comparison) -> Section:
-    content: list[str] = []
+    content = _answer(result.model_fit) if result.model_fit else []
     if result.scores:
         rows = [
             {"method": blocks.method_label(name), "held out by": scores.source}
@@ -29,12 +31,13 @@ def fit_section(result: Comparison) -> Section:
                 key: blocks.with_error(estimate(mean, error), number(error, 2))
                 for key, (mean, error) in scores.table.iterrows()
             }
-            | {"calibration": blocks.badge("flagged") if scores.flagged else blocks.badge("no misfit found", "good")}
+            | {"its predictions": _badge(scores)}
             for name, scores in result.scores.items()
         ]
         first = next(iter(result.scores.values()))
         checks = pd.concat([table for table in (first.calibration, first.regions) if len(table)], ignore_index=True)
         content += [
+            blocks.heading("Held-out scores"),
             blocks.table(
                 pd.DataFrame(rows, dtype=object),
                 "Means over the rows, with standard errors. A higher log score is better, and a lower CRPS "
@@ -57,6 +60,28 @@ def fit_section(result: Comparison) -> Section:
     if drawn := predictive_blocks(next(iter(result.fits.values()))):
         content += [blocks.heading("Posterior predictive and LOO checks"), *drawn]
     return Section("Model fit", content)
+
+
+def _badge(scores: Scores) -> str:
+    """Green only if every check was made."""
+    if scores.verdict == NO_MISFIT and not scores.complete:
+        return blocks.badge(f"{NO_MISFIT}, in part checked", "open")
+    return blocks.badge(scores.verdict, "bad" if scores.flagged else "good" if scores.complete else "open")
+
+
+def _answer(scores: Scores) -> list[str]:
+    checks, tones = scores.checks, {FOUND: "bad", NOT_FOUND: "good" if scores.passed else "open"}
+    columns = {
+        "looked for": checks["pattern"],
+        "result": [blocks.badge(result, tones.get(result, "open")) for result in checks["result"]],
+        "p": ["< 1e-15" if chance < 1e-15 else number(chance, 2) for chance in checks["chance"]],
+        "detail": [f"{row.detail}. {row.remedy}" if row.remedy else row.detail for row in checks.itertuples()],
+    }
+    caption = (
+        f"Each p allows for all the places where its pattern was sought, and counts below {FALSE_ALARM}. One fault "
+        "often shows as several patterns, so mend the first and check again."
+    )
+    return [blocks.paragraph(scores.findings()[0]), blocks.table(columns, caption)]
 
 
 @style()

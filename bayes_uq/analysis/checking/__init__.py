@@ -1,0 +1,1 @@
+"""Tests for the patterns that a wrong model leaves in its residuals."""

@@ -1,0 +1,88 @@
+"""The columns along which residuals are searched, on the scale that the model uses."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.checking.residuals import Residuals
+from bayes_uq.arrays import Array
+
+MOST_LEVELS = 30
+MOST_SLOPES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str  # as a formula spells it
+    values: Array  # numbers, or the codes of levels
+    levels: bool = False
+    date: bool = False
+    stated: bool = True  # false where no formula could name it
+
+    @cached_property
+    def distinct(self) -> Array:
+        return np.unique(self.values)
+
+    @cached_property
+    def standard(self) -> Array:
+        return (self.values - self.values.mean()) / self.values.std()
+
+    @cached_property
+    def ranks(self) -> Array:
+        """From 0 to 1, and equal for ties."""
+        return (pd.Series(self.values).rank().to_numpy() - 0.5) / len(self.values)
+
+    @cached_property
+    def matrix(self) -> Array:
+        """(row, column), centred: the number, or a dummy for each level after the first."""
+        if not self.levels:
+            return self.standard[:, None]
+        dummies = self.values[:, None] == self.distinct[1:]
+        return dummies - dummies.mean(axis=0)
+
+    def logged(self) -> "Column":
+        return Column(f"log({self.name})", np.log(self.values), stated=self.stated)
+
+    @property
+    def positive(self) -> bool:
+        return not (self.levels or self.date) and self.values.min() > 0 and len(self.distinct) > 2
+
+
+def columns_of(residuals: Residuals) -> list[Column]:
+    """All that a prediction reads. Where a PyMC model hides its predictors, its slopes stand in for them."""
+    model, found = residuals.model, []
+    for name in model.needs:
+        column = residuals.rows[name]
+        levels = name in model.factors or column.dtype == "category"
+        values = pd.factorize(column)[0] if levels else column.to_numpy(float)
+        found.append(Column(name if name.isidentifier() else f"`{name}`", values, levels, name in model.dates))
+    found = [column for column in found if not column.levels or len(column.distinct) < len(column.values)]
+    if not found and residuals.slopes.shape[2] in range(1, MOST_SLOPES + 1):
+        slopes = zip(model.coordinate_names(), residuals.slopes[0].T, strict=True)
+        found = [
+            Column(f"[what {name} multiplies]", np.round(slope / np.abs(slope).max(), 6), stated=False)
+            for name, slope in slopes
+            if slope.std() > 1e-4 * np.abs(slope).max()
+        ]
+    return [column for column in found if len(column.distinct) > 1]
+
+
+def as_modelled(residuals: Residuals, columns: list[Column]) -> list[Column]:
+    """Each column, or its logarithm if the model holds that and not the column."""
+    positive = [column for column in columns if column.positive]
+    if not positive:
+        return columns
+    plain, logs = (
+        residuals.spans(np.column_stack([scale(column.values) for column in positive])) for scale in (np.array, np.log)
+    )
+    logged = {column for column, chosen in zip(positive, logs & ~plain, strict=True) if chosen}
+    return [column.logged() if column in logged else column for column in columns]
+
+
+def predictions(residuals: Residuals) -> list[Column]:
+    """The fitted location as a column, if there is a single one and it varies."""
+    linear = residuals.fitted.linear[:, 0]
+    varies = len(linear) == 1 and linear.std() > 1e-12 * np.abs(linear).max()
+    return [Column("the prediction", linear[0], stated=False)] if varies else []

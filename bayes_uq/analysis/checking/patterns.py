@@ -1,0 +1,103 @@
+"""Every search for a pattern, as one table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.checking import noise, order, terms
+from bayes_uq.analysis.checking.columns import Column, as_modelled, columns_of
+from bayes_uq.analysis.checking.residuals import Residuals
+from bayes_uq.analysis.checking.signs import Outcome, Sign, strongest
+from bayes_uq.arrays import Array, spread_out
+from bayes_uq.methods.result import Fit
+
+MOST_ROWS, MOST_CELLS = 20_000, 5_000_000
+FEWEST_DF, FEWEST_EVENTS = 10, 10  # below these, finding nothing means nothing
+FOUND, NOT_FOUND, UNCHECKED = "found", "not found", "not checked"
+COLUMNS = ["pattern", "result", "chance", "detail", "remedy", "term"]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    name: str
+    seek: Callable[[Residuals, list[Column]], Outcome]
+    of_mean: bool = True  # the others take the fitted mean for right, which it is not on a test set
+    in_order: bool = False  # it needs neighbouring rows
+    priority: float = 1.0  # lower for a pattern that the others also produce
+
+
+PATTERNS = (
+    Pattern("curvature", terms.curvature),
+    Pattern("an interaction", terms.interaction),
+    Pattern("a season", order.season, in_order=True),
+    Pattern("serial correlation", order.serial, in_order=True, priority=0.8),
+    Pattern("excess zeros", noise.zeros, of_mean=False),
+    Pattern("overdispersion", noise.overdispersion, of_mean=False),
+    Pattern("underdispersion", noise.underdispersion, of_mean=False),
+    Pattern("unequal noise", noise.unequal_noise, of_mean=False),
+    Pattern("wrong tails", noise.tails, of_mean=False, priority=0.1),
+)
+
+
+def patterns(fit: Fit, test: tuple[pd.DataFrame, Array] | None = None) -> pd.DataFrame:
+    """A row for each pattern that the model could show in its training rows or in `test`, the clearest first."""
+    model = fit.model
+    with np.errstate(all="ignore"):
+        searches = [_search(fit, model.data, model.y, PATTERNS)] if model.weights is None else []
+        if test is not None:
+            searches.append(_search(fit, *test, tuple(pattern for pattern in PATTERNS if pattern.of_mean)))
+    rows = []
+    for pattern in PATTERNS:
+        outcomes = [search[pattern] for search in searches if search.get(pattern)]
+        if sign := strongest([outcome for outcome in outcomes if isinstance(outcome, Sign)]):
+            found = sign.clear
+            said = (sign.found, sign.remedy, sign.term) if found else ("", "", "")
+            chance = min(1.0, np.exp(-sign.surprise))
+            rank = found * sign.surprise * pattern.priority
+            rows.append((rank, pattern.name, FOUND if found else NOT_FOUND, chance, *said))
+        elif outcomes:
+            rows.append((-1, pattern.name, UNCHECKED, np.nan, outcomes[0], "", ""))
+    return pd.DataFrame([row[1:] for row in sorted(rows, key=lambda row: -row[0])], columns=COLUMNS)
+
+
+def _search(fit: Fit, rows: pd.DataFrame, y: Array, sought: tuple[Pattern, ...]) -> dict[Pattern, Outcome]:
+    """Of many rows a random part is searched, and for patterns in time a run from the middle."""
+    model = fit.model
+    size = model.size if model.identified else len(model.needs)
+    most = min(MOST_ROWS, max(MOST_CELLS // max(1, size * len(model.family.outputs)), 2 * size))
+    run = np.arange(min(most, len(y))) + max(0, len(y) - most) // 2
+    spread = _prepared(fit, rows, y, spread_out(len(y), most))
+    ordered = spread if len(y) <= most else _prepared(fit, rows, y, run)
+    return {pattern: _outcome(pattern, ordered if pattern.in_order else spread) for pattern in sought}
+
+
+def _prepared(fit: Fit, rows: pd.DataFrame, y: Array, chosen: Array) -> tuple[Residuals, list[Column]] | None:
+    try:
+        residuals = Residuals.of(fit, rows.iloc[chosen], y[chosen])
+    except np.linalg.LinAlgError:
+        return None
+    return (residuals, as_modelled(residuals, columns_of(residuals))) if np.isfinite(residuals.values).all() else None
+
+
+def _outcome(pattern: Pattern, prepared: tuple[Residuals, list[Column]] | None) -> Outcome:
+    if prepared is None:
+        return "the predictions overflow"
+    outcome = pattern.seek(*prepared)
+    if outcome is None or (isinstance(outcome, Sign) and outcome.clear):
+        return outcome
+    return _lacks_power(prepared[0]) or outcome
+
+
+def _lacks_power(residuals: Residuals) -> str:
+    family, y = residuals.model.family, residuals.y
+    if residuals.df < FEWEST_DF * len(residuals.tangent):
+        return terms.NO_ROOM
+    if not family.discrete:
+        return ""
+    if family.takes_classes:
+        events = len(y) - np.bincount(y.astype(int)).max()
+    else:
+        events = y.sum() if family.link == "log" else min(y.sum(), (residuals.fitted.known - y).sum())
+    return f"the data hold too few events ({events:.0f})" if events < FEWEST_EVENTS else ""

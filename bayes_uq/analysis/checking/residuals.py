@@ -1,0 +1,181 @@
+"""Residuals less all that the model's own parameters could absorb, and the test of a term added to them.
+
+Shapes: a change of the location predictors is (location, row, column). `whiten` takes it to the residuals' scale,
+(output * row, column), where each row has unit variance and the test is one of least squares.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayes_uq.analysis.checking.signs import chi_square, f_test
+from bayes_uq.arrays import Array, blocks
+from bayes_uq.families.predictive import Predictive
+from bayes_uq.methods.result import Fit
+from bayes_uq.modelling.base import BaseModel
+
+DRAWS = 200
+SPANNED = 1e-9  # a column with a smaller share of its square outside the model's span is within it
+LEARNT = 0.1  # a network has learnt a direction if its draws vary there by this share of the noise variance
+FEWEST_LEFT = 3  # degrees of freedom after a test
+STRIDES = np.array([0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1, 1.2, 1.5, 2, 3, 5])  # in scoring steps
+SCALE_SHIFTS = (0.0, -0.5, 0.25, 0.5, 1.0, 2.0, 4.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    model: BaseModel
+    rows: pd.DataFrame
+    y: Array
+    fitted: Predictive  # a single draw
+    free_scale: bool  # whether the spread of y has a parameter of its own
+    jitter: Array  # (row,) uniforms that break ties
+    slopes: Array  # the changes that the model can make
+    tangent: Array  # the same span, orthonormal once whitened
+
+    @classmethod
+    def of(cls, fit: Fit, rows: pd.DataFrame, y: Array) -> "Residuals":
+        """At the posterior mean of the predictors. An approximation gives way to the mode, where there is one."""
+        model, count = fit.model, len(fit.model.family.locations)
+        draws = fit.draws[:: -(-len(fit) // DRAWS)]
+        at_mode = model.identified and not fit.sampled and model.mode.found
+        eta, known = _predictors(model, model.mode.theta[None] if at_mode else draws, rows)
+        fitted = Predictive(model.family, eta.mean(axis=1, keepdims=True), known)
+        scales = _predictors(model, draws, rows.iloc[:5])[0][count:]
+        empty, jitter = np.zeros((count, len(y), 0)), fit.stream("residuals").random(len(y))
+        bare = cls(model, rows, y, fitted, bool(np.ptp(scales, axis=1).any()), jitter, empty, empty)
+        if not model.identified:
+            spread = (eta - fitted.eta)[:count].transpose(0, 2, 1) / np.sqrt(len(draws))
+            white = bare.whiten(spread)
+            variances, axes = np.linalg.eigh(white.T @ white)
+            return bare.given(spread @ axes[:, variances > LEARNT]).given(bare.each(np.ones((len(y), 1))))
+        centre = model.mode.theta if at_mode else draws[np.square(eta - fitted.eta)[0].sum(axis=1).argmin()]
+        slopes = _slopes(model, centre, 0.01 * draws.std(axis=0) + 1e-8, rows)
+        return replace(bare, slopes=slopes).given(slopes)
+
+    @cached_property
+    def quantiles(self) -> Array:
+        """Each row's place in its fitted distribution as a standard normal value, at random within a count's step."""
+        u = self.fitted.cdf(self.y)[0]
+        if self.model.family.discrete:
+            u = u - self.jitter * (u - self.fitted.cdf(self.y - 1)[0])
+        return ndtri(np.clip(u, 1e-16, 1 - 1e-16))
+
+    @cached_property
+    def _standardised(self) -> tuple[Array, Array]:
+        """(output, row) residuals, Pearson's if y is discrete, and how fast each moves with its predictor."""
+        family, fitted = self.model.family, self.fitted
+        mean = fitted.mean()[:, 0]
+        if len(mean) > 1:
+            root = np.sqrt(np.maximum(mean, 1e-12))
+            return ((self.y == np.arange(len(mean))[:, None]) - mean) / root, root
+        step = 1e-6 * (1 + np.abs(fitted.eta[:1])) * (np.arange(len(fitted.eta)) == 0)[:, None, None]
+        rate = (replace(fitted, eta=fitted.eta + step).mean()[:, 0] - mean) / step[0]
+        if family.discrete:
+            sd = np.sqrt(np.maximum(fitted.variance()[:, 0], 1e-12))
+            return (self.y - mean) / sd, rate / sd
+        z = ndtri(np.clip(fitted.cdf(mean[0]), 1e-16, 1 - 1e-16))
+        return self.quantiles[None], rate * np.exp(fitted.log_density(mean[0]) + z**2 / 2) * np.sqrt(2 * np.pi)
+
+    @property
+    def weights(self) -> Array:
+        return self._standardised[1]
+
+    def whiten(self, change: Array) -> Array:
+        weights = self.weights[:, :, None]
+        if len(weights) > 1:
+            change = np.concatenate([np.zeros_like(change[:1]), change])
+            change = change - (weights**2 * change).sum(axis=0)
+        return (weights * change).reshape(weights.size, -1)
+
+    def each(self, columns: Array) -> Array:
+        """(row, column) terms as changes, with a coefficient in each location predictor."""
+        count = len(self.tangent)
+        return np.einsum("kj,rc->krjc", np.eye(count), columns).reshape(count, len(columns), -1)
+
+    @cached_property
+    def basis(self) -> Array:
+        return self.whiten(self.tangent)
+
+    @cached_property
+    def values(self) -> Array:
+        """(output, row) residuals, outside the model's span."""
+        raw = self._standardised[0]
+        return self.unexplained(raw.ravel()).reshape(raw.shape)
+
+    @property
+    def df(self) -> int:
+        count, rows, used = self.tangent.shape
+        return count * rows - used
+
+    def unexplained(self, white: Array) -> Array:
+        return white - self.basis @ (self.basis.T @ white)
+
+    def spans(self, columns: Array) -> Array:
+        """Whether the model already holds each of these (row, column) terms."""
+        white = self.whiten(np.broadcast_to(columns, (len(self.tangent), *columns.shape)))
+        return np.square(self.unexplained(white)).sum(axis=0) <= SPANNED * np.square(white).sum(axis=0)
+
+    def _beyond(self, change: Array) -> Array:
+        """The part of a change outside the model's span, orthonormal once whitened."""
+        white = self.whiten(change)
+        size = np.maximum(np.linalg.norm(white, axis=0), 1e-150)
+        if self.tangent.size:
+            change = change - self.tangent @ (self.basis.T @ white)
+            white = self.whiten(change)
+        shares, axes = np.linalg.eigh(white.T @ white / np.outer(size, size))
+        kept = shares > SPANNED
+        return change @ (axes[:, kept] / np.sqrt(shares[kept]) / size[:, None])
+
+    def given(self, change: Array) -> "Residuals":
+        """As if the model could make this change too."""
+        return replace(self, tangent=np.concatenate([self.tangent, self._beyond(change)], axis=2))
+
+    def test(self, change: Array) -> float | None:
+        """-log p for adding a change to the model; None if it is nothing new, or there are too few rows.
+
+        This is the F test where y is continuous. For counts and classes a score has far heavier tails than its
+        chi-square, so the likelihood ratio is taken along the score's direction, with Bartlett's kind of factor.
+        """
+        new = self._beyond(change)
+        added = new.shape[2]
+        if not added or self.df - added < FEWEST_LEFT:
+            return None
+        score = self.values.ravel() @ self.whiten(new)
+        if not self.model.family.discrete:
+            return f_test(score @ score, np.square(self.values).sum(), added, self.df - added)
+        if chi_square(score @ score, added) < 3:  # too weak to be worth the likelihood
+            return min(chi_square(score @ score, added), 3.0)
+        liberal = self.free_scale or self.model.family.takes_classes  # in few rows, as the normal's ratio is
+        factor = (self.df - added / 2) / new[..., 0].size if liberal else 1.0
+        return chi_square(2 * self._gain(new @ score) * factor, added)
+
+    def _gain(self, step: Array) -> float:
+        """The most that the log likelihood rises along a (location, row) step, with any scale free to follow."""
+        eta = np.repeat(self.fitted.eta, len(STRIDES), axis=1)
+        eta[: len(step)] += STRIDES[:, None] * step[:, None]
+        scales = (np.arange(len(eta)) >= len(step))[:, None, None]
+        heights = [
+            replace(self.fitted, eta=eta + shift * scales).log_density(self.y).sum(axis=1)
+            for shift in (SCALE_SHIFTS if self.free_scale else (0.0,))
+        ]
+        best = np.nan_to_num(heights, nan=-np.inf, posinf=-np.inf).max(axis=0)
+        return float(best.max() - best[0])
+
+
+def _predictors(model: BaseModel, theta: Array, rows: pd.DataFrame) -> tuple[Array, Array]:
+    parts = [part for _, part in model.predict(theta, rows)]
+    return np.concatenate([part.eta for part in parts], axis=2), np.concatenate([part.known for part in parts])
+
+
+def _slopes(model: BaseModel, theta: Array, steps: Array, rows: pd.DataFrame) -> Array:
+    """The location predictors' derivatives in theta, by differences, which every kind of model can give."""
+    points = theta + np.vstack([np.zeros(len(theta)), np.diag(steps)])
+    slopes = np.empty((len(model.family.locations), len(rows), len(theta)))
+    for block in blocks(len(rows), len(theta), 5_000_000):
+        for part, predictive in model.predict(points, rows.iloc[block]):
+            slopes[:, block][:, part] = (predictive.linear[:, 1:] - predictive.linear[:, :1]).transpose(0, 2, 1) / steps
+    return slopes
