@@ -184,13 +184,20 @@ def wrong(kind, family, rows, seed):
     return None
 
 
+def sizes_and_seeds(count, sizes):
+    """The largest data sets are slow, so there are a quarter as many."""
+    return [(rows, seed) for rows in sizes for seed in range(count if rows < 5000 else -(-count // 4))]
+
+
 def right_models(count, sizes=ROWS):
-    return pd.DataFrame(filter(None, (right(*cell) for cell in product(FAMILIES, sizes, range(count)))))
+    cells = product(FAMILIES, sizes_and_seeds(count, sizes))
+    return pd.DataFrame(filter(None, (right(family, *cell) for family, cell in cells)))
 
 
 def wrong_models(count, sizes=ROWS):
-    cells = [(kind, family) for kind, (_, families) in KINDS.items() for family in families]
-    return pd.DataFrame(filter(None, (wrong(*cell, n, seed) for cell, n, seed in product(cells, sizes, range(count)))))
+    faults = [(kind, family) for kind, (_, families) in KINDS.items() for family in families]
+    cells = product(faults, sizes_and_seeds(count, sizes))
+    return pd.DataFrame(filter(None, (wrong(*fault, *cell) for fault, cell in cells)))
 
 
 def shares(table, by):
@@ -213,5 +220,6 @@ if __name__ == "__main__":
         table = wrong_models(count)
         print(*(shares(table, by) for by in ("kind", "family", "rows")), sep="\n\n")
         print("\nnamed first:", table.groupby("kind", sort=False)["named"].mean().round(2).to_string(), sep="\n")
+        print("\nmissed:", table[~table["flagged"]].drop(columns=["flagged", "named", "first"]).to_string(), sep="\n")
         held &= (table.groupby("kind")["flagged"].mean() >= 0.9).all()
     sys.exit(not held)

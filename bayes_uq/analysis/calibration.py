@@ -43,7 +43,7 @@ def calibration(model: BaseModel, points: pd.DataFrame, y: Array, fresh: bool) -
 
 
 def by_region(model: BaseModel, points: pd.DataFrame, y: Array, inputs: pd.DataFrame, fresh: bool) -> pd.DataFrame:
-    """The same within each quarter or level of each column, exposures included, and on a test set, of the prediction."""
+    """The same within each quarter or level of each column or exposure, and on a test set, of the prediction."""
     columns = dict(with_dates(model, inputs[list(model.needs)]).items())
     if fresh and len(model.needs) > 1 and "predicted" in points:
         columns[f"predicted {model.response}"] = points["predicted"]

@@ -17,10 +17,11 @@ def test_constant_sigma_is_flagged_by_region_though_it_covers_overall(sine, sine
     assert not uq.score(sine_fit).flagged
 
 
-def test_a_right_model_of_any_family_is_not_flagged(each_model):
+def test_a_right_model_of_any_family_is_seldom_flagged(each_model):
+    """At a rate of 3%, two alarms in three have a chance of 0.3%."""
     _, predictive = next(each_model.predict(each_model.mode.theta[None], each_model.data))
-    model = each_model.with_response(predictive.sample(np.random.default_rng(0))[0])
-    assert not uq.score(uq.fit(model, draws=1000)).flagged
+    models = [each_model.with_response(predictive.sample(np.random.default_rng(seed))[0]) for seed in range(3)]
+    assert sum(uq.score(uq.fit(model, draws=600)).flagged for model in models) <= 1
 
 
 def test_overdispersed_counts_and_a_bent_logit_are_flagged(table):

@@ -15,6 +15,7 @@ from bayes_uq.families import Family
 from bayes_uq.wording import number
 
 FEWEST_DF = 8
+MILD = 16  # a slight departure in shape harms little, so it needs evidence this many times as strong
 CLEAR = 7.0  # -log p
 NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 
@@ -106,7 +107,7 @@ def tails(residuals: Residuals, columns: list[Column]) -> Outcome:
         remedy = "Choose the lognormal or gamma family, or student-t if only a few rows are extreme."
     far = Sign(-np.log(2 * stdtr(df - 1, -t) + SMALLEST), f"a row lies {number(t, 2)} sds from its prediction", heavy)
     shape = Sign(_shapiro_francia(e), found, remedy)
-    return either(shape, far.among(len(e)))
+    return either(shape.among(MILD), far.among(len(e)))
 
 
 def _heavier(family: Family) -> str:

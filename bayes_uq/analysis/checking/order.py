@@ -22,6 +22,7 @@ MOST_CLOCKS, FEWEST_TIMES = 3, 8
 ONE_WAY = 3.0  # sds by which rises outnumber falls in sorted values
 ALL_TREND = 0.9  # the share of the residuals' square that a trend explains in rows sorted by them
 TREND_DOUBT = 4.0  # how much likelier a pattern may be by chance once the trend is set aside
+DRIFTS = "the residuals drift along the rows as if sorted (if their order is time, add it as a column)"
 SORTED = "the rows are sorted by the response, or by something close to it"
 
 
@@ -37,7 +38,7 @@ def serial(residuals: Residuals, columns: list[Column]) -> Outcome:
         return strongest(signs) or SORTED
     raw, rest = (_lagged(each, np.arange(len(residuals.y)), "in the order of the rows") for each in (residuals, level))
     if not signs and raw.clear and not _despite_trend(raw, rest).clear:
-        return "the residuals drift along the rows, as they would if those were sorted (if their order is time, add it as a column)"
+        return DRIFTS
     return strongest([*signs, _despite_trend(raw, rest)])
 
 
@@ -84,7 +85,7 @@ def season(residuals: Residuals, columns: list[Column]) -> Outcome:
     clocks = _clocks(columns)
     counted = any(_step(clock) and _one_way(np.diff(clock.values)) for clock in clocks)
     level = None if counted else _without_trend(residuals, columns)
-    rows = Column("row", np.arange(len(residuals.y), dtype=float), stated=False)
+    rows = Column("row", residuals.rows.index.to_numpy(float), stated=False)
     usual, others = [], []
     for clock in clocks if level is None else [*clocks, rows]:
         spaces = [residuals, level] if level is not None and clock is rows else [residuals]
@@ -147,6 +148,11 @@ def _despite_trend(raw: Sign, rest: Sign) -> Sign:
 
 def _is_rows(clock: Column) -> bool:
     return clock.name == "row" and not clock.stated
+
+
+def for_a_run(columns: list[Column]) -> list[Column]:
+    """A run of rows may have been picked by y, which bends the residuals along any column that is not in order."""
+    return [c for c in columns if c.levels or len(c.distinct) < FEWEST_TIMES or _one_way(np.diff(c.values))]
 
 
 def _clocks(columns: list[Column]) -> list[Column]:

@@ -1,7 +1,8 @@
 """Every search for a pattern, as one table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,10 +46,10 @@ def patterns(fit: Fit, test: tuple[pd.DataFrame, Array] | None = None) -> pd.Dat
     """A row for each pattern that the model could show in its training rows or in `test`, the clearest first."""
     model = fit.model
     with np.errstate(all="ignore"):
-        searches = [_search(fit, model.data, model.y, PATTERNS)] if model.weights is None else []
+        searches = _searches(fit, model.data, model.y, PATTERNS) if model.weights is None else []
         if test is not None:
-            searches.append(_search(fit, *test, tuple(pattern for pattern in PATTERNS if pattern.of_mean)))
-    rows = []
+            searches += _searches(fit, *test, [pattern for pattern in PATTERNS if pattern.of_mean])
+    rows: list[tuple[Any, ...]] = []
     for pattern in PATTERNS:
         outcomes = [search[pattern] for search in searches if search.get(pattern)]
         if sign := strongest([outcome for outcome in outcomes if isinstance(outcome, Sign)]):
@@ -62,32 +63,34 @@ def patterns(fit: Fit, test: tuple[pd.DataFrame, Array] | None = None) -> pd.Dat
     return pd.DataFrame([row[1:] for row in sorted(rows, key=lambda row: -row[0])], columns=COLUMNS)
 
 
-def _search(fit: Fit, rows: pd.DataFrame, y: Array, sought: tuple[Pattern, ...]) -> dict[Pattern, Outcome]:
-    """Of many rows a random part is searched, and for patterns in time a run from the middle."""
-    model = fit.model
+def _searches(fit: Fit, rows: pd.DataFrame, y: Array, sought: Sequence[Pattern]) -> list[dict[Pattern, Outcome]]:
+    """Of many rows a random part is searched, and for patterns in time also a run from the middle."""
+    model, rows = fit.model, rows.reset_index(drop=True)
     size = model.size if model.identified else len(model.needs)
     most = min(MOST_ROWS, max(MOST_CELLS // max(1, size * len(model.family.outputs)), 2 * size))
-    run = np.arange(min(most, len(y))) + max(0, len(y) - most) // 2
-    spread = _prepared(fit, rows, y, spread_out(len(y), most))
-    ordered = spread if len(y) <= most else _prepared(fit, rows, y, run)
-    return {pattern: _outcome(pattern, ordered if pattern.in_order else spread) for pattern in sought}
+    chosen, run = spread_out(len(y), most), np.arange(most) + (len(y) - most) // 2
+    searches = [_search(fit, rows.iloc[chosen], y[chosen], sought)]
+    if len(y) > most:
+        searches.append(_search(fit, rows.iloc[run], y[run], [p for p in sought if p.in_order], run=True))
+    return searches
 
 
-def _prepared(fit: Fit, rows: pd.DataFrame, y: Array, chosen: Array) -> tuple[Residuals, list[Column]] | None:
+def _search(
+    fit: Fit, rows: pd.DataFrame, y: Array, sought: Sequence[Pattern], run: bool = False
+) -> dict[Pattern, Outcome]:
     try:
-        residuals = Residuals.of(fit, rows.iloc[chosen], y[chosen])
-    except np.linalg.LinAlgError:
-        return None
-    return (residuals, as_modelled(residuals, columns_of(residuals))) if np.isfinite(residuals.values).all() else None
+        residuals = Residuals.of(fit, rows, y)
+    except FloatingPointError:
+        return dict.fromkeys(sought, "the predictions overflow")
+    columns = as_modelled(residuals, columns_of(residuals))
+    return {pattern: _outcome(pattern, residuals, order.for_a_run(columns) if run else columns) for pattern in sought}
 
 
-def _outcome(pattern: Pattern, prepared: tuple[Residuals, list[Column]] | None) -> Outcome:
-    if prepared is None:
-        return "the predictions overflow"
-    outcome = pattern.seek(*prepared)
+def _outcome(pattern: Pattern, residuals: Residuals, columns: list[Column]) -> Outcome:
+    outcome = pattern.seek(residuals, columns)
     if outcome is None or (isinstance(outcome, Sign) and outcome.clear):
         return outcome
-    return _lacks_power(prepared[0]) or outcome
+    return _lacks_power(residuals) or outcome
 
 
 def _lacks_power(residuals: Residuals) -> str:

@@ -47,6 +47,8 @@ class Residuals:
         scales = _predictors(model, draws, rows.iloc[:5])[0][count:]
         empty, jitter = np.zeros((count, len(y), 0)), fit.stream("residuals").random(len(y))
         bare = cls(model, rows, y, fitted, bool(np.ptp(scales, axis=1).any()), jitter, empty, empty)
+        if not (np.isfinite(eta).all() and np.isfinite(bare._standardised).all()):
+            raise FloatingPointError("The predictions overflow.")
         if not model.identified:
             spread = (eta - fitted.eta)[:count].transpose(0, 2, 1) / np.sqrt(len(draws))
             white = bare.whiten(spread)
@@ -178,4 +180,4 @@ def _slopes(model: BaseModel, theta: Array, steps: Array, rows: pd.DataFrame) ->
     for block in blocks(len(rows), len(theta), 5_000_000):
         for part, predictive in model.predict(points, rows.iloc[block]):
             slopes[:, block][:, part] = (predictive.linear[:, 1:] - predictive.linear[:, :1]).transpose(0, 2, 1) / steps
-    return slopes
+    return np.nan_to_num(slopes, posinf=0, neginf=0, copy=False)
