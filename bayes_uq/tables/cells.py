@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import takewhile
 from numbers import Real
 
 import numpy as np
@@ -18,6 +19,17 @@ DAY_AND_MONTH = rf"(?:\d\d?[-/.]\d\d?[-/.]|\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,
 # Such as 1,5 or $1,200 or 12% or <0.5 or 12 kg: a quantity to a person, but not yet to a program.
 DRESSED_NUMBER = r"[-+−(<>≤≥~$€£¥₩ ]{0,3}\d[\d.,'’ \xa0]*(?:[eE][-+]?\d+)?(?:[%)*$€£-]| [^\d\s]{1,5})?"
 MANY_VALUES = 10  # this many different numbers in a column of text are measurements, not labels
+FEW_WORDS = 3  # beside no more different words than this, a few fractions are measurements too
+LIMIT = r"(?:[<>≤≥]=? ?[-+]?[\d.,]+(?:[eE][-+]?\d+)?(?: ?[^\d\s]{1,6})?|[\d.,]+ ?U)"
+NOT_DETECTED = (
+    r"(?i:[<>]? ?(?:n[./]? ?[dnq]\.?|b\.?d\.?l?\.?|b?l?lo[dq]|uloq|a?lq|blq|bql|bld|m?dl|m?rl|tntc|tr\.?|traces?"
+    r"|(?:not|non|un)[- ]?(?:detect|quantif|determin)[a-z]*|(?:below|above) .*(?:limit|detection|lo[dq]|range)|불검출))"
+)
+CENSORED = f"(?:{LIMIT}|{NOT_DETECTED})"
+
+ROW_NAMES = "column1"  # what a first column with no name is called
+# What pandas, Arrow, readr and R call the row names that they write or read back.
+_OTHERS_ROW_NAMES = r"|Unnamed: \d+(?:\.\d+)?|__index_level_\d+__|\.\.\.1|(?i:row[._]?names?)"
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null")
 # These could be levels ("none", "-"), so they mean missing only among numbers or dates.
@@ -94,6 +106,12 @@ def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
+def row_name_columns(names: Sequence[str]) -> tuple[str, ...]:
+    """The leading columns that hold row names. Beside a column2, column1 is one of a numbered series."""
+    own = "" if "column2" in names else f"|{ROW_NAMES}"
+    return tuple(takewhile(re.compile(_OTHERS_ROW_NAMES + own).fullmatch, names))
+
+
 def is_quantity(texts: pd.Series, codes: Array) -> bool:
     """Whether a column, given as from `distinct`, holds numbers or dates, perhaps among stray words."""
     counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:] * ~is_missing_number(texts)
@@ -106,13 +124,33 @@ def is_quantity(texts: pd.Series, codes: Array) -> bool:
     commas = texts.str.fullmatch(r"[-+]?[\d.]+,\d+").to_numpy()
     if 2 * counts[exact | commas].sum() > counts.sum():
         return True
+    if _is_partly_measured(texts[counts > 0], (exact | commas)[counts > 0]):
+        return True
     return (exact | texts.str.fullmatch(DRESSED_NUMBER).to_numpy()).sum() >= MANY_VALUES
+
+
+def _is_partly_measured(texts: pd.Series, numbers: Array) -> bool:
+    """Whether these different values are measurements, however few, and words that stand where there is none."""
+    words = texts[~numbers]
+    limit, undetected = words.str.fullmatch(LIMIT), words.str.fullmatch(NOT_DETECTED)
+    if not numbers.any():
+        return bool(limit.any() and undetected.any() and (limit | undetected).all())
+    others = (~limit & ~undetected).sum()
+    fractions = texts[numbers].str.contains(r"[.,]\d").sum()
+    if others < len(words):
+        return others <= (FEW_WORDS if fractions else 0)
+    return others <= FEW_WORDS and (fractions > 1 or numbers.sum() > FEW_WORDS + others)
 
 
 def advice(text: str) -> str:
     """How to mend a cell that is not the number or date that its column needs."""
+    if re.fullmatch(CENSORED, text):
+        return (
+            "It looks like a value beyond a limit of detection. Leaving such rows out biases a fit: give each a "
+            "number by a rule that you can state, or model the censoring in a PyMC model."
+        )
     if re.fullmatch(DAY_AND_MONTH, text):
         return "The order of day, month and year is not certain: write dates as 2024-01-31."
     if re.fullmatch(r"[-+]?[\d.]*,[\d.,]+", text):
         return "Say which mark is the decimal one with --decimal ',' or --decimal '.' (decimal= in read_table)."
-    return "Correct the cell, or leave it empty."
+    return "Correct the cell, or leave it empty. If the word means missing, name it with --missing."

@@ -214,6 +214,13 @@ def _operands(node: ast.expr, names: tuple[str, ...], transforms: Iterable[str])
             return [node.operand]
         case ast.Compare() if _level_test(node):
             return []
+        case ast.Compare() if any(
+            isinstance(getattr(side, "value", 0), str) for side in (node.left, *node.comparators)
+        ):
+            raise InputError(
+                f"{spell(node)!r} is not allowed: levels have no order here. Compare a column with one level at a "
+                "time, as in (g == 'medium') | (g == 'high')."
+            )
         case ast.Compare(ops=ops) if all(type(op) in TESTS for op in ops):
             return [node.left, *node.comparators]
         case ast.Call():

@@ -16,7 +16,9 @@ from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from bayes_uq import limits
 from bayes_uq.errors import InputError
 from bayes_uq.tables import expressions
+from bayes_uq.tables.cells import row_name_columns
 from bayes_uq.tables.expressions import Expression, quoted, spell, tokens
+from bayes_uq.tables.frames import Ranked
 from bayes_uq.tables.variables import Variable, read_variable
 
 type Term = tuple[Variable, ...]  # a product; the empty one is the intercept
@@ -43,6 +45,7 @@ def parse_formula(text: str, columns: Iterable[str]) -> Formula:
     response, trials, explained = _left_side(sides[0], names)
     terms, offset = _without_offsets(sides[1], names)
     taken = {*explained, *(Expression(offset, names).names if offset else ())}
+    taken.update(row_name_columns(names))
     terms = _without_dots(terms, [name for name in names if name not in taken])
     if trials is None and len(explained) == 1 and explained[0] in term_columns(terms, names):
         raise InputError(f"The response {explained[0]!r} is also among the terms of {text!r}. Remove it there.")
@@ -57,8 +60,11 @@ def term_columns(terms: str, columns: Iterable[str]) -> tuple[str, ...]:
 
 def term_factors(terms: str, columns: Iterable[str]) -> tuple[str, ...]:
     """The raw columns that a right side declares categorical with C()."""
-    found = (variable.column for variable in _variables(terms, columns) if variable.transform == "C")
-    return tuple(dict.fromkeys(name for name in found if name is not None))
+    found: dict[str, str] = {}
+    for variable in _variables(terms, columns):
+        if variable.transform == "C" and (name := variable.column) is not None:
+            found[name] = Ranked(name) if variable.needs_order else found.get(name, name)
+    return tuple(found.values())
 
 
 def _variables(terms: str, columns: Iterable[str]) -> list[Variable]:

@@ -27,6 +27,10 @@ class Training:
     dates: tuple[str, ...]
 
 
+class Ranked(str):
+    """The name of a column under a contrast that depends on the order of its levels."""
+
+
 def as_frame(data: Any) -> pd.DataFrame:
     """A pandas or Polars frame, or a dict of columns, as a pandas frame whose column names are text."""
     if isinstance(data, pd.DataFrame):
@@ -79,6 +83,7 @@ def training_rows(
 
     `reference` names a column's first level, and makes the column categorical. Text in `factors`
     (the columns under C()) is taken as levels even where most of it looks like numbers or dates.
+    Those of them that are `Ranked` must come with an order. The notes start with those of the file.
     """
     sources = {name: _source(frame, name) for name in columns}
     for name in reference.keys() - sources.keys():
@@ -93,7 +98,9 @@ def training_rows(
     if not len(kept):
         raise InputError(_no_rows(typed, len(frame)))
     dates = tuple(name for name, kind in kinds.items() if kind == _DATES)
-    notes = tuple(f"Column {name!r} holds {kind}." for name, kind in kinds.items() if kind)
+    notes = _file_notes(frame, sources) + tuple(
+        f"Column {name!r} holds {kind}." for name, kind in kinds.items() if kind
+    )
     for name, column in typed.items():
         if isinstance(column, pd.Categorical):
             typed[name] = _used_levels(name, column[kept], reference)
@@ -101,7 +108,34 @@ def training_rows(
             _refuse_infinite(sources[name], column)
             typed[name] = column[kept]
     rows = pd.DataFrame(typed, index=pd.RangeIndex(len(kept)), copy=False)
+    for name in factors:
+        if isinstance(name, Ranked) and rows[name].dtype == "category":
+            notes += (_order_note(sources[name], list(rows[name].cat.categories)),)
     return Training(rows, len(frame) - len(kept), kept, notes, dates)
+
+
+def _file_notes(frame: pd.DataFrame, used: Collection[str]) -> tuple[str, ...]:
+    """What `read_table` had to say of the file and of the columns in use, and which hold row names."""
+    by_column = frame.attrs.get("column_notes", {})
+    unused = [name for name in cells.row_name_columns(list(map(str, frame.columns))) if name not in used]
+    return (
+        *frame.attrs.get("notes", ()),
+        *(by_column[name] for name in used if name in by_column),
+        *(f"Column {name!r} is taken for row names, and is not used." for name in unused),
+    )
+
+
+def _order_note(source: pd.Series, levels: list[str]) -> str:
+    """The order of `levels`, if it is the user's or that of numbers, and a reference level has not upset it."""
+    own = [level for level in _factor(source).categories if level in set(levels)]
+    worded = np.isnan(cells.to_numbers(pd.Series(own, dtype="str"))).any() and not set(own) <= {"False", "True"}
+    if own != levels or (worded and not isinstance(source.dtype, pd.CategoricalDtype)):
+        cause = "its reference level changes that order" if own != levels else "text has none but the alphabet's"
+        raise InputError(
+            f"The contrast for {source.name!r} depends on the order of its levels, and {cause}. List them from "
+            f"lowest to highest inside C(), as levels=[...]. They are {listing(own)}."
+        )
+    return f"The levels of {source.name!r} are taken in the order {listing(levels)}."
 
 
 def new_rows(

@@ -3,8 +3,9 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
-from statistics import median_low
+from typing import Any
 
 import pandas as pd
 
@@ -15,22 +16,26 @@ type Rows = list[list[str]]
 
 SEPARATORS = ("\t", ";", "|", ",")  # a tie goes to the first, since commas also serve as decimal marks
 TOP_ROWS = 200  # the header is looked for among these
-NUMERIC = re.compile(f"{cells.DRESSED_NUMBER}|{cells.NUMBER}|{cells.ISO_DATE}|{cells.DAY_AND_MONTH}")
 DATE_FORMATS = ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y")
 DATE_FORMATS_IN_WORDS = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
+def records(lines: Iterable[str], separator: str) -> Any:
+    """A csv reader of the lines. A space stands for any run of spaces and tabs."""
+    source = (line.strip().expandtabs(1) for line in lines) if separator == " " else lines
+    return csv.reader(source, delimiter=separator, skipinitialspace=True)
+
+
 def split_rows(lines: list[str], separator: str) -> tuple[Rows, list[int]]:
     """The top rows, and the number of lines up to the end of each."""
-    source = (line.strip().expandtabs(1) for line in lines) if separator == " " else lines
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    reader = records(lines, separator)
     found = [([cells.plain(cell) for cell in row], reader.line_num) for row in islice(reader, TOP_ROWS)]
     return [row for row, _ in found], [end for _, end in found]
 
 
 def find_separator(lines: list[str]) -> str:
-    """The candidate that splits the most rows alike. Spaces count only where no other does."""
+    """The candidate that splits the most rows alike. Spaces count only where no other does, and not in phrases."""
 
     def agreement(separator: str) -> float:
         widths = [len(row) for row in split_rows(lines, separator)[0] if any(row)]
@@ -39,52 +44,11 @@ def find_separator(lines: list[str]) -> str:
         return max(count for width, count in Counter(widths).items() if width > 1)
 
     best = max(SEPARATORS, key=agreement)
-    return best if agreement(best) else " " if agreement(" ") > 1 else ","
-
-
-def _extent(row: list[str]) -> int:
-    return max((position + 1 for position, cell in enumerate(row) if cell), default=0)
-
-
-def _is_word(cell: str) -> bool:
-    return cell.lower() not in cells.MISSING_NUMBER and not NUMERIC.fullmatch(cell)
-
-
-def find_header(rows: Rows) -> int:
-    """The row with the most names among those that reach across the table, above its first numbers."""
-    filled = {index: row for index, row in enumerate(rows) if any(row)}
-    width = median_low(map(_extent, filled.values()))
-    numbers = {i: {j for j, cell in enumerate(row) if NUMERIC.fullmatch(cell)} for i, row in filled.items()}
-    counts = Counter(position for found in numbers.values() for position in found)
-    numeric = {position for position, count in counts.items() if 2 * count >= len(filled)}
-    is_data = [2 * len(found & numeric) > len(numeric) or not numeric for found in numbers.values()]
-    order = list(filled)
-    start = next((i for k, i in enumerate(order) if all(is_data[k : k + 2])), order[-1])
-    wide = [i for i in order if _extent(filled[i]) >= max(width - 1, min(width, 2))] or order
-    above = [i for i in wide if i < start]
-    if not above:
-        _refuse_headless(filled[wide[0]], [filled[i] for i in wide[1:]])
-        return wide[0]
-
-    def merit(index: int) -> tuple[int, bool, int]:
-        """Its names; then not being a comment; then standing below the empty rows that follow a title."""
-        row = filled[index]
-        names = sum(map(_is_word, row[:width])) + (row[0] == "") - (_extent(row) > width + 1)
-        return names, not row[0].startswith("#"), index - order.index(index)
-
-    return max(above, key=merit)
-
-
-def _refuse_headless(first: list[str], rest: Rows) -> None:
-    """Years can name columns. Measurements cannot, nor can numbers beside a level that comes again."""
-    numbers = [cell for cell in first if NUMERIC.fullmatch(cell)]
-    words = [(j, cell) for j, cell in enumerate(first) if _is_word(cell)]
-    repeated = any(row[j : j + 1] == [cell] for j, cell in words for row in rest)
-    if numbers and (not words or repeated or not all(map(str.isdigit, numbers))):
-        raise InputError(
-            f"Found no row of column names: the table starts with {first[:6]}. Add one, or say how many "
-            "lines are above it with --skip, or what stands between the cells with --separator."
-        )
+    if agreement(best):
+        return best
+    rows = [row for row in split_rows(lines, " ")[0] if any(row)]
+    phrases = len(set(map(len, rows))) > 1 and not any(re.search(r"\d", line) for line in lines[1:TOP_ROWS])
+    return " " if agreement(" ") > 1 and not phrases else ","
 
 
 def _number_pattern(mark: str) -> str:

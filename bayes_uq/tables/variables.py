@@ -34,7 +34,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "standardize": {},
 }
 SCALINGS: dict[str, dict[str, Any]] = {"scale": {}, "center": {"scale": False}, "standardize": {"ddof": 0}}
-CONTRASTS = ("treatment", "sum", "helmert", "diff", "poly")
+ORDERED_CONTRASTS = ("helmert", "diff", "poly")
+CONTRASTS = ("treatment", "sum", *ORDERED_CONTRASTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,11 @@ class Variable:
     def column(self) -> str | None:
         """The argument's name, if it is just a column."""
         return expressions.column_of(self.argument)
+
+    @property
+    def needs_order(self) -> bool:
+        """Whether its coefficients depend on an order of levels that it does not state itself."""
+        return self.options.get("contrasts", [""])[0] in ORDERED_CONTRASTS and "levels" not in self.options
 
 
 def read_variable(text: str, names: tuple[str, ...]) -> Variable:

@@ -90,7 +90,7 @@ def test_headers(read):
     assert list(read("land,2019,2020\nA,1,2\nB,3,4\n")) == ["land", "2019", "2020"]
     assert read('"x" "y"\n"1" 5 6\n"2" 7 8\n').x.tolist() == [5, 7]
     assert read("a,b\nu,v\nw,z\n").shape == (2, 2)
-    assert read("x,y\nNA,NA\nlost,gone\n1,2\n3,4\n5,6\n7,8\n").shape == (6, 2)
+    assert read("x,y\nNA,NA\nlost,gone\n1,2\n3,4\n5,6\n7,8\n", skip=0).shape == (6, 2)
 
 
 def test_missing_values_keep_their_rows(read):
@@ -121,7 +121,7 @@ def test_dates(read, dates):
         ("Title\nx,y\n1,1\n\n2,2\noops,3\n4,4\n", r"'oops' in row 3 \(line 6 of the file\)"),
         ("x;y\n1,5;1\n2,5;2\noops;3\n", r"'oops' in row 3 \(line 4"),
         ("x,y\n1.5,1\ninf,2\n", r"inf in row 2 \(line 3"),
-        ("x,y\nmg,kg\n1,1\n2,2\n", r"'mg' in row 1 \(line 2"),
+        ('x,y\n1,"a\nb"\n2,c\noops,d\n', r"'oops' in row 3 \(line 5"),
         ("x,y\n01/02/2024,1\n03/04/2024,2\n", "order of day"),
     ],
 )
@@ -156,7 +156,7 @@ def test_a_column_is_read_as_a_whole(read, monkeypatch, chunk_cells, mark, late)
         ("x;y\n1.234;2\n", {}, "--decimal"),
         ('x,y\n"1,234",2\n', {}, "--decimal"),
         (CLEAN + "Total,1236.25,1001\n", {}, "Line 5 .* summary"),
-        (gzip.compress(CLEAN.encode(), mtime=0), {}, "--encoding"),
+        (gzip.compress(CLEAN.encode(), mtime=0), {}, "Unpack it"),
         (CLEAN.encode("utf-16-le"), {}, "--encoding"),
         ("é,y\n1,2".encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
         (b"PK\x03\x04broken", {}, "not a spreadsheet"),
