@@ -36,7 +36,7 @@ def read_stata_or_spss(
     read = partial(pyreadstat.read_dta if stata else pyreadstat.read_sav, file, encoding=encoding)
     try:
         about = read(metadataonly=True)[1]
-        check_size(about.number_rows or 0, about.number_columns)
+        check_size(about.number_rows or 0, about.number_columns or 0)
         frame, about = read(dates_as_pandas_datetime=True, row_limit=limits.ROWS.most + 1)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         raise InputError(f"It is a file of {'Stata' if stata else 'SPSS'} that cannot be opened ({error}).") from None
@@ -116,6 +116,8 @@ def _r_objects(content: bytes, encoding: str | None) -> Any:
         "Date": lambda days, _: pd.to_datetime(_floats(days), unit="D").array,
         "POSIXct": lambda seconds, _: pd.to_datetime(_floats(seconds), unit="s").array,
         "difftime": lambda spans, about: pd.to_timedelta(_floats(spans), R_UNITS[about["units"][0]]).array,
+        "factor": _r_factor,
+        "ordered": _r_factor,
         "integer64": _r_integers,
         "haven_labelled": _r_labelled,
     }
@@ -161,12 +163,19 @@ def _r_column(values: Any) -> Any:
     return pd.arrays.BooleanArray(values.data, values.mask) if values.dtype.kind == "b" else _floats(values)
 
 
+def _r_factor(codes: Any, about: Mapping[str, Any]) -> pd.Categorical:
+    """Codes count from 1. NA may be a code, or a level of its own."""
+    levels = pd.Index(about["levels"], dtype="str")
+    places = np.append(-1, levels.dropna().get_indexer(levels))[np.nan_to_num(_floats(codes)).astype(int)]
+    return pd.Categorical.from_codes(places, levels.dropna(), ordered="ordered" in about["class"])
+
+
 def _r_labelled(values: Any, about: Mapping[str, Any]) -> _Labelled:
     codes = pd.Series(_r_column(values))
     absent = codes.isin(about.get("na_values", ()))
     if "na_range" in about:
         absent |= codes.between(*about["na_range"])
-    known = about.get("labels")
+    known = about.get("labels", {})
     named = hasattr(known, "to_series")  # the parser keeps the names of numbers, but not those of text
     return _Labelled(codes.mask(absent).to_numpy(), {c: str(t) for t, c in known.to_series().items()} if named else {})
 

@@ -417,9 +417,10 @@ def _table(grid: _Grid, options: _Options, mark: str | None, points_are_usual: b
     numbers = grid.lines[~empty]
     after_gap = np.append(False, (grid.empty & ~np.isin(grid.lines, grid.omitted))[:-1])[~empty]
     _refuse_summaries(table, numbers, after_gap, grid, options.keep_lines)
-    gaps = np.diff(numbers, prepend=grid.header) - 1
-    if gaps.sum() <= MOST_GAPS:
-        table.attrs["lines"] = (grid.header + 1, len(table), np.repeat(np.arange(len(table)), gaps).tolist())
+    if numbers[-1] - grid.header - len(table) <= MOST_GAPS:
+        gaps = np.diff(numbers, prepend=grid.header) - 1
+        rows = np.flatnonzero(gaps)
+        table.attrs["lines"] = (grid.header + 1, len(table), np.repeat(rows, gaps[rows]).tolist())
     left_out = [f"Left out, as asked: {lines.named(grid.omitted)} of the file."] if len(grid.omitted) else []
     table.attrs["notes"] = grid.notes + left_out
     table.attrs["column_notes"] = _doubts_about_na(table) if options.missing is cells.MISSING else {}

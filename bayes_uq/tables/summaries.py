@@ -21,16 +21,19 @@ LABEL = rf"(?i)(?:^|[ _])(?:{_PART}|{_TOTAL}|{_MEAN}|{_OTHER})(?:$|[ _.:(])|^(?:
 # How unlikely the agreement must be, had the rows been observations.
 LABELLED, SET_APART, ANYWHERE = 0.1, 0.003, 1e-5
 TOP, FOOT = 2_000, 12  # rows that nothing sets apart are tested only among the first and the last so many
+LABEL_ROWS = 25_000  # and their text is searched only this far from either end
 MOST_COLUMNS = 30
 MOST_ROUNDS = 20
 
 
 def find(table: pd.DataFrame, after_gap: Array) -> Array:
     """The positions of the summary rows. `after_gap` marks the rows that follow an empty line."""
-    labelled, found = _by_label(table, after_gap)
+    blank = np.zeros(len(table), bool)
+    for _, column in table.items():
+        if 2 * np.count_nonzero(absent := pd.isna(column.array)) < len(table):
+            blank |= absent
+    labelled, found = _by_label(table, blank, after_gap)
     numbers = [column.to_numpy(float) for _, column in table.items() if column.dtype.kind in "iuf"][:MOST_COLUMNS]
-    absent = table.isna().to_numpy()
-    blank = absent[:, 2 * np.count_nonzero(absent, axis=0) < len(table)].any(axis=1)
     for _ in range(MOST_ROUNDS if numbers else 0):  # a total shows once the subtotals above it are set aside
         with np.errstate(all="ignore"):
             more = _by_numbers(numbers, found, labelled, blank, after_gap)
@@ -40,10 +43,14 @@ def find(table: pd.DataFrame, after_gap: Array) -> Array:
     return np.flatnonzero(_with_foot(found, labelled, blank, after_gap))
 
 
-def _by_label(table: pd.DataFrame, after_gap: Array) -> tuple[Array, Array]:
+def _by_label(table: pd.DataFrame, blank: Array, after_gap: Array) -> tuple[Array, Array]:
     """The rows whose text holds a word such as Total or SD, and those where that is evidence enough."""
     labelled, certain = np.zeros((2, len(table)), bool)
+    likely = blank | after_gap
+    likely[:LABEL_ROWS] = likely[-LABEL_ROWS:] = True
     for _, column in table.select_dtypes("str").items():
+        if not column.iloc[likely].drop_duplicates().str.contains(LABEL).any():
+            continue
         codes, texts = pd.factorize(column)
         worded = np.append(texts.str.contains(LABEL), False)
         worded[:-1] &= 3 * np.bincount(codes + 1)[1:] <= max(len(codes), 3)  # not the N of Y and N
@@ -79,20 +86,22 @@ def _with_foot(found: Array, labelled: Array, blank: Array, after_gap: Array) ->
 
 def _by_numbers(numbers: list[Array], found: Array, labelled: Array, blank: Array, after_gap: Array) -> Array:
     """Further summaries, among the rows that are not `found` yet."""
-    rest = np.flatnonzero(~found)
+    rest, follows = np.flatnonzero(~found), np.append(False, found[:-1])
+    if not len(rest):
+        return rest
     if found.any():
         numbers = [column[rest] for column in numbers]
-    labelled, blank, after_gap = labelled[rest], blank[rest], after_gap[rest]
-    follows = np.append(False, found[:-1])[rest]
-    rows = np.arange(len(rest))
-    sets = [(rows[labelled][:TOP], LABELLED), (rows[blank][:TOP], SET_APART), (rows[after_gap][:TOP], SET_APART)]
-    sets += [(rows[-1:], SET_APART), (rows[-FOOT:], 0.0), (rows[:TOP], 0.0)]
+        labelled, blank, after_gap, follows = labelled[rest], blank[rest], after_gap[rest], follows[rest]
+    named, lacking, parted = np.flatnonzero(labelled), np.flatnonzero(blank), np.flatnonzero(after_gap)
+    top, foot = np.arange(min(TOP, len(rest))), np.arange(max(0, len(rest) - FOOT), len(rest))
+    sets = [(named[:TOP], LABELLED), (lacking[:TOP], SET_APART), (parted[:TOP], SET_APART), (foot[-1:], SET_APART)]
+    sets += [(foot, 0.0), (top, 0.0)]
     ends = np.unique(np.concatenate([members for members, _ in sets]))
-    marks = [rows[:1], rows[follows], rows[after_gap], rows[labelled] + 1, rows[blank] + 1]
+    marks = [top[:1], np.flatnonzero(follows), parted, named + 1, lacking + 1]
     chance = np.ones(len(rest))
     chance[ends] = _chances(numbers, ends, [starts for starts in marks if len(starts)], labelled[ends])
-    _add_headings(chance, numbers, rows[labelled][:TOP])
-    return rest[np.unique(np.concatenate([rows[:0], *(_unlikely(chance, *pair) for pair in sets)]))]
+    _add_headings(chance, numbers, named[:TOP])
+    return rest[np.unique(np.concatenate([_unlikely(chance, *pair) for pair in sets]))]
 
 
 def _add_headings(chance: Array, numbers: list[Array], labelled: Array) -> None:
@@ -117,8 +126,8 @@ def _chances(numbers: list[Array], ends: Array, marks: list[Array], labelled: Ar
     A block starts at the nearest row of one of the `marks`. Half of a row's numbers must agree, and all of
     them unless it has a label or a sum: the centre point of a design is the mean of its predictors.
     """
-    starts = np.unique([np.append(0, mark)[np.searchsorted(mark, ends - 1, "right")] for mark in marks], axis=0)
-    sums, others = np.moveaxis([_agreement(column, starts, ends, labelled) for column in numbers], 1, 0)
+    starts = np.array([np.append(0, mark)[np.searchsorted(mark, ends - 1, "right")] for mark in marks])
+    sums, others = np.stack([_agreement(column, starts, ends, labelled) for column in numbers], axis=1)
     filled = np.isfinite([column[ends] for column in numbers]).sum(axis=0)
     best = np.fmin(sums, others)
     misses = filled - np.isfinite(best).sum(axis=0)
@@ -166,21 +175,21 @@ def _extremes(numbers: list[Array], ends: Array) -> Array:
 
 def _moments(column: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array]:
     """The count, sum and sd of each block, without its missing values."""
-    present = np.isfinite(column)
-    origin = column[present.argmax()]
-    shifted = np.where(present, column - origin, 0)
     cuts, places = np.unique(np.append(0, [*starts, ends]), return_inverse=True)
     places = places[1:].reshape(-1, len(ends))
+    absent = ~np.isfinite(column)
+    origin = column[absent.argmin()]
+    shifted = column - origin
+    shifted[absent] = 0
     running = [
-        np.append(0, np.add.reduceat(part, cuts, dtype=float).cumsum()) for part in (present, shifted, shifted**2)
+        cuts - np.searchsorted(np.flatnonzero(absent), cuts),
+        np.append(0, np.add.reduceat(shifted, cuts).cumsum()),
     ]
+    running.append(np.append(0, np.add.reduceat(np.square(shifted, out=shifted), cuts).cumsum()))
     count, first, second = (part[places[-1]] - part[places[:-1]] for part in running)
     variance = (second - first**2 / count) / (count - 1)
-    return (
-        count,
-        first + origin * count,
-        np.sqrt(np.where(variance > 1e-12 * running[2][-1] / len(column), variance, 0)),
-    )
+    rounding = 1e-12 * running[2][-1] / len(column)
+    return count, first + origin * count, np.sqrt(np.where(variance > rounding, variance, 0))
 
 
 def _last_place(values: Array) -> Array:

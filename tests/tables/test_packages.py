@@ -86,7 +86,8 @@ def test_rs_dates_factors_and_labelled_codes(tmp_path):
     grade = pd.Categorical(["low", None, "high"], ["low", "high"])
     frame = pd.DataFrame({"grade": grade, "day": [19724.0, np.nan, 0], "sex": [2.0, 9, 1], "z": [0.5, 1, 2]})
     content = convert_python_to_r_data(frame)
-    _, day, sex, z = content.object.value
+    codes, day, sex, z = content.object.value
+    codes.value = np.ma.masked_equal(np.array([1, 0, 2], np.int32), 0)
     with_attributes(day, class_=["Date"])
     labels = with_attributes(convert_python_to_r_object(np.array([1.0, 2, 9])), names=["m", "f", "refused"])
     with_attributes(sex, class_=["haven_labelled_spss", "haven_labelled"], labels=labels, na_values=[9.0])
