@@ -4,7 +4,7 @@ import mmap
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,19 +12,23 @@ from bayes_uq.errors import InputError
 
 type PathLike = str | os.PathLike[str]
 
-STALE = ".stale"
+PAGE_MARKER = b'<meta name="generator" content="bayes_uq'
+
+
+def has_marker(path: Path, marker: bytes) -> bool:
+    """Whether the path holds a result of the kind that `marker` identifies."""
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(marker) >= 0
 
 
 def check_writable(path: PathLike, marker: bytes) -> None:
-    """Refuse a path that holds anything but an earlier result of this kind, which `marker` identifies."""
+    """Refuse a path that holds anything but an earlier result of this kind."""
     path = Path(path)
     try:
-        if not path.exists() or (path.is_file() and path.stat().st_size == 0):
+        if not path.exists() or (path.is_file() and path.stat().st_size == 0) or has_marker(path, marker):
             return
-        if path.is_file():
-            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                if content.find(marker) >= 0:
-                    return
     except OSError as error:
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
     raise InputError(f"{str(path)!r} exists and bayes_uq did not write it. Move it, or choose another output.")
@@ -54,12 +58,3 @@ def write(path: PathLike, content: bytes | memoryview, marker: bytes) -> Path:
     with writing(path, marker) as file:
         file.write(content)
     return Path(path)
-
-
-def set_aside(path: Path, marker: bytes) -> None:
-    """Rename an earlier run's file, so that it is neither lost nor taken for this run's. Others' files stay."""
-    stale = path.with_name(path.name + STALE)
-    with suppress(InputError, FileNotFoundError):
-        check_writable(path, marker)
-        check_writable(stale, marker)
-        path.replace(stale)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import bayes_uq
-from bayes_uq import files
 from bayes_uq.cli import options
-from bayes_uq.cli.propagate import PAGE_KEYS, check_outputs, set_aside, show, write_results
+from bayes_uq.cli.propagate import PAGE_KEYS, finish, show
+from bayes_uq.cli.results import Outputs, Written
 from bayes_uq.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ def _text(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
+@options.reads_tables
 def command(
     data: Annotated[
         Path | None, typer.Argument(metavar="DATA|STUDY.toml", help="Rate constants; leave it out with --ea.")
@@ -47,11 +48,8 @@ def command(
     output: options.Folder = None,
     no_report: options.NoReport = False,
     json: options.Json = False,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    skip: options.Skip = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Fit ln k = ln A - Ea / RT, and bound k, its ratios and half-lives at other temperatures."""
     study = _study(data) | options.given(
@@ -75,14 +73,9 @@ def command(
         members=members,
         level=level,
         seed=seed,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        skip=skip,
-        sheet=sheet,
+        **reading,
     )
     folder = options.results_folder(output, data.stem if data else "arrhenius")
-    check_outputs(folder, no_report)
     if "data" not in study:
         _without_data(study, folder, no_report, json)
         return
@@ -97,12 +90,11 @@ def command(
         raise typer.Exit(options.REFERENCE_FAILED)
 
 
-def demo(folder: Path) -> Path:
-    """Run the example study into `folder`, and give the path of its report."""
+def demo(folder: Path) -> Written:
+    """Run the example study into `folder`."""
     from bayes_uq.studies import EXAMPLES
 
-    check_outputs(folder, no_report=False)
-    return _fit(_study(EXAMPLES / "arrhenius.toml"), folder, no_report=False)[1][0]
+    return _fit(_study(EXAMPLES / "arrhenius.toml"), folder, no_report=False)[1]
 
 
 def _study(path: Path | None) -> dict[str, Any]:
@@ -136,27 +128,19 @@ def _without_data(study: dict[str, Any], folder: Path, no_report: bool, json: bo
         raise InputError("Give a table of rate constants, or Ea and a temperature, as in --ea '80 +- 2' --at 300.")
     page = _take(study, PAGE_KEYS)
     _refuse_others(study, bayes_uq.arrhenius_factor, "without data")
-    result = bayes_uq.arrhenius_factor(**study)
-    show(result, [result.headline()], write_results(result, folder, no_report, page), json)
+    outputs = Outputs(folder, not no_report)
+    finish(bayes_uq.arrhenius_factor(**study), outputs, page, json)
 
 
-def _fit(study: dict[str, Any], folder: Path, no_report: bool) -> tuple["Kinetics", list[Path]]:
-    from bayes_uq.methods import registry, storage
-    from bayes_uq.methods.importance import CORRECTED
-    from bayes_uq.studies.study import READING_KEYS
+def _fit(study: dict[str, Any], folder: Path, no_report: bool) -> tuple["Kinetics", Written]:
+    from bayes_uq.cli.running import write_kinetics
+    from bayes_uq.methods.registry import method_named
+    from bayes_uq.studies.tables import take_reading
 
-    page, reading, members = _take(study, PAGE_KEYS), _take(study, READING_KEYS), study.pop("members", None)
+    page, reading, members = _take(study, PAGE_KEYS), take_reading(study), study.pop("members", None)
     _refuse_others(study, bayes_uq.arrhenius, "with data; a prior on Ea is --ea-prior")
     names = ["nuts", *study.get("methods", bayes_uq.Model.default_methods)]
-    for name in names:
-        registry.method_named(name)
-        files.check_writable(folder / f"{name}.nc", storage.MARKER)
-    counts = options.given(**{name: members if name.endswith("bootstrap") else study.get("draws") for name in names})
+    counts = options.given(**{name: members if method_named(name).members else study.get("draws") for name in names})
+    outputs = Outputs(folder, not no_report, names)
     result = bayes_uq.arrhenius(**study | {"data": bayes_uq.read_table(study["data"], **reading), "draws": counts})
-    written = write_results(result, folder, no_report, page)
-    comparison = result.comparison
-    context = page | {"level": result.level, "skipped": comparison.skipped, "at": comparison.at.to_dict("list")}
-    written += [storage.save(fit, folder / f"{name}.nc", context) for name, fit in comparison.fits.items()]
-    others = (folder / f"{name}{end}.nc" for name in registry.METHODS for end in ("", CORRECTED))
-    set_aside(others, written, storage.MARKER)
-    return result, written
+    return result, write_kinetics(outputs, result, page)

@@ -18,6 +18,7 @@ def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
+@options.reads_tables
 def command(
     source: Annotated[str, typer.Argument(metavar="DATA|STUDY.toml|FILE.py:FUNCTION")],
     second: Annotated[str | None, typer.Argument(metavar="[FORMULA|DATA]")] = None,
@@ -33,6 +34,7 @@ def command(
     hidden: Annotated[str | None, _option("16,16", "Fit a network with these layers; 0 for none.")] = None,
     methods: Annotated[str | None, _option("A,B", "Beside NUTS.  [default: laplace,bootstrap]")] = None,
     psis: Annotated[bool, typer.Option("--psis", help="Also correct each density by PSIS.")] = False,
+    groups: Annotated[str | None, _option("COLUMN", "A bootstrap resamples whole groups of this column.")] = None,
     at: options.At = None,
     draws: Annotated[int | None, _option("N", "Draws in all.  [default: 4000]")] = None,
     members: Annotated[int | None, _option("N", "Members of a bootstrap or an ensemble.")] = None,
@@ -44,11 +46,8 @@ def command(
     output: options.Folder = None,
     no_report: options.NoReport = False,
     json: options.Json = False,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    skip: options.Skip = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Fit a model by NUTS and by cheaper methods, and grade them.
 
@@ -58,12 +57,11 @@ def command(
 
     from bayes_uq.cli.results import as_json
     from bayes_uq.cli.running import run_study
-    from bayes_uq.cli.showing import show_comparison, show_written
+    from bayes_uq.cli.showing import show_comparison
 
     study, name = _study(source, second)
-    changes = given(family=family, sigma=sigma, alpha=alpha, offset=offset, trials=trials, se=se)
+    changes = given(family=family, sigma=sigma, alpha=alpha, offset=offset, trials=trials, se=se, groups=groups)
     changes |= given(draws=draws, members=members, level=level, seed=seed, at=options.rows_at(at), psis=psis or None)
-    changes |= given(encoding=encoding, separator=separator, decimal=decimal, skip=skip, sheet=sheet)
     changes |= given(priors=_priors(study.priors, priors, prior), reference=_reference(reference, study))
     if test is not None or folds is not None:
         changes |= {"test": test, "folds": folds}
@@ -73,14 +71,14 @@ def command(
         changes["tolerance"] = numbers("--tolerance", tolerance, "0.25,0.15")
     if hidden is not None:
         changes["network"] = {**(study.network or {}), "hidden": _layers(hidden)}
-    study = replace(study, **changes)
+    study = replace(study, **changes).read_with(reading)
     folder = options.results_folder(output, name)
     result, values, written = run_study(study, _model(source, study), folder, not no_report)
     if json:
         print(as_json(values))
     else:
         show_comparison(result)
-        show_written(written)
+    written.show(json)
     if not result.fits["nuts"].passed:
         if json:
             typer.echo("NUTS FAILED its checks, so nothing is graded against it.", err=True)
@@ -107,11 +105,13 @@ def _model(source: str, study: Any) -> Any:
     if not PYTHON_MODEL.fullmatch(source):
         return study.model()
     from bayes_uq.modelling.python_file import load_model
+    from bayes_uq.studies.tables import with_notes
 
     for key in FORMULA_ONLY:
         if getattr(study, key) is not None:
             raise InputError(f"A Python model states its own likelihood and priors, so it takes no {key}.")
-    return load_model(source, study.table())
+    table = study.table()
+    return with_notes(load_model(source, table), getattr(table, "attrs", {}).get("notes", ()))
 
 
 def _priors(stated: Any, priors: str | None, named: list[str] | None) -> Any:

@@ -14,19 +14,21 @@ def command(output: options.Folder = None) -> None:
     from bayes_uq.cli.terminal import heading, say
     from bayes_uq.studies import EXAMPLES, load_study
 
-    folder, pages, passed = options.results_folder(output, "demo"), [], True
+    folder, runs, passed = options.results_folder(output, "demo"), [], True
     for name in STUDIES:
         study = load_study(EXAMPLES / f"{name}.toml")
         result, _, written = run_study(study, study.model(), folder / name, with_report=True)
-        pages.append(written[0])
+        runs.append(written)
         passed &= result.fits["nuts"].passed
         heading(study.title)
         for sentences in result.findings().values():
             for sentence in sentences:
                 say(sentence, bullet="* ")
-    pages.append(arrhenius.demo(folder / "arrhenius"))
+    runs.append(arrhenius.demo(folder / "arrhenius"))
+    for note in (note for written in runs for note in written.notes):
+        say(note)
     heading("Open these reports in a browser")
-    for page in pages:
-        say(page.resolve())
+    for written in runs:
+        say(written.paths[0].resolve())
     if not passed:
         raise typer.Exit(options.REFERENCE_FAILED)

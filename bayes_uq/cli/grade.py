@@ -1,13 +1,14 @@
 """`bayes-uq grade`: draws made elsewhere, against a reference."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from bayes_uq.cli import options
 
 
+@options.reads_tables
 def command(
     draws: Annotated[list[Path], typer.Argument(metavar="DRAWS...", help="A file, or CmdStan's for each chain.")],
     reference: Annotated[list[Path], typer.Option(metavar="DRAWS", help="The same; repeat it for each chain.")],
@@ -18,28 +19,34 @@ def command(
     output: options.Folder = None,
     no_report: options.NoReport = False,
     as_json: options.Json = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Grade draws from ArviZ netCDF, CmdStan CSV or a plain table, by the names of their parameters."""
     import bayes_uq as uq
-    from bayes_uq import files
     from bayes_uq.cli import results
-    from bayes_uq.cli.showing import show_comparison, show_written
-    from bayes_uq.reporting import PAGE_MARKER
+    from bayes_uq.cli.showing import show_comparison
 
     folder = options.results_folder(output, draws[0].stem)
-    page, values = folder / "grade.html", folder / "grade.json"
-    for path, marker in {values: results.JSON_MARKER, page: PAGE_MARKER}.items():
-        files.check_writable(path, marker)
+    outputs = results.Outputs(folder, not no_report, record="grade.json", page="grade.html")
     allowed = options.numbers("--tolerance", tolerance, "0.25,0.15") if tolerance else None
-    result = uq.compare_draws(draws, reference, **options.given(level=level, tolerance=allowed))
-    written = [] if no_report else [uq.report(result, page, f"{draws[0].name} against {reference[0].name}")]
-    written.append(results.write_json(values, plain := result.to_dict()))
-    if no_report:
-        files.set_aside(page, PAGE_MARKER)
+    result = uq.compare_draws(*_read([draws, reference], reading), **options.given(level=level, tolerance=allowed))
+    title, plain = f"{draws[0].name} against {reference[0].name}", result.to_dict()
+    written = outputs.write(plain, lambda path: uq.report(result, path, title))
     if as_json:
         print(results.as_json(plain))
     else:
         show_comparison(result)
-        show_written(written)
+    written.show(as_json)
     if not result.reference.passed:
         raise typer.Exit(options.REFERENCE_FAILED)
+
+
+def _read(sides: list[list[Path]], reading: dict[str, Any]) -> list[Any]:
+    """The options of reading hold for each side that is a plain table."""
+    import bayes_uq as uq
+    from bayes_uq.methods.outside import is_netcdf
+
+    if not reading:
+        return sides
+    return [side if len(side) > 1 or is_netcdf(side[0]) else uq.read_table(side[0], **reading) for side in sides]

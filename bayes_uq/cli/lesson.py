@@ -1,10 +1,12 @@
 """`bayes-uq lesson`."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bayes_uq import files, folders
 from bayes_uq.cli import options, terminal
 from bayes_uq.lessons import FEWEST_ROWS, MOST_ROWS, PAGES
 
@@ -38,6 +40,14 @@ def command(
     from bayes_uq.lessons.build import build_lessons
 
     chosen = [page for name in names or [ALL] for page in (PAGES if name == ALL else [name])]
-    index, *pages = build_lessons(options.results_folder(output or Path("lessons"), "lessons"), chosen, **given)
+    folder = options.results_folder((output or Path("lessons")).expanduser(), "lessons")
+    for name in ("index", *(name for name in chosen if name in PAGES)):
+        files.check_writable(folder / f"{name}.html", files.PAGE_MARKER)
+    with folders.changing(folder) as change:
+        others = [folder / f"{name}.html" for name in PAGES if name not in chosen]
+        listed = [shutil.copy(path, change.new) for path in others if files.has_marker(path, files.PAGE_MARKER)]
+        index, *pages = build_lessons(change.new, chosen, **given)  # whose index lists the pages beside it
+        for path in listed:
+            Path(path).unlink()
     terminal.say("Open this in a browser:")
-    terminal.say((pages[0] if len(pages) == 1 else index).resolve())
+    terminal.say((folder / (pages[0] if len(pages) == 1 else index).name).resolve())

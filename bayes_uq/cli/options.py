@@ -1,20 +1,18 @@
 """The options that several commands share."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from bayes_uq.errors import InputError
+from bayes_uq.tables.options import READING
 
 REFERENCE_FAILED = 3  # an exit status
 
-Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="A text file's encoding, such as cp1252.")]
-Separator = Annotated[str | None, typer.Option(metavar="MARK", help="One character, 'tab' or 'space'.")]
-Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark, '.' or ','.")]
-Skip = Annotated[int | None, typer.Option(metavar="N", help="The number of lines above the column names.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="A sheet's name, or its position from 1.")]
 Folder = Annotated[
     Path | None,
     typer.Option("-o", "--output", metavar="DIR", help="The folder for results.  [default: NAME-results]"),
@@ -36,8 +34,25 @@ PythonModel = Annotated[
 ]
 
 
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command every option of `read_table`. Those that the user gave reach it as `reading`."""
+
+    @wraps(command)
+    def with_options(**values: Any) -> None:
+        reading = given(**{name: values.pop(name) for name in READING})
+        command(**values, reading=reading)
+
+    parameters = [own for own in inspect.signature(command).parameters.values() if own.name != "reading"]
+    for name, option in READING.items():
+        kind = Annotated[option.typed | None, typer.Option(metavar=option.metavar or None, help=option.help)]  # type: ignore[name-defined]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_options
+
+
 def given(**options: Any) -> dict[str, Any]:
-    """The options that the user gave, as in `read_table(path, **given(encoding=encoding, skip=skip))`."""
+    """The options that the user gave, as in `compare(model, **given(level=level, seed=seed))`."""
     return {name: value for name, value in options.items() if value is not None}
 
 

@@ -11,6 +11,7 @@ from bayes_uq.errors import InputError
 CSV_MARKER = b"bayes_uq_method"  # a column's name
 
 
+@options.reads_tables
 def command(
     saved: Annotated[Path, typer.Argument(metavar="FIT.nc")],
     new: Annotated[Path | None, typer.Argument(metavar="[NEW]")] = None,
@@ -19,21 +20,19 @@ def command(
     output: Annotated[Path | None, typer.Option("-o", "--output", metavar="CSV", help="Write every column.")] = None,
     json: options.Json = False,
     model: options.PythonModel = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    skip: options.Skip = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Predict at new rows from a saved fit."""
     import bayes_uq as uq
-    from bayes_uq import files
+    from bayes_uq import files, folders
     from bayes_uq.analysis.inputs import Inputs
     from bayes_uq.analysis.plain import plain
-    from bayes_uq.cli.results import as_json
-    from bayes_uq.cli.showing import MOST_LINES, show_split, show_written
+    from bayes_uq.cli.results import Written, as_json
+    from bayes_uq.cli.showing import MOST_LINES, show_split
     from bayes_uq.cli.terminal import harmless, say
     from bayes_uq.methods.storage import load_with_context
+    from bayes_uq.studies.tables import notes_on
     from bayes_uq.wording import LEVEL, inert
 
     if (new is None) == (not at):
@@ -44,7 +43,9 @@ def command(
             raise InputError(f"{str(output)!r} is the input. Choose another output.")
         files.check_writable(output, CSV_MARKER)
     if isinstance(rows, Path):
-        rows = uq.read_table(rows, encoding=encoding, separator=separator, decimal=decimal, skip=skip, sheet=sheet)
+        rows = uq.read_table(rows, **reading)
+    notes = notes_on({"The rows to predict": rows})
+    folders.settle(saved.parent)
     fit, context = load_with_context(saved, model)
     level = context.get("level", LEVEL) if level is None else level
     inputs = Inputs.of(fit.model, rows)
@@ -57,14 +58,14 @@ def command(
         marked = table.assign(**{CSV_MARKER.decode(): label})
         files.write(output, marked.map(inert).rename(columns=inert).to_csv(index=False).encode("utf-8-sig"), CSV_MARKER)
     if json:
-        facts = {"method": fit.method, "passed": fit.passed, "caveats": caveats, "level": level}
+        facts = {"method": fit.method, "passed": fit.passed, "caveats": caveats, "notes": notes, "level": level}
         print(as_json(plain({**facts, "rows": fit.model.rows, "dropped_rows": fit.model.dropped, "split": table})))
     else:
         fitted = f"{fit.method}, fitted to {fit.model.rows_line()}."
-        for line in (*fit.model.statement(), fitted, *fit.model.notes, *caveats, ""):
+        for line in (*fit.model.statement(), fitted, *fit.model.notes, *notes, *caveats, ""):
             say(line)
         show_split(table, inputs, level, MOST_LINES if output else None)
         if output is not None:
-            show_written([output])
+            Written([output]).show()
     if fit.sampled and not fit.passed:
         raise typer.Exit(options.REFERENCE_FAILED)

@@ -1,13 +1,21 @@
-"""Results as JSON, printed or written."""
+"""A command's results: as JSON, and as a folder that holds one run at a time."""
 
 import json
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bayes_uq import files
+from bayes_uq import files, folders
+from bayes_uq.cli.terminal import harmless, say
+from bayes_uq.reporting import PAGE_MARKER
 
 JSON_MARKER = b'"generator": "bayes_uq"'
+RECORD, PAGE = "results.json", "report.html"
+SIMULATED = "replicates.csv"  # a simulation's, whose report has the same name as a fit's
+
+type Writer = Callable[[Path], object]
 
 
 def as_json(values: Mapping[str, Any]) -> str:
@@ -15,5 +23,94 @@ def as_json(values: Mapping[str, Any]) -> str:
     return json.dumps({"generator": "bayes_uq", **values}, indent=1, allow_nan=False)
 
 
-def write_json(path: Path, values: Mapping[str, Any]) -> Path:
-    return files.write(path, f"{as_json(values)}\n".encode(), JSON_MARKER)
+def read_record(path: Path) -> dict[str, Any]:
+    """The values that an earlier run wrote; empty if there are none that can be read."""
+    try:
+        values = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return values if isinstance(values, dict) and values.get("generator") == "bayes_uq" else {}
+
+
+def fit_files(record: Mapping[str, Any]) -> list[str]:
+    """The fits of the run that wrote a results.json. Any other in its folder is the user's."""
+    return [f"{method}.nc" for method in record.get("methods", ()) if Path(method).name == method]
+
+
+def _same_subject(earlier: Mapping[str, Any], record: Mapping[str, Any]) -> bool:
+    """Whether one run may replace the other: they share the model and its data, or else every value."""
+    if "formula" in record:
+        return all(earlier.get(key) == record[key] for key in ("formula", "name", "identity"))
+    if not (record.get("rows") and "model" in record and "model" in earlier):
+        return earlier == record
+    models = [run["model"] | {"notes": None, "law": "arrhenius" in run} for run in (earlier, record)]
+    return models[0] == models[1] and earlier.get("identity") in (None, record.get("identity"))
+
+
+@dataclass(frozen=True)
+class Written:
+    paths: Sequence[Path]
+    notes: Sequence[str] = ()  # where earlier files went
+
+    def show(self, json: bool = False) -> None:
+        if json:
+            print(*(f"{harmless(note)}\n" for note in self.notes), sep="", end="", file=sys.stderr)
+            return
+        first, *others = self.paths
+        say()
+        say(f"Wrote {first}" + f" and, beside it, {', '.join(path.name for path in others)}" * bool(others))
+        for note in self.notes:
+            say(note)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The files that a run will write. Making one refuses a foreign file of such a name, before any work is done."""
+
+    folder: Path
+    with_report: bool
+    methods: Sequence[str] = field(default=())
+    record: str = RECORD
+    page: str = PAGE
+
+    def __post_init__(self) -> None:
+        self._check()
+
+    def _check(self) -> None:
+        for name in (self.record, *[self.page] * self.with_report, *(f"{method}.nc" for method in self.methods)):
+            files.check_writable(self.folder / name, self._marker(name))
+
+    def _marker(self, name: str) -> bytes:
+        if name in (self.record, self.page):
+            return JSON_MARKER if name == self.record else PAGE_MARKER
+        from bayes_uq.methods.storage import MARKER
+
+        return MARKER
+
+    def write(self, values: Mapping[str, Any], report: Writer, fits: Mapping[str, Writer] = {}) -> Written:
+        text = f"{as_json(values)}\n"
+        writers: dict[str, Writer] = {self.page: report} if self.with_report else {}
+        writers[self.record] = lambda path: files.write(path, text.encode(), JSON_MARKER)
+        writers |= {f"{method}.nc": save for method, save in fits.items()}
+        with folders.changing(self.folder) as change:
+            for name, writer in writers.items():
+                writer(change.new / name)
+            self._check()
+            change.record = self.record
+            self._keep_earlier(change, json.loads(text), list(writers))
+        return Written([self.folder / name for name in writers], change.notes)
+
+    def _keep_earlier(self, change: folders.Change, record: dict[str, Any], written: list[str]) -> None:
+        """Only a run of the same model on the same data is replaced."""
+        earlier, shared = read_record(self.folder / self.record), self.page == PAGE
+        named = [self.record, *(fit_files(earlier) if shared else [])] if earlier else []
+        if earlier and not (shared and (self.folder / SIMULATED).exists()):
+            named.append(self.page)
+        ours = [
+            name for name in (*named, self.page, *written) if files.has_marker(self.folder / name, self._marker(name))
+        ]
+        run = [name for name in ours if name in named]
+        if not _same_subject(earlier, record):
+            change.keep_together(run, "the results of another model or of other data")
+        left = [name for name in run if name not in written]
+        change.keep_stale([*left, *(name for name in ours if name in written and name not in run)])

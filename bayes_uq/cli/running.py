@@ -1,40 +1,54 @@
-"""Run a study, and write its results into a folder."""
+"""Run a study, and write a comparison or an Arrhenius fit into a folder, with all that rebuilds its report."""
 
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import bayes_uq
-from bayes_uq import files
 from bayes_uq.analysis.comparison import Comparison
 from bayes_uq.analysis.plain import plain
-from bayes_uq.cli.results import JSON_MARKER, write_json
-from bayes_uq.methods import registry, storage
-from bayes_uq.methods.importance import CORRECTED
+from bayes_uq.cli.packing import packed
+from bayes_uq.cli.results import Outputs, Written
+from bayes_uq.methods import storage
 from bayes_uq.modelling.base import BaseModel
-from bayes_uq.reporting import PAGE_MARKER
+from bayes_uq.modelling.origin import density_probe
+from bayes_uq.streams import digest
 from bayes_uq.studies import Study
+
+if TYPE_CHECKING:
+    from bayes_uq.propagation.kinetics import Kinetics
 
 
 def run_study(
     study: Study, model: BaseModel, folder: Path, with_report: bool
-) -> tuple[Comparison, dict[str, Any], list[Path]]:
+) -> tuple[Comparison, dict[str, Any], Written]:
     """The comparison, its plain values, and the files written. A foreign file is refused before any fitting."""
-    page, results = folder / "report.html", folder / "results.json"
-    outputs = {results: JSON_MARKER} | {folder / f"{name}.nc": storage.MARKER for name in study.method_names(model)}
-    for path, marker in (outputs | ({page: PAGE_MARKER} if with_report else {})).items():
-        files.check_writable(path, marker)
+    outputs = Outputs(folder, with_report, study.method_names(model))
     result = study.compare(model)
-    values, written = result.to_dict(), []
-    # The slow report comes first, so that Ctrl-C during it leaves the whole of an earlier run in place.
-    if with_report:
-        written.append(bayes_uq.report(result, page, study.title, description=study.description))
-    context = {key: getattr(study, key) for key in ("title", "description", "level", "tolerance")}
-    context |= {"skipped": result.skipped, "at": None if study.at is None else plain(result.at.to_dict("list"))}
-    written.append(write_json(results, values))
-    for name, fit in result.fits.items():
-        written.append(storage.save(fit, folder / f"{name}.nc", context | {"caveats": result.caveats(name)}))
-    ours = {folder / f"{name}{end}.nc": storage.MARKER for name in registry.METHODS for end in ("", CORRECTED)}
-    for path, marker in (ours | {page: PAGE_MARKER}).items():
-        if path not in written:
-            files.set_aside(path, marker)
-    return result, values, written
+    page = {"title": study.title, "description": study.description}
+    kept = {"tolerance": study.tolerance} | ({"at": None} if study.at is None else {})
+    values = result.to_dict() | {"identity": digest(density_probe(model))}
+    return result, values, _write(outputs, result, result, values, page, kept)
+
+
+def write_kinetics(outputs: Outputs, result: "Kinetics", page: Mapping[str, Any]) -> Written:
+    values = result.to_dict()
+    return _write(outputs, result, result.comparison, values, page, {"arrhenius": values["arrhenius"]})
+
+
+def _write(
+    outputs: Outputs,
+    result: "Comparison | Kinetics",
+    comparison: Comparison,
+    values: Mapping[str, Any],
+    page: Mapping[str, Any],
+    kept: Mapping[str, Any],
+) -> Written:
+    shared = {"level": comparison.level, "skipped": comparison.skipped, "at": plain(comparison.at.to_dict("list"))}
+    fits = {}
+    for name, fit in comparison.fits.items():
+        own = {"caveats": result.caveats(name), "unscored": comparison.unscored.get(name)}
+        own["scores"] = packed(comparison.scores.get(name))
+        fits[name] = partial(storage.save, fit, context={**page, **shared, **kept, **own})
+    return outputs.write(values, lambda path: bayes_uq.report(result, path, **page), fits)

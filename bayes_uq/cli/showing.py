@@ -1,8 +1,5 @@
 """A comparison, and a table of predictions, in the terminal."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -98,8 +95,3 @@ def _inputs(inputs: Inputs, most: int | None) -> dict[str, list[str]]:
 def _say_cut(count: int, what: str) -> None:
     if count > MOST_LINES:
         say(f"{MOST_LINES} of the {count:,} {what} are shown; --json gives them all.")
-
-
-def show_written(paths: Sequence[Path]) -> None:
-    say()
-    say(f"Wrote {paths[0]}" + (f" and, beside it, {', '.join(path.name for path in paths[1:])}" if paths[1:] else ""))

@@ -10,11 +10,14 @@ from typing import Annotated, Any
 
 import typer
 
+from bayes_uq import files, folders
 from bayes_uq.cli import options
+from bayes_uq.cli.results import PAGE, RECORD, Written
 from bayes_uq.cli.terminal import say, show_findings
 from bayes_uq.errors import InputError
 
 
+@options.reads_tables
 def command(
     study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="A study file.")],
     design: Annotated[
@@ -41,17 +44,18 @@ def command(
     cores: Annotated[int | None, typer.Option(metavar="N", help="Local processes.  [default: all cores]")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     no_report: options.NoReport = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Run each method on many simulated data sets. A study that was stopped resumes from its folder."""
     import bayes_uq as uq
-    from bayes_uq import files
     from bayes_uq.reporting.page import MARKER
     from bayes_uq.studies import Study
 
     folder = options.results_folder(output, f"{study.stem}-{design}")
     if not no_report:
-        files.check_writable(folder / "report.html", MARKER)
-    source, title, given = _read(study)
+        files.check_writable(folder / PAGE, MARKER)
+    source, title, given = _read(study, reading)
     given |= options.given(replicates=replicates, draws=draws, level=level, seed=seed, precision=precision)
     given |= options.given(mean=mean, sd=sd, noise=noise, nu=nu, truth=None if truth is None else uq.load(truth))
     given |= options.given(sizes=None if sizes is None else _sizes(sizes))
@@ -61,32 +65,40 @@ def command(
         given["methods"] = [name.strip() for name in methods.split(",")]
     with _surviving_broken_pipes():
         result = uq.simulate(source, design, output=folder, cores=cores, scheduler=scheduler, **given)
-    written = [folder / result.path.name, *([] if no_report else [uq.report(result, folder / "report.html", title)])]
-    say(result.headline())
+    paths, notes = [folder / result.path.name], list(result.kept)
+    if not no_report:
+        with folders.changing(folder) as change:
+            page = uq.report(result, change.new / PAGE, title)
+            files.check_writable(folder / PAGE, MARKER)
+            earlier = (folder / PAGE).read_bytes() if (folder / PAGE).exists() else None
+            if (not result.resumed or (folder / RECORD).exists()) and earlier != page.read_bytes():
+                change.keep_stale([PAGE])  # another command's
+        paths, notes = [*paths, folder / PAGE], notes + change.notes
+    for line in (result.headline(), *result.design.plan.model.notes):
+        say(line)
     if result.resumed:
         say(f"{result.resumed:,} of the replicates were done by an earlier run.")
     show_findings(result.findings())
-    say()
-    say(f"Wrote {' and '.join(map(str, written))}")
+    Written(paths, notes).show()
     if result.reference_failed:
         raise typer.Exit(options.REFERENCE_FAILED)
 
 
-def _read(path: Path) -> tuple[Any, str | None, dict[str, Any]]:
+def _read(path: Path, reading: dict[str, Any]) -> tuple[Any, str | None, dict[str, Any]]:
     """A study or a model, its title, and options for `simulate`. An Arrhenius study has keys of its own."""
     import bayes_uq as uq
     from bayes_uq.propagation import studies
     from bayes_uq.studies import load_study
     from bayes_uq.studies.reading import read_study
-    from bayes_uq.studies.study import READING_KEYS
+    from bayes_uq.studies.tables import take_reading
 
     try:
         rates = read_study(path.expanduser(), studies.ARRHENIUS)
     except InputError:
         rates = {}
     if not {"data", "temperature_unit"} <= rates.keys():
-        return load_study(path), None, {}
-    reading = {key: rates[key] for key in READING_KEYS if key in rates}
+        return load_study(path).read_with(reading), None, {}
+    reading = take_reading(rates) | reading
     stated = {key: value for key, value in rates.items() if key in signature(uq.arrhenius).parameters}
     data = uq.read_table(path.expanduser().parent / rates["data"], **reading)
     fitted = uq.arrhenius(**stated | {"data": data, "methods": []}).comparison

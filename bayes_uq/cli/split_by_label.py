@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import bayes_uq
 from bayes_uq.cli import options, terminal
-from bayes_uq.cli.results import JSON_MARKER, as_json, write_json
+from bayes_uq.cli.results import Outputs, as_json
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.wording import number
 
@@ -17,6 +18,7 @@ BRIGHTEST = 255  # of an image stored as bytes
 MOST_SHOWN = 40
 
 
+@options.reads_tables
 def command(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A table, or images as .npz.")],
     label: Annotated[
@@ -36,45 +38,35 @@ def command(
     output: options.Folder = None,
     no_report: options.NoReport = False,
     json: options.Json = False,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    skip: options.Skip = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Split a variance into what a label explains and what it leaves."""
     from dataclasses import replace
 
-    from bayes_uq import files
     from bayes_uq.analysis.by_label import split_by_label
 
     folder = options.results_folder(output, data.stem)
-    files.check_writable(folder / "by-label.json", JSON_MARKER)
-    reading = options.given(encoding=encoding, separator=separator, decimal=decimal, skip=skip, sheet=sheet)
+    outputs = Outputs(folder, not no_report, record="by-label.json", page="by-label.html")
     read = _images if data.suffix.lower() == ".npz" else _table
     numbers, labels, notes = read(data.expanduser(), label, values or [], reading)
     if divide_by is None and numbers.ndim > 2 and numbers.dtype == "uint8" and numbers.max(initial=0) > 1:
         divide_by = BRIGHTEST
     result = split_by_label(numbers, labels, **options.given(level=level, divide_by=divide_by))
-    result, written = replace(result, notes=(*result.notes, *notes)), []
-    if not no_report:
-        from bayes_uq.reporting.by_label import report_by_label
-
-        written.append(report_by_label(result, folder / "by-label.html", f"What the label leaves of {data.name}"))
-    written.append(write_json(folder / "by-label.json", result.to_dict()))
+    result, title = replace(result, notes=(*result.notes, *notes)), f"What the label leaves of {data.name}"
+    written = outputs.write(result.to_dict(), lambda path: bayes_uq.report(result, path, title))
     if json:
         print(as_json(result.to_dict()))
     else:
         _show(result)
-        terminal.say()
-        terminal.say(f"Wrote {' and '.join(map(str, written))}.")
+    written.show(json)
 
 
 def _images(path: Path, label: str | None, values: list[str], reading: dict[str, Any]) -> tuple[Any, Any, list[str]]:
     from bayes_uq.tables.images import LABELS, VALUES, read_images
 
     if reading:
-        raise InputError(f"--{next(iter(reading))} does not apply to a .npz file.")
+        raise InputError(f"--{next(iter(reading)).replace('_', '-')} does not apply to a .npz file.")
     if len(values) > 1 or bool(values) != bool(label):
         raise InputError("For a .npz file, give one --values and one --label, such as x_test and y_test, or neither.")
     keys = (values[0], label) if label else (VALUES, LABELS)
@@ -86,6 +78,7 @@ def _table(path: Path, label: str | None, values: list[str], reading: dict[str, 
     from bayes_uq.tables.reading import read_table
 
     table = read_table(path, **reading)
+    said = list(table.attrs.get("notes", ()))
     if label is None:
         raise InputError(f"Say which column holds the labels, with --label. The columns are {listing(table)}.")
     for name in (name for name in (label, *values) if name not in table):
@@ -93,7 +86,7 @@ def _table(path: Path, label: str | None, values: list[str], reading: dict[str, 
     if label in values:
         raise InputError(f"{label!r} is the label, so it cannot be among the values too.")
     if values:
-        return table[list(dict.fromkeys(values))], table[label], []
+        return table[list(dict.fromkeys(values))], table[label], said
     others = table.drop(columns=label)
     # Typed as a model would, so that a column of numbers with one mistyped cell is refused and not passed over.
     filled = [name for name in others if others[name].notna().any()]
@@ -103,6 +96,7 @@ def _table(path: Path, label: str | None, values: list[str], reading: dict[str, 
         raise InputError(f"No column beside {label!r} holds numbers.")
     left_out = [name for name in others if name not in set(chosen)]
     notes = [
+        *said,
         f"The values are {listing(chosen)}.",
         *[f"Left out, as not numbers: {listing(left_out)}."] * bool(left_out),
     ]

@@ -1,4 +1,4 @@
-"""Which rows of the user's table a model holds, so that two models can be compared row by row.
+"""Telling models apart: which rows of the user's table each holds, and which density.
 
 An equal y does not show equal rows: where y has ties, as classes and counts do, other rows can spell the same y.
 """
@@ -40,6 +40,12 @@ def _pattern(column: pd.Series) -> Array:
     if numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing:
         return (numbers.sub(numbers.iloc[0]).abs().pipe(lambda d: d / d.max())).round(6).fillna(0).to_numpy()
     return numbers.rank().fillna(0).to_numpy()
+
+
+def density_probe(model: BaseModel) -> str:
+    """The log density at one point, which tells apart models and priors that print alike."""
+    with np.errstate(all="ignore"):
+        return f"{model.log_density(model.start()[None] + np.linspace(0.01, 0.02, model.size))[0]:.9g}"
 
 
 def other_rows(first: BaseModel, second: BaseModel) -> str | None:

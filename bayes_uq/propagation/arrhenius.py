@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from bayes_uq import limits
-from bayes_uq.analysis.comparison import compare
+from bayes_uq.analysis.comparison import Comparison, compare
 from bayes_uq.errors import InputError
+from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.priors import Priors
 from bayes_uq.propagation import law
 from bayes_uq.propagation.kinetics import Kinetics, rows_at
-from bayes_uq.propagation.rates import rate_model
+from bayes_uq.propagation.rates import ea_prior_of, rate_model, units_of
 from bayes_uq.propagation.units import Units, mean_and_sd
 from bayes_uq.wording import LEVEL
 
@@ -66,10 +67,31 @@ def arrhenius(
         if more:
             raise InputError("relative_to is one temperature, with which each of `at` is compared.")
     comparison = compare(model, methods, rows_at(model, at), seed, draws=draws, level=level)
-    fit = comparison.fits["nuts"]
+    checks = _checks(comparison.fits["nuts"], units, ea_prior)
+    return Kinetics(comparison, units, at, relative_to, float(temperature_sd), checks)
+
+
+def _checks(fit: Fit, units: Units, ea_prior: Any) -> dict[str, law.LawCheck]:
     checks = {"curvature": law.curvature(fit, units)}
-    if not scatter:
+    if "sigma" not in fit.model.parameter_names:
         checks["scatter"] = law.excess_scatter(fit, units)
     if ea_prior is not None:
         checks["prior"] = law.prior_conflict(fit, units, *mean_and_sd(ea_prior, "The prior on Ea"))
-    return Kinetics(comparison, units, at, relative_to, float(temperature_sd), checks)
+    return checks
+
+
+def kinetics_of(comparison: Comparison, stated: Mapping[str, Any] | None = None) -> Kinetics | None:
+    """The Arrhenius result of saved fits; None unless they are of that law and NUTS is among them.
+
+    `stated` is the entry "arrhenius" of the earlier result's plain values. Without it the checks are made again.
+    """
+    if "nuts" not in comparison.fits or (units := units_of(comparison.model)) is None:
+        return None
+    fit, at = comparison.fits["nuts"], comparison.at[comparison.model.inputs[0]].to_numpy(float)
+    if stated is None:
+        return Kinetics(comparison, units, at, None, 0.0, _checks(fit, units, ea_prior_of(fit.model)))
+    checks = {
+        name: law.LawCheck(np.nan if check["p"] is None else check["p"], check["text"])
+        for name, check in stated["checks"].items()
+    }
+    return Kinetics(comparison, Units(**stated["units"]), at, stated["relative_to"], stated["temperature_sd"], checks)

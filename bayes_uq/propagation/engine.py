@@ -14,7 +14,7 @@ from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.methods.registry import checked_seed
 from bayes_uq.propagation.function import VECTORISE, Function
 from bayes_uq.propagation.inputs import Uncertain, read_inputs
-from bayes_uq.propagation.linear import Linearised, Stencil, Validation, validate
+from bayes_uq.propagation.linear import Linearised, Stencil, Validation, validate, with_body
 from bayes_uq.propagation.moments import missing_moments
 from bayes_uq.propagation.result import LINEAR, LOG_LINEAR, MONTE_CARLO, Propagation
 from bayes_uq.propagation.sample import Sample
@@ -70,6 +70,11 @@ def propagate(
         simulated |= {moment: math.nan, f"{moment}_mcse": math.nan}
     for row in rows.values():
         row |= dict.fromkeys([*missing, *(f"{moment}_mcse" for moment in missing)], math.nan)
+    dof = sample.quantile_dof(low)
+    validations = dict.fromkeys([LINEAR, LOG_LINEAR], Validation("not assessable")) | {
+        row: with_body(_ends(row, linear, simulated, digits, dof), linear, sample, uncertain, row == LOG_LINEAR)
+        for row, linear in linearised.items()
+    }
     order, columns = [MONTE_CARLO, LINEAR, LOG_LINEAR], [*FIGURES, *(f"{key}_mcse" for key in FIGURES)]
     cells = np.array([[rows.get(row, {}).get(column, math.nan) for column in columns] for row in order])
     table = pd.DataFrame(np.where(np.isfinite(cells), cells, np.nan), order, columns)
@@ -77,7 +82,7 @@ def propagate(
     return Propagation(
         name=str(name),
         table=table,
-        validations={row: _validation(row, linearised.get(row), simulated, digits) for row in order[1:]},
+        validations=validations,
         linearised=linearised,
         withheld=withheld,
         notes=(*uncertain.notes, *_notes(function, len(values), low)),
@@ -163,13 +168,11 @@ def _row(row: str, linear: Linearised) -> dict[str, float]:
         return dict(zip(FIGURES, np.exp(logs), strict=True))
 
 
-def _validation(row: str, linear: Linearised | None, simulated: dict[str, float], digits: int) -> Validation:
-    if linear is None:
-        return Validation("not assessable")
+def _ends(row: str, linear: Linearised, simulated: dict[str, float], digits: int, dof: float) -> Validation:
     ends, errors = (np.array([simulated[f"lower{end}"], simulated[f"upper{end}"]]) for end in ("", "_mcse"))
     if row == LOG_LINEAR:
         ends, errors = np.log(ends), errors / ends
-    return validate(linear, ends, errors, digits)
+    return validate(linear, ends, errors, digits, dof)
 
 
 def _notes(function: Function, count: int, tail: float) -> list[str]:

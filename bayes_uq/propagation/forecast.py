@@ -48,11 +48,9 @@ class LogRate:
     x_variance: float
 
     @classmethod
-    def at(
-        cls, fit: Fit, units: Units, temperature: float, sd: float, seed: int, relative_to: float | None = None
-    ) -> "LogRate":
+    def at(cls, fit: Fit, units: Units, temperature: float, sd: float, relative_to: float | None = None) -> "LogRate":
         """ln k, or the logarithm of its ratio to k at `relative_to`. Each temperature has its own error."""
-        rng, draws = np.random.default_rng([seed, 2]), fit.parameters
+        rng, draws = fit.stream("temperatures", float(temperature), relative_to), fit.parameters
         noise = np.hypot(draws["sigma"] if "sigma" in draws else np.zeros(len(fit)), typical_error(fit.model))
         x, mean, variance = _coldness(units, temperature, sd, len(fit), rng)
         if relative_to is None:
@@ -108,7 +106,7 @@ class LogRate:
 
     def shortcuts(self, level: float) -> dict[str, float]:
         """The intervals from ln A and Ea taken as independent (for the true k), and from linearising k."""
-        shuffled = np.random.default_rng(0).permutation(self.level)[:, None] + self.slope[:, None] * self.x
+        shuffled = self.fit.stream("unlinked").permutation(self.level)[:, None] + self.slope[:, None] * self.x
         lower, upper = np.quantile(shuffled, tails(level))
         k, reach = exponential(self.true.mean()), ndtri(tails(level)[1]) * math.sqrt(self.variances().sum())
         return {

@@ -2,10 +2,10 @@
 
 import math
 import sys
-import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -18,6 +18,7 @@ from bayes_uq.errors import InputError, listing
 from bayes_uq.propagation.copula import correlated
 from bayes_uq.propagation.sample import Batch, batches
 from bayes_uq.propagation.sources import FEWEST_DRAWS, Multivariate, Source, Stated, Stored, Univariate, stated
+from bayes_uq.streams import digest, stream
 
 INPUTS = limits.Limit("inputs to a formula", 1_000)
 
@@ -33,23 +34,18 @@ class Uncertain:
     def names(self) -> list[str]:
         return [name for source in self.sources for name in source.names]
 
-    def draws(self, count: int, seed: int) -> Iterator[tuple[Batch, dict[str, Array]]]:
-        """The inputs, batch by batch.
+    @cached_property
+    def identity(self) -> str:
+        """A digest of all the inputs, in whatever order they were given."""
+        return digest(sorted(source.identity for source in self.sources), sorted(self.constants.items()))
 
-        A source's random numbers depend on what it is and on all stored draws, and not on the seed alone.
-        Otherwise an earlier result, passed on under the same seed, would be correlated with the new inputs.
-        """
-        stored = sum(_key(source) for source in self.sources if source.stored)
-        streams = [(source, np.random.default_rng([seed, stored, _key(source)])) for source in self.sources]
+    def draws(self, count: int, seed: int) -> Iterator[tuple[Batch, dict[str, Array]]]:
+        """The inputs, batch by batch: the same draws for any formula of these inputs, and independent ones
+        if any input differs."""
+        streams = [(source, stream(seed, self.identity, "inputs", source.names)) for source in self.sources]
         for batch in batches(count):
             lines = [line for source, rng in streams for line in source.draw(batch, rng)]
             yield batch, dict(zip(self.names, lines, strict=True))
-
-
-def _key(source: Source) -> int:
-    """From few digits, so that rounding on another machine does not change it."""
-    figures = [f"{value:.6g}" for value in (*source.mean, *np.diag(source.covariance))]
-    return zlib.crc32(ascii([*source.names, *figures]).encode())
 
 
 def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
@@ -78,8 +74,10 @@ def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
 
         stored.append(fitted := Fitted(parts))
         notes, trusted = notes + fitted.notes(), trusted and fitted.fit.passed
-    for position, source in enumerate(stored[1:]):
-        source.shuffle = seed + position
+    identities = [source.identity for source in stored]
+    for source in stored[1:]:
+        source.order = stream(seed, identities, "order", source.names).permutation(source.stored)
+    notes += [f"{name}: {note}" for name, value in inputs.items() for note in _reading_notes(value)]
     notes += [
         f"{listing(source.names)} rests on only {source.stored} draws, too few to show its tails."
         for source in stored
@@ -89,6 +87,10 @@ def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
     if not sources:
         raise InputError("No input is uncertain, so there is nothing to propagate. Give one a distribution.")
     return Uncertain(tuple(sources), constants, tuple(notes), trusted)
+
+
+def _reading_notes(value: Any) -> Sequence[str]:
+    return value.attrs.get("notes", ()) if isinstance(value, pd.Series | pd.DataFrame) else ()
 
 
 def _check_names(inputs: Mapping[Any, Any]) -> None:

@@ -75,7 +75,7 @@ class Kinetics:
 
     def log_rate(self, temperature: float, relative_to: float | None = None, method: str = "nuts") -> LogRate:
         fit = self.comparison.fits[method]
-        return LogRate.at(fit, self.units, temperature, self.temperature_sd, fit.seed, relative_to)
+        return LogRate.at(fit, self.units, temperature, self.temperature_sd, relative_to)
 
     def _table(self, rows: list[dict[str, float]], *others: float) -> pd.DataFrame:
         """`others` are further temperatures on which every row rests."""
@@ -123,6 +123,10 @@ class Kinetics:
     def findings(self) -> dict[str, list[str]]:
         """Plain sentences under their questions."""
         return kinetics_text.findings(self)
+
+    def caveats(self, method: str) -> list[str]:
+        """What whoever uses this method's fit by itself should be told."""
+        return [*(check.text for check in self.checks.values() if check.flagged), *self.comparison.caveats(method)]
 
     def readable(self) -> dict[str, pd.DataFrame]:
         """The tables as text, by title."""

@@ -28,6 +28,7 @@ def statement(result: "Kinetics") -> list[str]:
     return [
         f"ln k = ln A - Ea / RT + noise, with Ea in {units.energy}; the noise has {' and '.join(noise)}.",
         f"{model.rows_line()}, from {units.degrees(result.measured.min())} to {units.degrees(result.measured.max())}.",
+        *model.notes,
         *[f"A new measurement is given the median known error of ln k, {number(known)}."] * bool(known),
         *[f"Each temperature predicted at has an sd of {result.temperature_sd:g} K."] * bool(result.temperature_sd),
     ]

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.errors import InputError, listing
+from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.formula import Model
 from bayes_uq.modelling.priors import Priors
-from bayes_uq.propagation.units import Units, mean_and_sd
+from bayes_uq.propagation.headings import check_headings
+from bayes_uq.propagation.units import GAS_CONSTANTS, ZEROS, Units, mean_and_sd
 from bayes_uq.tables.expressions import quoted
 from bayes_uq.tables.frames import as_frame, new_rows
 
@@ -37,7 +39,7 @@ def rate_model(
     temperature, rate = _column(frame, "temperature", temperature), _column(frame, "rate", rate)
     if temperature == rate:
         raise InputError(f"The column {rate!r} cannot be both the temperature and the rate constant.")
-    units.check_heading(temperature)
+    check_headings(units, temperature, rate, rate_sd)
     table = pd.DataFrame({name: _numbers(frame, name) for name in (temperature, rate)})
     _require_positive(table[rate], f"A rate constant must be above 0, as the fit is of its logarithm, but {rate!r}")
     if rate_sd is not None and log_rate_sd is not None:
@@ -50,8 +52,9 @@ def rate_model(
     elif not scatter:
         raise InputError("Without fitted scatter, the noise must be known: give rate_sd or log_rate_sd.")
     _check_temperatures(table.dropna()[temperature], units, scatter)
+    table.attrs["notes"] = frame.attrs.get("notes", ())
     return Model(
-        f"log({quoted(rate)}) ~ I(-1 / {units.thermal_energy(quoted(temperature))})",
+        f"log({quoted(rate)}) ~ {_term(units, temperature)}",
         table,
         "normal",
         names=NAMES,
@@ -59,6 +62,27 @@ def rate_model(
         se=ERRORS if ERRORS in table else None,
         sigma=None if scatter else "0",
     )
+
+
+def _term(units: Units, temperature: str) -> str:
+    return f"I(-1 / {units.thermal_energy(quoted(temperature))})"
+
+
+def units_of(model: BaseModel) -> Units | None:
+    """The units with which `rate_model` made a model, if it did."""
+    if not isinstance(model, Model) or model.parameter_names[:2] != NAMES or len(model.inputs) != 1:
+        return None
+    every = (Units(temperature, energy) for temperature in ZEROS for energy in GAS_CONSTANTS)
+    return next((units for units in every if model.settings["formula"].endswith(_term(units, model.inputs[0]))), None)
+
+
+def ea_prior_of(model: BaseModel) -> str | None:
+    """The mean and sd of such a model's normal prior on Ea, as text."""
+    priors = model.record().settings["arguments"]["priors"]
+    match = (
+        re.fullmatch(r"Normal\(([-+.\de]+, [-+.\de]+)\)", priors.get("Ea", "")) if isinstance(priors, dict) else None
+    )
+    return match[1] if match else None
 
 
 def _column(frame: pd.DataFrame, role: str, given: str | None) -> str:

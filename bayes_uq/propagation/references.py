@@ -9,17 +9,21 @@ from typing import Any
 import bayes_uq
 from bayes_uq.errors import InputError, unknown
 
-FILE_INPUT = re.compile(r"(?P<file>.+?\.(?:nc|csv|tsv|txt|xlsx|ods|parquet))(?::(?P<part>.+))?", re.IGNORECASE)
+FILE_INPUT = re.compile(
+    r"(?P<file>.+?\.(?:nc|csv|tsv|txt|xlsx|ods|parquet|dta|sav|rds|rda|rdata))(?::(?P<part>.+))?", re.IGNORECASE
+)
 PREDICTION = re.compile(r"(?P<kind>new|mean)\((?P<row>.*)\)")
 
 
-def resolve_inputs(given: Iterable[tuple[Mapping[str, Any], Path]]) -> dict[str, Any]:
+def resolve_inputs(given: Iterable[tuple[Mapping[str, Any], Path]], reading: Mapping[str, Any] = {}) -> dict[str, Any]:
     """Replace FILE, FILE:PART, FILE.nc:new(x=2) and FILE.nc:mean(x=2) by what they name.
 
     Each set of inputs comes with the folder that its files lie in, and overrides those before it.
-    Each file is read once, so that all inputs from one fit stay joint.
+    Each file is read once, so that all inputs from one fit stay joint. `reading` holds for every table.
     """
-    read = cache(lambda path: bayes_uq.load(path) if path.suffix.lower() == ".nc" else bayes_uq.read_table(path))
+    read = cache(
+        lambda path: bayes_uq.load(path) if path.suffix.lower() == ".nc" else bayes_uq.read_table(path, **reading)
+    )
     stated = {name: (value, folder) for inputs, folder in given for name, value in inputs.items()}
     resolved = {name: value for name, (value, _) in stated.items()}
     for name, (value, folder) in stated.items():

@@ -114,7 +114,9 @@ class Propagation:
             f"where {self.digits} significant digit{'s' * (self.digits > 1)} of its sd "
             f"allow{'s' * (self.digits == 1)} {check.tolerance:g}."
         )
-        if check.verdict == "inconclusive":
+        if check.reason:
+            line += f" {check.reason}"
+        elif check.verdict == "inconclusive":
             more = "draws" if self.sample.independent else "stored draws behind the inputs"
             line += f" Monte Carlo's own error is {number(max(check.errors), 2)}, so it takes more {more} to tell."
         if math.isfinite(linear.dof):
@@ -192,6 +194,7 @@ class Propagation:
                 "validations": self.validations,
                 "linearised": self.linearised,
                 "inputs": self.budget.to_dict("index"),
+                "identity": self.inputs.identity,
                 "constants": self.inputs.constants,
                 "shares": self.shares.to_dict("index"),
                 "shares_of": self.shares.attrs["scale"],

@@ -56,6 +56,11 @@ class Sample:
             error = _batch_error(np.array([np.mean(part <= limit) for part in self._parts()]))
         return (self.quantile(chance + 2 * error) - self.quantile(chance - 2 * error)) / 4
 
+    def quantile_dof(self, chance: float) -> float:
+        """Of `quantile_error`: half the gaps between draws that it spans, or the batches' if those are fewer."""
+        dof = max(1.0, 2 * np.sqrt(chance * (1 - chance) * len(self.values)))
+        return dof if self.independent else min(dof, BATCHES - 1)
+
     def moments(self) -> dict[str, float]:
         """The mean, the sd and their errors. The draws are scaled first, so that no square overflows."""
         centre = self.quantile(0.5)

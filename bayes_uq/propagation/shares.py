@@ -8,6 +8,7 @@ from bayes_uq.errors import InputError
 from bayes_uq.propagation.function import Function
 from bayes_uq.propagation.inputs import Uncertain
 from bayes_uq.propagation.sample import Batch
+from bayes_uq.streams import stream
 
 DRAWS = 100_000
 MOST_CELLS = 200_000_000  # draws times inputs times sources, which is what the work grows with
@@ -21,7 +22,7 @@ def variance_shares(function: Function, inputs: Uncertain, scale: str, ordered: 
     With y_i the output at A with source i taken from B: alone = E[y_B (y_i - y_A)] / Var y (Saltelli et al.
     2010) and total = E[(y_i - y_A)²] / 2 Var y (Jansen 1999). `ordered` is the sorted output, for ranks.
     """
-    rng = np.random.default_rng([seed, 1])
+    rng = stream(seed, inputs.identity, "shares")
     count = int(np.clip(MOST_CELLS // (len(inputs.names) * len(inputs.sources)), FEWEST, DRAWS))
     a, b = (_shuffled(inputs, count, rng) for _ in range(2))
     middle, size = ordered[len(ordered) // 2], np.ptp(ordered) or 1.0

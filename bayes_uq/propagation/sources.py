@@ -14,9 +14,11 @@ import numpy as np
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.propagation.sample import Batch
+from bayes_uq.streams import digest, stream
 
 DEPTHS = np.array([1e-25, 1e-50, 1e-100, 1e-300])  # tail probabilities, far beyond the reach of any sample
 FEWEST_DRAWS = 100
+PROBE = Batch(0, 4, 4)
 
 
 class Source(ABC):
@@ -31,6 +33,13 @@ class Source(ABC):
     @abstractmethod
     def draw(self, batch: Batch, rng: np.random.Generator) -> Sequence[Array]:
         """A new array of floats for each name."""
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of what it is. Trial draws show its shape, and rounding on another machine is cut off."""
+        with np.errstate(all="ignore"):
+            figures = [*self.mean, *np.diag(self.covariance), *np.ravel(self.draw(PROBE, stream(0, "probe")))]
+        return digest(self.names, self.stored, [f"{value:.10g}" for value in figures])
 
     def extremes(self) -> dict[str, Array]:
         """By name, the (side, depth) quantiles at the tail probabilities DEPTHS, where they are known."""
@@ -147,19 +156,15 @@ class Stored(Source):
         self.names, self.values, self.stored = names, values, values.shape[1]
         self.descriptions = (f"{self.stored:,} draws",) * len(names)
         self.mean, self.covariance = values.mean(axis=1), np.atleast_2d(np.cov(values))
-        self.shuffle: int | None = None  # the seed of another order, which parts it from other stored draws
-
-    @cached_property
-    def _order(self) -> Array:
-        return np.random.default_rng(self.shuffle).permutation(self.stored)
+        self.order: Array | None = None  # another one, which parts it from other stored draws
 
     def rows(self, batch: Batch, rng: np.random.Generator) -> Array:
         rows = np.arange(batch.start, batch.stop) * self.stored // batch.total
-        if self.shuffle is None:
+        if self.order is None:
             return rows
         if self.stored < FEWEST_DRAWS:  # a batch's stretch would be a single draw
             return rng.integers(self.stored, size=len(batch))
-        return self._order[rng.permutation(rows)]
+        return self.order[rng.permutation(rows)]
 
     def draw(self, batch: Batch, rng: np.random.Generator) -> Sequence[Array]:
         return list(self.values[:, self.rows(batch, rng)])

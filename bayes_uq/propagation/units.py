@@ -67,16 +67,6 @@ class Units:
             raise InputError(f"A temperature's sd lies between 0 and a tenth of the absolute temperature, not {sd!r}.")
         return values
 
-    def check_heading(self, column: str) -> None:
-        """Refuse a column such as "T (°C)" whose name contradicts the stated unit."""
-        last = re.split(r"[\s_/(\[,]+", column.strip(" )]"))[-1]
-        named = SPELLINGS.get(last.lower(), last)
-        if named in (*ZEROS, "°F") and named != self.temperature:
-            raise InputError(
-                f"The column {column!r} says {named}, but the unit was given as {self.temperature}. "
-                "State its unit, or convert and rename it."
-            )
-
 
 def _unit(kind: str, given: object, choices: dict[str, float]) -> str:
     spelled = str(given).replace(" ", "").lower()

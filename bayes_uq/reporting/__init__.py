@@ -1,3 +1,5 @@
 """Reports: figures and templates. The statistics come from the layers above."""
 
-PAGE_MARKER = b'<meta name="generator" content="bayes_uq'  # here, so that looking for it imports no template
+from bayes_uq.files import PAGE_MARKER
+
+__all__ = ["PAGE_MARKER"]

@@ -117,7 +117,7 @@ def residual_plot(result: Kinetics) -> Picture:
 def joint_posterior(result: Kinetics) -> Picture:
     axes = panel(WIDE, title="The joint posterior", xlabel=f"Ea ({result.units.energy})", ylabel="ln A")
     draws = result.fit.parameters.iloc[spread_out(len(result.fit), MOST_POINTS)]
-    apart = np.random.default_rng(0).permutation(draws["ln_A"].to_numpy())
+    apart = result.fit.stream("unlinked").permutation(draws["ln_A"].to_numpy())
     dots = {"marker": ".", "linestyle": "", "markersize": 3, "markeredgewidth": 0}
     axes.plot(draws["Ea"], apart, color=GREY, alpha=0.45, label="if independent", **dots)  # type: ignore[arg-type]
     axes.plot(draws["Ea"], draws["ln_A"], color=BLUE, label="NUTS draws", **dots)  # type: ignore[arg-type]
@@ -142,7 +142,7 @@ def rate_distribution(result: Kinetics) -> Picture:
     row = result.rates.iloc[result.focus]
     unit = f" ({result.units.rate})" * bool(result.units.rate)
     axes = panel(WIDE, title=f"k at {result.units.degrees(row['temperature'])}", xlabel=f"k{unit}", ylabel="density")
-    logs = result.log_rate(row["temperature"]).measured(REPEATS, np.random.default_rng(0))
+    logs = result.log_rate(row["temperature"]).measured(REPEATS, result.fit.stream("new rates"))
     intervals = {MONTE_CARLO: (row["lower"], row["upper"])}
     if linear := np.isfinite(row["linear_lower"]):
         intervals[LINEAR] = row["linear_lower"], row["linear_upper"]

@@ -201,6 +201,7 @@ def _provenance(result: Simulation) -> Section:
         f"{plan.model.rows_line()}. The fingerprint of the data is {settings['data']}. The design matrix and these "
         "priors stay as they are in every replicate:",
         blocks.code(settings["priors"][:MOST_PRIORS]),
+        *plan.model.notes,
         blocks.table(runs),
         blocks.note(f"Every replicate is in {result.path.name}. Versions: {', '.join(versions)}."),
     ]

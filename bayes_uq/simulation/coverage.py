@@ -55,6 +55,9 @@ class Coverage(Design):
         self._true = self._moments(self.truth.inputs)[0]
         self._true_median = None if family.takes_classes else self.truth.inputs.quantile(0.5)
 
+    def origin(self) -> object:
+        return self.truth.digest
+
     def options(self) -> dict[str, Any]:
         return self.truth.options()
 

@@ -3,7 +3,6 @@
 A cell is one method at one size. A replicate's values are (cell, quantity, column), NaN where there is none.
 """
 
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from bayes_uq.limits import Limit
 from bayes_uq.methods import registry
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
+from bayes_uq.streams import stream
 
 # A fit that failed its checks still has values, and they count. The last two have none.
 OK, FAILED_CHECKS, FAILED, NO_DATA = STATUSES = ("ok", "failed checks", "failed", "unusable data")
@@ -45,6 +45,7 @@ class Plan:
     inputs: Inputs
     level: float
     seed: int
+    identity: str  # of the model, taken once so that every worker has the same
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,10 @@ class Design(ABC):
         """The design's own settings, as plain values."""
         return {}
 
+    def origin(self) -> object:
+        """What makes the data, where the model does not."""
+        return None
+
     def draws(self, method: str, size: int) -> int:
         return self.plan.draws[method]
 
@@ -128,18 +133,18 @@ class Design(ABC):
         return table if self.size_name else table.drop(columns="size")
 
     def replicate(self, index: int) -> Replicate:
-        """The seed and `index` alone set the result, and no method's depends on which others run."""
+        """The study, the seed and `index` set the result, and no method's depends on which others run."""
         outcomes: list[tuple[str, str]] = []
         values = np.full(self.shape, np.nan)
         for size in self.sizes:
-            key = [self.plan.seed, index, size]
+            key = self.plan.identity, self.name, self.origin(), int(index), size
             try:
-                trial = self.trial(size, np.random.default_rng([*key, 1]))
+                trial = self.trial(size, stream(self.plan.seed, *key, "data"))
             except Exception as error:
                 outcomes += [(NO_DATA, _reason(error))] * len(self.plan.methods)
                 continue
             for method in self.plan.methods:
-                rng = np.random.default_rng([*key, 2, zlib.crc32(method.encode())])
+                rng = stream(self.plan.seed, *key, "fit", method)
                 try:
                     fit = self._fit(trial, method, size, rng)
                     values[len(outcomes)] = self.measure(trial, fit, rng)

@@ -31,6 +31,7 @@ class Simulation:
     resumed: int  # the replicates that an earlier run had done
     title: str
     keeps: object  # a temporary folder, which lasts as long as the result
+    kept: tuple[str, ...] = ()  # where another study's files went
 
     @property
     def table(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_uq import files
+from bayes_uq import files, folders
 from bayes_uq.errors import InputError
 from bayes_uq.limits import Limit
 from bayes_uq.modelling.base import BaseModel
@@ -19,6 +19,7 @@ from bayes_uq.studies import Study, load_study
 from bayes_uq.threads import cores as usable_cores
 
 CORES = Limit("worker processes", 1024)
+OUTPUTS = {replicates.NAME: replicates.MARKER, "report.html": files.PAGE_MARKER}
 
 
 def simulate(
@@ -56,6 +57,7 @@ def simulate(
         with ledger.opened(folder, identity, chosen.shape) as kept:
             todo = kept.missing(count)
             done = resumed = count - len(todo)
+            moved = [] if resumed else _keep_earlier(folder)
             if len(todo):
                 with pools.started(chosen, min(cores, len(todo)), client) as pool, progress(design, count) as update:
                     for batch in batches.finished(chosen, pool, todo):
@@ -66,7 +68,18 @@ def simulate(
             with np.errstate(all="ignore"):
                 summary = chosen.summarise(kept.chunks, counts)
     title = source.title if isinstance(source, Study) else f"A model of {chosen.plan.model.response}"
-    return Simulation(chosen, identity, summary, counts, failures, folder / replicates.NAME, resumed, title, temporary)
+    path = folder / replicates.NAME
+    return Simulation(chosen, identity, summary, counts, failures, path, resumed, title, temporary, tuple(moved))
+
+
+def _keep_earlier(folder: Path) -> list[str]:
+    """A table that the ledger knows nothing of is another study's."""
+    if not (folder / replicates.NAME).exists():
+        return []
+    with folders.changing(folder) as change:
+        ours = [name for name, marker in OUTPUTS.items() if files.has_marker(folder / name, marker)]
+        change.keep_together(ours, "the results of another study")
+    return change.notes
 
 
 class _TemporaryFolder:

@@ -64,6 +64,9 @@ class SampleSize(Design):
     def methods(cls, usual: Sequence[str], asked: Sequence[str] | None) -> Sequence[str]:
         return [REFERENCE, *super().methods(usual, asked)]
 
+    def origin(self) -> object:
+        return self.truth.digest
+
     def options(self) -> dict[str, Any]:
         return {"sizes": list(self.sizes), "tolerance": astuple(self.tolerance), **self.truth.options()}
 

@@ -14,6 +14,7 @@ from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.limits import DRAW_CELLS, Limit
 from bayes_uq.methods import registry
 from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.origin import density_probe
 from bayes_uq.simulation import worker
 from bayes_uq.simulation.calibration import Calibration
 from bayes_uq.simulation.coverage import Coverage
@@ -21,6 +22,7 @@ from bayes_uq.simulation.design import Design, Plan, is_ensemble
 from bayes_uq.simulation.ensemble_size import EnsembleSize
 from bayes_uq.simulation.sample_size import SampleSize
 from bayes_uq.studies import Study
+from bayes_uq.studies.tables import notes_on, with_notes
 from bayes_uq.wording import tails
 
 DESIGNS: dict[str, type[Design]] = {d.name: d for d in (Calibration, Coverage, SampleSize, EnsembleSize)}
@@ -97,7 +99,8 @@ def _plan(model: BaseModel, study: Study, kind: type[Design], options: dict[str,
     methods = tuple(dict.fromkeys(kind.methods(study.method_names(model), asked)))
     if not methods:
         raise InputError(f"There is no method to study. The choices are {listing(registry.METHODS)}.")
-    inputs = Inputs.of(model, options["at"] if "at" in options else study.rows_at())
+    at = options["at"] if "at" in options else study.rows_at()
+    model, inputs = with_notes(model, notes_on({"The rows to predict": at})), Inputs.of(model, at)
     INPUTS.check(len(inputs.shown))
     if not inputs.complete.all():
         raise InputError(f"Input {np.argmin(inputs.complete) + 1} has an empty cell. Fill it in or leave it out.")
@@ -107,7 +110,8 @@ def _plan(model: BaseModel, study: Study, kind: type[Design], options: dict[str,
         _draws(methods, options.get("draws", {}), study, model),
         _settings(methods, options.get("settings", {})),
     )
-    return Plan(model, methods, draws, settings, inputs, float(level), seed)
+    settings |= {name: own | settings[name] for name, own in study.settings(methods).items()}
+    return Plan(model, methods, draws, settings, inputs, float(level), seed, model.identity)
 
 
 def _draws(methods: tuple[str, ...], given: Any, study: Study, model: BaseModel) -> dict[str, int]:
@@ -136,9 +140,6 @@ def _settings(methods: tuple[str, ...], given: Any) -> dict[str, dict[str, Any]]
 def identity(design: Design, replicates: int) -> dict[str, Any]:
     """All that sets the results, as plain values. The cores and the cluster are not among it."""
     plan, model = design.plan, design.plan.model
-    with np.errstate(all="ignore"):
-        probe = model.start() + np.linspace(0.01, 0.02, model.size)
-        density = float(model.log_density(probe[None])[0])  # tells priors apart that print alike
     return {
         "design": design.name,
         "replicates": replicates,
@@ -152,7 +153,7 @@ def identity(design: Design, replicates: int) -> dict[str, Any]:
         "model": model.statement(),
         "priors": model.prior_lines(),
         **design.options(),
-        "log density": f"{density:.9g}",
+        "log density": density_probe(model),
         "shape": list(design.shape),
         **{f"code of {name}": _code(method.load()) for name, method in worker.own_methods(design).items()},
         **{f"version of {name}": version for name, version in worker.versions().items()},

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -99,10 +100,13 @@ class Truth:
     def sample(self, rng: np.random.Generator, rows: Array | slice = slice(None)) -> Array:
         return self.training.at(rows).sample(rng)[0]
 
+    @cached_property
+    def digest(self) -> str:
+        """Of its values, rounded so that another processor gives the same."""
+        return hashlib.sha256(self.training.eta.astype(np.float32).tobytes()).hexdigest()[:16]
+
     def options(self) -> dict[str, str]:
-        """Its words, and a digest of its values, rounded so that another processor gives the same."""
-        digest = hashlib.sha256(self.training.eta.astype(np.float32).tobytes()).hexdigest()[:16]
-        return {"truth": self.text, "digest of the truth": digest}
+        return {"truth": self.text, "digest of the truth": self.digest}
 
 
 def _kind(family: Family) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 
 from bayes_uq import files
 from bayes_uq.studies.reading import FLAG, TABLE, TEXT, WHOLE, Keys, Test, of, read_study
-from bayes_uq.studies.study import READING_KEYS, Study
+from bayes_uq.studies.study import Study
+from bayes_uq.studies.tables import READING_KEYS, take_reading
 
 
 def _list_of(test: Test) -> Test:
@@ -26,10 +27,11 @@ def _single(value: Any) -> bool:
 
 _CELLS = _either(_single, _list_of(_single))
 KEYS: Keys = {
-    **dict.fromkeys(("title", "description", "formula", "family", "sigma", "alpha", "offset", *READING_KEYS), TEXT),
+    **dict.fromkeys(("title", "description", "formula", "family", "sigma", "alpha", "offset", "groups"), TEXT),
+    **READING_KEYS,
     **dict.fromkeys(("data", "test"), (of(str), "a file's name in quotes")),
-    **dict.fromkeys(("seed", "draws", "members", "folds", "skip"), WHOLE),
-    **dict.fromkeys(("trials", "se", "sheet"), (of(str, int, float), "text in quotes or a number")),
+    **dict.fromkeys(("seed", "draws", "members", "folds"), WHOLE),
+    **dict.fromkeys(("trials", "se"), (of(str, int, float), "text in quotes or a number")),
     "priors": (_either(of(str), _table_of(of(str))), '"flat", or a table such as {x = "Normal(0, 1)"}'),
     "reference": (_either(_single, _table_of(_single)), "a level, or a table of levels by column"),
     "methods": (_list_of(of(str)), 'a list such as ["laplace", "bootstrap"]'),
@@ -51,4 +53,5 @@ def load_study(path: files.PathLike) -> Study:
             values[key] = path.parent / values[key]
     values |= {key: tuple(values[key]) for key in ("methods", "tolerance") if key in values}
     values.setdefault("title", path.stem)
-    return Study(**values)
+    reading = take_reading(values)
+    return Study(**values, reading=reading)

@@ -1,7 +1,7 @@
 """A study: all that `bayes-uq compare` needs to know, whether from a file or from options."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import bayes_uq
-from bayes_uq.errors import InputError, unknown
+from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.methods import registry
 from bayes_uq.methods.importance import CORRECTED
 from bayes_uq.modelling.base import BaseModel
+from bayes_uq.studies.tables import notes_on, with_notes
+from bayes_uq.tables.options import READING
 from bayes_uq.tables.reading import read_table
 from bayes_uq.wording import LEVEL
 
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
     from bayes_uq.analysis.comparison import Comparison
 
 MODEL_KEYS = ("sigma", "alpha", "priors", "offset", "trials", "se", "reference")
-READING_KEYS = ("encoding", "separator", "decimal", "skip", "sheet")
 
 
 @dataclass(frozen=True)
@@ -50,18 +51,18 @@ class Study:
     test: Path | None = None
     folds: int | None = None
     psis: bool = False
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    skip: int | None = None
-    sheet: str | int | None = None
+    groups: str | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)  # the keys that are options of `read_table`
     simulation: Mapping[str, Any] = field(default_factory=dict)
 
     def _given(self, keys: tuple[str, ...]) -> dict[str, Any]:
         return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
 
+    def read_with(self, reading: Mapping[str, Any]) -> "Study":
+        return replace(self, reading={**self.reading, **reading})
+
     def table(self) -> pd.DataFrame | None:
-        return None if self.data is None else read_table(self.data, **self._given(READING_KEYS))
+        return None if self.data is None else read_table(self.data, **self.reading)
 
     def rows_at(self) -> Any:
         """The inputs at which to predict, as `compare` and `split` take them."""
@@ -70,7 +71,7 @@ class Study:
     def _other_table(self, path: Path) -> pd.DataFrame:
         """Another text file is taken to be written as the data file is, apart from its title lines."""
         alike = self.data is not None and path.suffix.lower() == self.data.suffix.lower()
-        return read_table(path, **self._given(("encoding", "separator", "decimal") if alike else ()))
+        return read_table(path, **{key: value for key, value in self.reading.items() if alike and READING[key].shared})
 
     def model(self) -> BaseModel:
         options = self._given(MODEL_KEYS)
@@ -93,17 +94,30 @@ class Study:
             raise InputError(f"psis needs a method with a density: {', '.join(able)}.")
         return list(dict.fromkeys(names))
 
+    def settings(self, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+        """What the study's keys mean for each of these methods."""
+        return {name: {"groups": self.groups} for name in names if self.groups is not None and _takes_groups(name)}
+
     def compare(self, model: BaseModel) -> "Comparison":
         names = self.method_names(model)
         counts = {name: self.members if registry.method_named(name).members else self.draws for name in names}
+        if not (settings := self.settings(names)) and self.groups is not None:
+            able = listing(filter(_takes_groups, registry.METHODS))
+            raise InputError(f"groups = {self.groups!r} applies to none of {listing(names)}. Add one of {able}.")
+        at, test = self.rows_at(), None if self.test is None else self._other_table(self.test)
         return bayes_uq.compare(
-            model,
+            with_notes(model, notes_on({"The rows to predict": at, "The test set": test})),
             names,
-            self.rows_at(),
+            at,
             self.seed,
             draws={name: count for name, count in counts.items() if count is not None},
             level=self.level,
             tolerance=self.tolerance,
-            test=None if self.test is None else self._other_table(self.test),
+            test=test,
             folds=self.folds,
+            settings=settings,
         )
+
+
+def _takes_groups(method: str) -> bool:
+    return "groups" in signature(registry.method_named(method).load()).parameters

@@ -29,7 +29,7 @@ def cli(capsys, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    return arrhenius.demo(tmp_path_factory.mktemp("demo")).parent
+    return arrhenius.demo(tmp_path_factory.mktemp("demo")).paths[0].parent
 
 
 def test_the_example_recovers_the_truth_behind_its_data(demo):
