@@ -132,19 +132,21 @@ class Design(ABC):
         table = pd.DataFrame(rows, columns=["method", self.size_name or "size", "quantity", "input"])
         return table if self.size_name else table.drop(columns="size")
 
+    def stream(self, index: int, size: int, *purpose: str) -> np.random.Generator:
+        return stream(self.plan.seed, self.plan.identity, self.name, self.origin(), int(index), size, *purpose)
+
     def replicate(self, index: int) -> Replicate:
         """The study, the seed and `index` set the result, and no method's depends on which others run."""
         outcomes: list[tuple[str, str]] = []
         values = np.full(self.shape, np.nan)
         for size in self.sizes:
-            key = self.plan.identity, self.name, self.origin(), int(index), size
             try:
-                trial = self.trial(size, stream(self.plan.seed, *key, "data"))
+                trial = self.trial(size, self.stream(index, size, "data"))
             except Exception as error:
                 outcomes += [(NO_DATA, _reason(error))] * len(self.plan.methods)
                 continue
             for method in self.plan.methods:
-                rng = stream(self.plan.seed, *key, "fit", method)
+                rng = self.stream(index, size, "fit", method)
                 try:
                     fit = self._fit(trial, method, size, rng)
                     values[len(outcomes)] = self.measure(trial, fit, rng)

@@ -102,7 +102,7 @@ class Study:
         names = self.method_names(model)
         counts = {name: self.members if registry.method_named(name).members else self.draws for name in names}
         if not (settings := self.settings(names)) and self.groups is not None:
-            able = listing(filter(_takes_groups, registry.METHODS))
+            able = listing(name for name in registry.METHODS if _takes_groups(name))
             raise InputError(f"groups = {self.groups!r} applies to none of {listing(names)}. Add one of {able}.")
         at, test = self.rows_at(), None if self.test is None else self._other_table(self.test)
         return bayes_uq.compare(

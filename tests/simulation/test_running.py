@@ -102,7 +102,7 @@ def test_a_replicate_that_always_kills_its_worker_is_recorded(line):
 
     options = {"replicates": 6, "draws": 50}
     design = uq.simulate(line, methods="laplace", cores=1, **options).design
-    fatal = design.trial(0, np.random.default_rng([0, 4, 0, 1])).model.y[0]
+    fatal = design.trial(0, design.stream(4, 0, "data")).model.y[0]
     uq.register_method("deadly", deadly)
     result = uq.simulate(line, methods="deadly", cores=2, **options)
     assert result.failures[["status", "count", "first_replicate"]].to_numpy().tolist() == [["failed", 1, 4]]
