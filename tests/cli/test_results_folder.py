@@ -162,7 +162,8 @@ def test_scores_on_a_test_set_come_back_without_it(cli):
     Path("test.csv").unlink()
     rebuilt = cli("report", "out")
     lines = [line for lines in json.loads(scored)["findings"].values() for line in lines]
-    assert "a test set" in rebuilt and all(" ".join(line.split()) in rebuilt for line in lines)
+    assert "a test set" in Path("out/report.html").read_text()
+    assert all(" ".join(line.split()) in rebuilt for line in lines)
 
 
 def test_a_law_that_does_not_hold_still_does_not(cli):

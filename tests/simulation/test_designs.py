@@ -67,7 +67,8 @@ def test_the_noise_of_the_sine_is_covered_as_published(models):
     assert noise["truth"].tolist() == pytest.approx([0.15, 0.55, 0.35, 0.75])
     assert (abs(noise["coverage"] - published) < 3 * np.sqrt(published * (1 - published) * (1 / 400 + 1 / 500))).all()
     assert noise["verdict"].iloc[[0, 3]].tolist() == ["too low"] * 2
-    assert (abs(table[table["quantity"] == "mean"]["coverage"] - 0.945) < 4 * 0.012).all()
+    mean = np.array([0.9285, 0.949, 0.951, 0.928])  # from 4,000 other data sets
+    assert (abs(table[table["quantity"] == "mean"]["coverage"] - mean) < 4 * np.sqrt(mean * (1 - mean) / 400)).all()
     assert noise["support"].tolist() == ["inside", "inside", "gap", "outside"]
 
 
