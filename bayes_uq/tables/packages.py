@@ -40,11 +40,10 @@ def read_stata_or_spss(
         frame, about = read(dates_as_pandas_datetime=True, row_limit=limits.ROWS.most + 1)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         raise InputError(f"It is a file of {'Stata' if stata else 'SPSS'} that cannot be opened ({error}).") from None
-    notes = [f"The file was read as {about.file_encoding}."] * ((about.file_encoding or "UTF-8").upper() != "UTF-8")
     for name in frame.select_dtypes("str"):
         frame[name] = frame[name].mask(frame[name] == "")
     frame = _with_labels(frame, about.variable_value_labels)
-    frame.attrs["notes"] = notes
+    frame.attrs["notes"] = _encoding_notes(encoding or about.file_encoding)
     return frame
 
 
@@ -70,7 +69,7 @@ def _with_labels(frame: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]) -
 
 def read_r(file: Path, encoding: str | None, sheet: str | int | None) -> pd.DataFrame:
     """The data frame in an .rds file, or one of those in a workspace."""
-    content = _r_objects(_unpacked(file), encoding)
+    content, encoding = _r_objects(_unpacked(file), encoding)
     objects = content if isinstance(content, dict) else {file.stem: content}
     frames = {str(name): value for name, value in objects.items() if isinstance(value, pd.DataFrame)}
     if not frames:
@@ -80,7 +79,12 @@ def read_r(file: Path, encoding: str | None, sheet: str | int | None) -> pd.Data
     choices = {str(number): frame for number, frame in enumerate(frames.values(), 1)} | frames
     if (frame := choices.get("1" if sheet is None else str(sheet))) is None:
         raise unknown("data frame", sheet, frames)
+    frame.attrs["notes"] = [*_encoding_notes(encoding), *frame.attrs.get("notes", ())]
     return frame
+
+
+def _encoding_notes(encoding: str | None) -> list[str]:
+    return [] if re.fullmatch("(?i)utf[-_]?8", encoding or "utf8") else [f"The file was read as {encoding}, not UTF-8."]
 
 
 def _unpacked(file: Path) -> bytes:
@@ -107,7 +111,7 @@ class _Labelled(NamedTuple):
     labels: Mapping[Any, str]
 
 
-def _r_objects(content: bytes, encoding: str | None) -> Any:
+def _r_objects(content: bytes, encoding: str | None) -> tuple[Any, str]:
     from rdata import conversion, parser
 
     constructors = {
@@ -127,7 +131,7 @@ def _r_objects(content: bytes, encoding: str | None) -> Any:
             warnings.filterwarnings("error", "Exception while decoding")
             parsed = parser.parse_data(content)
             encoding = encoding or parsed.extra.encoding or "utf-8"
-            return conversion.convert(parsed, constructors, default_encoding=encoding)
+            return conversion.convert(parsed, constructors, default_encoding=encoding), encoding
     except Exception as error:  # the parser is plain Python, and damage can surface as any error
         raise InputError(
             f"It is a file of R that cannot be opened ({error}). If its text is not UTF-8, give --encoding. "

@@ -106,6 +106,8 @@ def test_a_workspace_with_several_frames(tmp_path):
     with pytest.raises(InputError, match="'first', 'second'. Choose with --sheet"):
         uq.read_table(path)
     assert uq.read_table(path, sheet="second").x[0] == uq.read_table(path, sheet=2).x[0] == 2
+    assert uq.read_table(path, sheet=1).attrs["notes"] == []
+    assert uq.read_table(path, sheet=1, encoding="cp1252").attrs["notes"] == ["The file was read as cp1252, not UTF-8."]
 
 
 @pytest.mark.parametrize(
