@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
-from bayes_uq.methods.checks import at_most
+from bayes_uq.methods.checks import ESS_LIMIT, Check, at_least, at_most
 from bayes_uq.methods.result import Fit
 from bayes_uq.numerics.pareto import khat_limit, smooth
 from bayes_uq.threads import map_blocks
@@ -30,22 +30,37 @@ def importance_weights(fit: Fit) -> tuple[Array, float]:
     return np.exp(logs), float(khat)
 
 
-def corrected(fit: Fit, rng: np.random.Generator) -> Fit:
-    """Resample the draws by their weights.
+def resample(weights: Array, rng: np.random.Generator) -> Array:
+    """As many positions as there are weights, which add up to 1, each picked in proportion to its weight.
 
     Systematic resampling keeps a draw's copies side by side, so their autocorrelation carries the lost
     precision into every Monte Carlo error.
     """
+    picks = np.searchsorted(weights.cumsum(), (np.arange(len(weights)) + rng.random()) / len(weights))
+    return np.minimum(picks, np.flatnonzero(weights)[-1])
+
+
+def weight_checks(weights: Array) -> tuple[Check, ...]:
+    """Of weights that came with another tool's draws. Counts of repeats have ties, and no tail to fit."""
+    worth = at_least("effective draws under the weights", 1 / np.sum(weights**2), ESS_LIMIT, ",.0f")
+    used = weights[weights > 0]
+    if len(np.unique(used)) < len(used) / 10:
+        return (worth,)
+    khat = smooth(np.log(used)[None])[1][0]
+    return worth, at_most("k-hat of the weights", max(khat, -1.0), khat_limit(max(len(used), 2)), ".2f")
+
+
+def corrected(fit: Fit, rng: np.random.Generator) -> Fit:
+    """Resample the draws by their weights."""
     if "log_q" not in fit.stats:
         raise NotApplicable(f"PSIS needs the density of the draws, and {fit.method} has none.")
     weights, khat = importance_weights(fit)
     if not np.isfinite(weights).all():
         raise NotApplicable(f"The posterior density is 0 or not finite at the draws of {fit.method}.")
-    picks = np.searchsorted(weights.cumsum(), (np.arange(len(fit)) + rng.random()) / len(fit))
     return replace(
         fit,
         method=fit.method + CORRECTED,
-        theta=fit.draws[np.minimum(picks, len(fit) - 1)][None],
+        theta=fit.draws[resample(weights, rng)][None],
         correlated=True,
         stats={},
         checks=(*fit.checks, at_most("PSIS k-hat", max(khat, -1.0), khat_limit(len(fit)), ".2f")),

@@ -1,6 +1,6 @@
 """The stand-in for a model of which only draws are known, because another tool made them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,17 +17,30 @@ type Cell = tuple[str, ...]  # an entry's label on each axis of its variable
 
 
 class DrawsOnly(BaseModel):
-    """theta is the parameters themselves. `cells` gives each variable's entries, in the order of theta."""
+    """theta is the parameters themselves. `cells` gives each variable's entries, in the order of theta.
+
+    `dims` names a variable's axes, where the source did. `undefined` holds the entries that theta leaves out for NaN
+    or infinite draws, and `maybe_weights` the parameters that could be the draws' weights.
+    """
 
     kind = "draws"
     has_density = predicts = proper_prior = False
     inputs = needs = ()
+    maybe_weights: tuple[str, ...] = ()
 
     def __init__(
-        self, cells: dict[str, list[Cell]], source: str, notes: Iterable[str] = (), stored: Any = None
+        self,
+        cells: dict[str, list[Cell]],
+        source: str,
+        notes: Iterable[str] = (),
+        stored: Any = None,
+        dims: Mapping[str, tuple[str, ...]] = {},
+        undefined: Iterable[str] = (),
     ) -> None:
         self.response, self.notes, self.stored = source, tuple(notes), stored
-        self.parameter_names = tuple(cell_name(name, cell) for name, own in cells.items() for cell in own)
+        self.cells, self.dims, self.undefined = cells, dims, dict.fromkeys(undefined)
+        names = (cell_name(name, cell) for name, own in cells.items() for cell in own)
+        self.parameter_names = tuple(name for name in names if name not in self.undefined)
         self.size, self.family, self.y, self.data = len(self.parameter_names), Opaque(), np.zeros(0), pd.DataFrame()
         self.mode = Mode(np.zeros(self.size), np.zeros((0, 0)), np.zeros((0, 0)), "its density is not known")
 
