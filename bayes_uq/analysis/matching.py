@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -48,9 +48,15 @@ def matched(draws: Any, reference: Any) -> tuple[Fit, Fit]:
     for fit, places, side in zip((ours, theirs), kept, ("the draws", "the reference"), strict=True):
         if alone := [fit.model.parameter_names[j] for j in sorted(set(range(fit.parameters.shape[1])) - set(places))]:
             notes.append(f"Not graded, having no match: {listing(alone)} in {side}.")
+    fixed = ~varies(theirs.parameters.to_numpy()[:, kept[1]])
+    constants = {theirs.model.parameter_names[b]: a for (a, b), same in zip(pairs, fixed, strict=True) if same}
+    if constants:
+        notes.append(f"Not graded, being constant in the reference: {listing(constants)}.")
+    if not fixed.all():
+        kept = [list(compress(side, ~fixed)) for side in kept]
     model = DrawsOnly({theirs.model.parameter_names[j]: [()] for j in kept[1]}, theirs.method, notes)
     first, second = (_restricted(fit, model, places) for fit, places in zip((ours, theirs), kept, strict=True))
-    return first, replace(second, checks=second.checks + _constants(first, second))
+    return first, replace(second, checks=second.checks + _stuck(ours, constants))
 
 
 def _listed(model: BaseModel) -> tuple[str, ...]:
@@ -69,12 +75,10 @@ def _defined(pairs: Pairs, fit: Fit, reference: Fit) -> Pairs:
     return pairs
 
 
-def _constants(fit: Fit, reference: Fit) -> tuple[Check, ...]:
-    """Note what is constant in the reference. Where the draws show that it is continuous, the reference was stuck."""
-    names, fixed = reference.model.parameter_names, np.flatnonzero(~varies(reference.theta))
-    if len(fixed):
-        reference.model.notes += (f"Not graded, being constant in the reference: {listing(names[j] for j in fixed)}.",)
-    stuck = [names[j] for j in fixed if len(np.unique(fit.draws[:, j])) > MOST_DISCRETE and varies(fit.draws[:, [j]])]
+def _stuck(fit: Fit, constants: dict[str, int]) -> tuple[Check, ...]:
+    """Where the draws show that one of the reference's constants is continuous, the reference was stuck."""
+    values = fit.parameters.to_numpy()
+    stuck = [name for name, j in constants.items() if len(np.unique(values[:, j])) > MOST_DISCRETE]
     text = f"it never moved in {listing(stuck)}, where the other draws do"
     return (Check("movement", "failed", len(stuck), text),) if stuck else ()
 
@@ -82,7 +86,6 @@ def _constants(fit: Fit, reference: Fit) -> tuple[Check, ...]:
 def _restricted(fit: Fit, model: DrawsOnly, places: list[int]) -> Fit:
     """A density goes with its draws only if the posterior's came with them too."""
     theta = fit.parameters.to_numpy()[:, places].reshape(*fit.theta.shape[:2], -1)
-    theta = np.where(varies(theta), theta, theta[0, 0])  # rounding is no spread
     stats = {key: values for key, values in fit.stats.items() if key != "log_q" or "lp" in fit.stats}
     return replace(fit, model=model, theta=theta, stats=stats)
 

@@ -57,7 +57,7 @@ def sampler_checks(names: Sequence[str], draws: Array, stats: dict[str, Array]) 
     nothing else moves. One that is stuck in some chain, or at a different value in each, fails.
     """
     judged = np.flatnonzero(varies(draws)) if varies(draws).any() else np.arange(draws.shape[2])
-    names, values = [names[j] for j in judged], _finite(np.moveaxis(draws, 2, 0)[judged])
+    names, values = [names[int(j)] for j in judged], _finite(np.moveaxis(draws, 2, 0)[judged])
     mixed = _mixing_with_ties(values)
     worst, bulk, tail = int(mixed.rhat.argmax()), int(mixed.ess_bulk.argmin()), int(mixed.ess_tail.argmin())
     checks = [

@@ -179,10 +179,12 @@ def _fit(source: _Source, parameters: Collection[str]) -> Fit:
         raise InputError(f"In {source.name!r}, every draw is the same.")
     stats, assumed = conventions.statistics(source.others, source.max_depth)
     source.notes += assumed
-    checks = _checks(source, [cell_name(*key) for key in keys], theta, stats, weights)
+    ran = theta
     if weights is not None:
-        picks = resample(weights, stream(0, "weighted draws", weights))
-        theta, stats, source.stored = theta.reshape(draws, -1)[picks].reshape(theta.shape), {}, None
+        theta = ran.reshape(draws, -1)[resample(weights, stream(0, "weighted draws", weights))].reshape(ran.shape)
+    checks = _checks(source, [cell_name(*key) for key in keys], ran, theta, stats, weights)
+    if weights is not None:
+        stats, source.stored = {}, None  # both belong to the draws before resampling
     model = DrawsOnly(cells, source.name, source.notes, source.stored, source.dims, undefined)
     model.maybe_weights = tuple(
         key for key in MAYBE_WEIGHTS if weights is None and _uneven(source.columns.get((key, ())))
@@ -233,14 +235,16 @@ def _take_undefined(source: _Source) -> tuple[str, ...]:
 
 
 def _checks(
-    source: _Source, names: list[str], theta: Array, stats: dict[str, Array], weights: Array | None
+    source: _Source, names: list[str], ran: Array, theta: Array, stats: dict[str, Array], weights: Array | None
 ) -> tuple[Check, ...]:
-    """Those that the source allows. The chains are judged as they ran, before any weights."""
+    """Those that the source allows. R-hat is of the chains as they `ran`, and the ESS of `theta`, after any weights."""
     traced = not stats.keys().isdisjoint(NEEDED_FOR)
     own = () if weights is None else weight_checks(weights)
     if len(theta) == 1 and not traced and all(check.passed for check in own):
         return own
     checks = sampler_checks(names, theta, stats) + own
+    if weights is not None:
+        checks = (sampler_checks(names, ran, {})[0], *checks[1:])
     if len(theta) == 1 and not source.chained and all(check.passed for check in checks[1:]):
         checks = checks[1:]  # R-hat needs chains, so draws that do not tell them apart are taken on trust
     if (traced or len(theta) > 1) and (absent := [what for key, what in NEEDED_FOR.items() if key not in stats]):

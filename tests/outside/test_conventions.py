@@ -63,6 +63,11 @@ def test_the_errors_of_weighted_draws_match_their_scatter():
     assert abs(np.log(means.std() / np.sqrt(np.mean(errors**2)))) < 4 / np.sqrt(2 * 100)
 
 
+def test_a_weighted_reference_claims_no_more_effective_draws_than_its_weights_leave():
+    figures = {check.name: check.value for check in uq.read_draws(WEIGHTED["plain"]).checks}
+    assert figures["bulk ESS"] < 1.1 * figures["effective draws under the weights"] < 0.75 * 4000
+
+
 def test_weights_on_a_few_draws_fail_the_reference():
     for reference in (table(log_weight=4 * normal(0)), table(log_weight=4 * normal(0)).drop(columns="chain")):
         result = uq.compare_draws(table(1), reference)
@@ -152,7 +157,8 @@ def test_one_run_of_brms_in_each_of_rs_forms(pattern, line):
     assert fit.theta.shape == (4, 400, 4) and fit.sampled and fit.passed
     written = pd.read_csv(FILES / "brms.csv")["sigma"]
     np.testing.assert_allclose(fit.parameters["sigma"], written, rtol=1e-3)
-    assert grade.parameters == "agrees"
+    rows = grade.parameter_evidence.query("measure == 'mean shift'")
+    assert (rows["value"].abs() < 4 * rows["error"]).all() and (rows["error"] < 0.07).all()
     assert "b_Intercept" in shifts(grade) and "Intercept" not in shifts(grade)
     assert "Intercept" in shifts(uq.grade(files, FILES / "brms.csv"))
 
@@ -232,6 +238,7 @@ def test_generated_quantities_do_not_fail_the_reference(form, tmp_path):
     grade = uq.grade(generated(1), reference)
     assert grade.parameters == "agrees"
     assert "constant in the reference: 'n'" in repr(grade) and "'never', 'root', 'lowest' are NaN" in repr(grade)
+    assert list(shifts(grade).index) == ["mu", "positive", "count"]
     assert uq.grade(generated(1).assign(positive=normal(2) > 1), reference).parameters == "shifted"
 
 
