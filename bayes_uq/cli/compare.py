@@ -9,6 +9,7 @@ import typer
 from bayes_uq.cli import options
 from bayes_uq.cli.options import REFERENCE_FAILED, given, numbers, pairs
 from bayes_uq.errors import InputError
+from bayes_uq.tables.options import reading_notes
 
 PYTHON_MODEL = re.compile(r"(.+\.py):\w+")
 FORMULA_ONLY = ("family", "sigma", "alpha", "priors", "offset", "trials", "se", "reference", "network")
@@ -111,7 +112,7 @@ def _model(source: str, study: Any) -> Any:
         if getattr(study, key) is not None:
             raise InputError(f"A Python model states its own likelihood and priors, so it takes no {key}.")
     table = study.table()
-    return with_notes(load_model(source, table), getattr(table, "attrs", {}).get("notes", ()))
+    return with_notes(load_model(source, table), reading_notes(table, () if table is None else table.columns))
 
 
 def _priors(stated: Any, priors: str | None, named: list[str] | None) -> Any:

@@ -44,9 +44,9 @@ def command(
         files.check_writable(output, CSV_MARKER)
     if isinstance(rows, Path):
         rows = uq.read_table(rows, **reading)
-    notes = notes_on({"The rows to predict": rows})
     folders.settle(saved.parent)
     fit, context = load_with_context(saved, model)
+    notes = notes_on({"The rows to predict": rows}, fit.model)
     level = context.get("level", LEVEL) if level is None else level
     inputs = Inputs.of(fit.model, rows)
     table = uq.split(fit, inputs, level)

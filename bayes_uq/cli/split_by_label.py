@@ -9,6 +9,7 @@ import bayes_uq
 from bayes_uq.cli import options, terminal
 from bayes_uq.cli.results import Outputs, as_json
 from bayes_uq.errors import InputError, listing, unknown
+from bayes_uq.tables.options import reading_notes
 from bayes_uq.wording import number
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def _table(path: Path, label: str | None, values: list[str], reading: dict[str, 
     from bayes_uq.tables.reading import read_table
 
     table = read_table(path, **reading)
-    said = list(table.attrs.get("notes", ()))
+    said = reading_notes(table, [label, *(values or table)])
     if label is None:
         raise InputError(f"Say which column holds the labels, with --label. The columns are {listing(table)}.")
     for name in (name for name in (label, *values) if name not in table):

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -19,6 +19,7 @@ from bayes_uq.propagation.copula import correlated
 from bayes_uq.propagation.sample import Batch, batches
 from bayes_uq.propagation.sources import FEWEST_DRAWS, Multivariate, Source, Stated, Stored, Univariate, stated
 from bayes_uq.streams import digest, stream
+from bayes_uq.tables.options import reading_notes
 
 INPUTS = limits.Limit("inputs to a formula", 1_000)
 
@@ -77,7 +78,11 @@ def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
     identities = [source.identity for source in stored]
     for source in stored[1:]:
         source.order = stream(seed, identities, "order", source.names).permutation(source.stored)
-    notes += [f"{name}: {note}" for name, value in inputs.items() for note in _reading_notes(value)]
+    notes += [
+        f"{name}: {note}"
+        for name, value in inputs.items()
+        for note in reading_notes(value, [getattr(value, "name", name)])
+    ]
     notes += [
         f"{listing(source.names)} rests on only {source.stored} draws, too few to show its tails."
         for source in stored
@@ -87,10 +92,6 @@ def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
     if not sources:
         raise InputError("No input is uncertain, so there is nothing to propagate. Give one a distribution.")
     return Uncertain(tuple(sources), constants, tuple(notes), trusted)
-
-
-def _reading_notes(value: Any) -> Sequence[str]:
-    return value.attrs.get("notes", ()) if isinstance(value, pd.Series | pd.DataFrame) else ()
 
 
 def _check_names(inputs: Mapping[Any, Any]) -> None:

@@ -15,6 +15,7 @@ from bayes_uq.propagation.headings import check_headings
 from bayes_uq.propagation.units import GAS_CONSTANTS, ZEROS, Units, mean_and_sd
 from bayes_uq.tables.expressions import quoted
 from bayes_uq.tables.frames import as_frame, new_rows
+from bayes_uq.tables.options import reading_notes
 
 NAMES = ("ln_A", "Ea")
 ERRORS = "ln_k_sd"  # the model's column of known errors
@@ -52,7 +53,7 @@ def rate_model(
     elif not scatter:
         raise InputError("Without fitted scatter, the noise must be known: give rate_sd or log_rate_sd.")
     _check_temperatures(table.dropna()[temperature], units, scatter)
-    table.attrs["notes"] = frame.attrs.get("notes", ())
+    table.attrs["notes"] = reading_notes(frame, [temperature, rate, errors])
     return Model(
         f"log({quoted(rate)}) ~ {_term(units, temperature)}",
         table,

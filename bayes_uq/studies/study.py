@@ -106,7 +106,7 @@ class Study:
             raise InputError(f"groups = {self.groups!r} applies to none of {listing(names)}. Add one of {able}.")
         at, test = self.rows_at(), None if self.test is None else self._other_table(self.test)
         return bayes_uq.compare(
-            with_notes(model, notes_on({"The rows to predict": at, "The test set": test})),
+            with_notes(model, notes_on({"The rows to predict": at, "The test set": test}, model)),
             names,
             at,
             self.seed,

@@ -6,7 +6,7 @@ from typing import Any
 
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.studies.reading import Keys, of
-from bayes_uq.tables.options import READING
+from bayes_uq.tables.options import READING, reading_notes
 
 _WORDS = {str: "text in quotes", int: "a whole number", list: "a list", bool: "true or false"}
 READING_KEYS: Keys = {
@@ -19,11 +19,10 @@ def take_reading(values: dict[str, Any]) -> dict[str, Any]:
     return {key: values.pop(key) for key in READING if key in values}
 
 
-def notes_on(tables: Mapping[str, Any]) -> list[str]:
-    """What `read_table` passed over or assumed in each table, under the table's name."""
-    return [
-        f"{name}: {note}" for name, table in tables.items() for note in getattr(table, "attrs", {}).get("notes", ())
-    ]
+def notes_on(tables: Mapping[str, Any], model: BaseModel) -> list[str]:
+    """What `read_table` said of each table that the model is applied to, under the table's name."""
+    used = (model.response, *model.needs)
+    return [f"{name}: {note}" for name, table in tables.items() for note in reading_notes(table, used)]
 
 
 def with_notes(model: BaseModel, notes: Iterable[str]) -> BaseModel:

@@ -1,5 +1,9 @@
-"""The options of `read_table`, as commands and study files offer them. No numerical library is imported here."""
+"""The options of `read_table`, as commands and study files offer them, and its notes.
 
+No numerical library is imported here.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -25,3 +29,10 @@ READING = {
     "keep_lines": Option(str, (str, int, list), "14,20|all", "Lines that are data, though they look like summaries."),
     "row_names": Option(bool, (bool,), "", "Whether each row starts with a name that has no heading."),
 }
+
+
+def reading_notes(table: object, used: Iterable[object]) -> list[str]:
+    """What `read_table` passed over or assumed in a table's file and in these columns."""
+    said = getattr(table, "attrs", {})
+    by_column = said.get("column_notes", {})
+    return [*said.get("notes", ()), *(by_column[name] for name in used if name in by_column)]
