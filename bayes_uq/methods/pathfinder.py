@@ -17,6 +17,8 @@ def pathfinder(model: BaseModel, draws: int, rng: np.random.Generator, paths: in
             from pymc_extras.inference import fit_pathfinder
     except ImportError:
         raise NotApplicable("Pathfinder needs pymc-extras: install bayes_uq with its extra 'pathfinder'.") from None
+    from bayes_uq.modelling.compiling import cause
+
     stated, chatter = model.to_pymc(), logging.getLogger("pymc_extras")
     level = chatter.level
     chatter.setLevel(logging.ERROR)
@@ -24,8 +26,8 @@ def pathfinder(model: BaseModel, draws: int, rng: np.random.Generator, paths: in
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             seed, quiet = int(rng.integers(2**31)), {"progressbar": False, "parallel": False}
             result = fit_pathfinder(stated, paths, draws, draws, random_seed=seed, **quiet)
-    except (ValueError, RuntimeError, ArithmeticError) as error:
-        raise NotApplicable(f"Pathfinder failed on this model: {str(error).splitlines()[0]}") from None
+    except Exception as error:  # it runs the model's own code, which can raise anything
+        raise NotApplicable(f"Pathfinder failed on this model ({cause(error)}).") from error
     finally:
         chatter.setLevel(level)
     values = {str(name): array.to_numpy().reshape(-1, *array.shape[2:]) for name, array in result["posterior"].items()}

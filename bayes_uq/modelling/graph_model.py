@@ -1,19 +1,18 @@
 """The density of a model that PyMC states, and the search for its modes."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.modelling.base import BaseModel, CompiledDensity, Effort, Replicates
+from bayes_uq.modelling.compiling import Raised
+from bayes_uq.modelling.graphs import Graphs
 from bayes_uq.modelling.mode import Mode, find_modes
 from bayes_uq.numerics.native import address
 from bayes_uq.numerics.newton import Objective
-
-if TYPE_CHECKING:
-    from bayes_uq.modelling.graphs import Graphs
 
 STARTS = 24
 # The joint mode of a hierarchical model can lie far from its mass, so later attempts trust the Laplace fit less.
@@ -27,7 +26,7 @@ EFFORTS = (
 class GraphModel(BaseModel):
     """theta is PyMC's own unconstrained vector."""
 
-    graphs: "Graphs"
+    graphs: Graphs
     _starts: Array | None = None  # a copy climbs from the modes that the first search found
 
     def _data(self) -> tuple[Array, Array]:
@@ -46,8 +45,8 @@ class GraphModel(BaseModel):
             try:
                 values[m], gradients[m] = self.graphs.gradient(point, *own)
                 if wanted[m]:
-                    hessians[m] = [self.graphs.curvature(point, *own, axis)[0] for axis in np.eye(self.size)]
-            except (ArithmeticError, np.linalg.LinAlgError):
+                    hessians[m] = self.graphs.hessian(point, *own)
+            except Raised:
                 values[m], gradients[m] = -np.inf, np.nan
         return values, gradients, hessians
 
@@ -65,16 +64,23 @@ class GraphModel(BaseModel):
     def require_rows(self) -> None:
         if self.graphs.no_rows:
             raise NotApplicable(f"{self.graphs.no_rows}, so its rows cannot be weighted or resampled.")
+        if self.graphs.rows == 1 < self.graphs.observed[0].size:
+            raise NotApplicable("The observed values lie in one row, so there are no rows to resample. Transpose them.")
+        if hidden := [term.name for term in self.graphs.roles.data]:
+            raise NotApplicable(
+                f"The data in the Potential {listing(hidden)} cannot be weighted or resampled. State them as an "
+                "observed variable, as pm.Censored and pm.CustomDist allow. If it is a prior, put 'prior' in its name."
+            )
 
     def score_products(self, theta: Array) -> Array:
         weights, y = self._data()
-        scores = np.array([self.graphs.curvature(theta, weights, y, axis)[1] for axis in np.eye(self.size)])
+        scores = self.graphs.scores(theta, weights, y)
         return (scores * weights) @ scores.T
 
     def compiled(self) -> CompiledDensity:
         weights, y = self._data()
         data = np.array([address(weights), len(weights), address(y), len(y)], np.int64)
-        return CompiledDensity(self.graphs.entry_point.address, address(data), (self.graphs, weights, y, data))
+        return CompiledDensity(self.graphs.entry_point[0], address(data), (self.graphs, weights, y, data))
 
     def log_prior(self, theta: Array) -> Array:
         return self.graphs.log_prior(theta)[0]
@@ -101,7 +107,11 @@ class GraphModel(BaseModel):
     def _dispersed_starts(self) -> Array:
         """PyMC's initial point, points near it and far from it, and draws from the prior if there can be any."""
         rng = np.random.default_rng(0)
-        if not np.isfinite(self.log_density(self.start()[None])[0]):
+        try:
+            value, _ = self.graphs.gradient(self.start(), *self._data())
+        except Raised as error:
+            raise InputError(f"{error}. That was at its initial point; model.debug() shows where.") from error
+        if not np.isfinite(value):
             raise InputError("The model's log density is not finite at its initial point. model.debug() shows where.")
         reach = np.resize([0.5, 2, 20, 2, 6], STARTS)[:, None]
         starts = [self.start()[None], self.start() + reach * rng.uniform(-1, 1, (STARTS, self.size))]

@@ -1,34 +1,41 @@
-"""A PyMC model as compiled functions of one unconstrained vector, the rows' weights and the response.
+"""A PyMC model as compiled functions of one unconstrained vector, the rows' weights and the response."""
 
-The functions are PyTensor's Numba code, called directly: unlike PyTensor's own wrappers, that is safe in threads.
-"""
-
-import threading
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
-import numba
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import reseed_rngs, rewrite_pregrad
 from pytensor.compile import SharedVariable
-from pytensor.graph import ancestors, graph_inputs, graph_replace, vectorize_graph
+from pytensor.compile.ops import ViewOp
+from pytensor.graph import ancestors, graph_inputs, graph_replace, node_rewriter, rewrite_graph, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out
+from pytensor.graph.utils import MethodNotDefined
+from pytensor.tensor.random.type import RandomType
+from pytensor.xtensor.type import XTensorType, as_xtensor
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable, listing
-from bayes_uq.numerics.native import doubles, integers
+from bayes_uq.modelling.compiling import LOCK, Compiled, Raised, c_density, cause
+from bayes_uq.modelling.differences import hessian_and_steps, slope
+from bayes_uq.modelling.roles import Roles, fixed_value
 
-_LOCK = threading.RLock()  # PyTensor compiles one graph at a time
+NO_DERIVATIVE = (NotImplementedError, MethodNotDefined, TypeError)  # PyTensor's ways to say so
 
 
 class Graphs:
-    """`rows` is 0 where the observed values do not come in rows that can be weighted; `no_rows` then says why."""
+    """`rows` is 0 where the observed values do not come in rows that can be weighted; `no_rows` then says why.
 
-    def __init__(self, model: pm.Model) -> None:
+    `by_hand` is for a user's model, whose Potentials may hold data and whose hierarchy may be non-centred.
+    """
+
+    def __init__(self, model: pm.Model, by_hand: bool = False) -> None:
         if discrete := [rv.name for rv in model.free_RVs if not rv.dtype.startswith("float")]:
             raise InputError(
                 f"The model has the discrete unknowns {listing(discrete)}, and every method here needs a gradient. "
@@ -36,20 +43,24 @@ class Graphs:
             )
         if not model.free_RVs:
             raise InputError("The PyMC model has no unknowns to fit.")
-        self.model = model
+        self.model, self.by_hand = model, by_hand
         self._named: dict[tuple[str, ...], Callable[[Array], list[Array]]] = {}
-        point = model.initial_point(random_seed=0)
+        try:
+            with LOCK, warnings.catch_warnings(action="ignore"):
+                point = model.initial_point(random_seed=0)
+        except Exception as error:
+            raise InputError(f"PyMC cannot find the model's initial point ({cause(error)}).") from error
         self.shapes = [point[value.name].shape for value in model.value_vars]
         self.start = np.concatenate([point[value.name].ravel() for value in model.value_vars]).astype(float)
         self.theta = pt.vector("theta", shape=self.start.shape)
         self.observed = [np.asarray(model.rvs_to_values[rv].eval(mode="FAST_COMPILE")) for rv in model.observed_RVs]
         self.no_rows = self._why_no_rows()
         self.rows = 0 if self.no_rows else len(self.observed[0])
-        single = self.rows and len(self.observed) == 1 and self.observed[0].ndim == 1
-        self.y = self.observed[0].astype(float) if single else np.zeros(0)
+        single = self.rows and len(self.observed) == 1 and self.observed[0].size == self.rows
+        self.y = self.observed[0].ravel().astype(float) if single else np.zeros(0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Graphs, (self.model,)
+        return Graphs, (self.model, self.by_hand)
 
     def _why_no_rows(self) -> str:
         model = self.model
@@ -69,15 +80,24 @@ class Graphs:
         for value, shape, start, end in zip(self.model.value_vars, self.shapes, [0, *ends], ends, strict=False):
             swaps[value] = self.theta[start:end].reshape(shape).astype(value.dtype)
         for shared in graph_inputs(outputs):
-            if isinstance(shared, SharedVariable) and isinstance(shared.type, pt.TensorType):
-                swaps.setdefault(shared, pt.constant(shared.get_value(), dtype=shared.dtype))
-        return graph_replace([pt.as_tensor(out, allow_xtensor_conversion=True) for out in outputs], swaps, strict=False)
+            if isinstance(shared, SharedVariable) and (value := fixed_value(shared)) is not None:
+                swaps.setdefault(shared, pt.constant(value, dtype=shared.dtype))
+        swaps = {old: _like(old, new) for old, new in swaps.items()}
+        return _without_dims(graph_replace([plain(out) for out in outputs], swaps, strict=False))
+
+    def shape(self, variable: Any) -> tuple[int, ...]:
+        """That of a graph of the random variables."""
+        (graph,) = self.of_theta(self.model.replace_rvs_by_values([variable]))
+        with LOCK, warnings.catch_warnings(action="ignore"):
+            return graph.eval({self.theta: self.start}, mode="FAST_COMPILE", on_unused_input="ignore").shape
 
     def for_draws(self, outputs: Sequence[Any], given: dict[Any, Any] | None = None) -> Callable[..., list[Array]]:
         """Compile graphs of the random variables into a function of (draw, size) theta and of `given`'s values."""
+        graphs, data = self.of_theta(self.model.replace_rvs_by_values(outputs), given), list((given or {}).values())
+        if self.gradient.runs_python:
+            return _draw_by_draw(Compiled([self.theta, *data], graphs))
         draws = pt.matrix("draws", shape=(None, len(self.start)))
-        graphs = self.of_theta(self.model.replace_rvs_by_values(outputs), given)
-        function = _compile([draws, *(given or {}).values()], vectorize_graph(graphs, {self.theta: draws}))
+        function = Compiled([draws, *data], vectorize_graph(graphs, {self.theta: draws}))
 
         def evaluate(theta: Array, *data: Array) -> list[Array]:
             results = function(np.array(theta, float, order="C"), *data)
@@ -91,96 +111,130 @@ class Graphs:
 
     def named(self, names: tuple[str, ...]) -> Callable[[Array], list[Array]]:
         """The same for variables of the model, compiled once."""
-        with _LOCK:
+        with LOCK:
             if names not in self._named:
-                self._named[names] = self.for_draws([self.model[name] for name in names])
+                # Where a Deterministic's code raises, the free variables before it keep their values.
+                free = len(list(takewhile(lambda name: self.model[name] in self.model.free_RVs, names)))
+                groups = (names[:free], names[free:]) if self.gradient.runs_python else (names,)
+                parts = [self.for_draws([self.model[name] for name in group]) for group in groups if group]
+                self._named[names] = lambda theta: [array for part in parts for array in part(theta)]
         return self._named[names]
 
     @cached_property
-    def _symbolic(self) -> tuple[Any, Any, Any, Any]:
-        """The weights, the response, the log posterior, and its gradient."""
-        model, weights, y = self.model, pt.vector("weights"), pt.vector("y")
+    def _terms(self) -> tuple[Any, Any, Any]:
+        """The response, each row's log likelihood, and the rest of the log posterior."""
+        model, y = self.model, pt.vector("y")
         kept = dict(model.rvs_to_values)
         try:
             if self.y.size:
-                model.rvs_to_values[model.observed_RVs[0]] = y.astype(model.observed_RVs[0].dtype)
+                rv, column = model.observed_RVs[0], pt.shape_padright(y, self.observed[0].ndim - 1)
+                model.rvs_to_values[rv] = _like(rv, column.astype(rv.dtype))
             observed = model.logp(model.observed_RVs, sum=False) if self.rows else []
             rest = model.logp([*model.free_RVs, *model.potentials, *([] if self.rows else model.observed_RVs)])
         finally:
             model.rvs_to_values.update(kept)
         rest, *observed = self.of_theta([rest, *observed])
-        by_row = [term.sum(axis=tuple(range(1, term.ndim))) for term in observed]
-        logp = rewrite_pregrad(rest + sum(pt.dot(weights, term) for term in by_row)).astype("float64")
-        return weights, y, logp, pt.grad(logp, self.theta, disconnected_inputs="ignore")
+        if any(isinstance(source.type, RandomType) for source in graph_inputs([rest, *observed])):
+            raise InputError(
+                "The model's log density is itself random, as with pm.Simulator or a .dist() used as a value, and "
+                "every method here needs a fixed one. Give each random quantity a name in the model."
+            )
+        return y, sum((term.sum(axis=tuple(range(1, term.ndim))) for term in observed), pt.zeros(self.rows)), rest
 
     @cached_property
-    def gradient(self) -> Callable[[Array, Array, Array], tuple[Array, Array]]:
+    def _symbolic(self) -> tuple[Any, Any, Any, Any]:
+        """The weights, the response, the log posterior, and its gradient."""
+        weights, (y, by_row, rest) = pt.vector("weights"), self._terms
+        logp = rewrite_pregrad(rest + pt.dot(weights, by_row) if self.rows else rest).astype("float64")
+        try:
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about pm.ode's own code
+                return weights, y, logp, pt.grad(logp, self.theta, disconnected_inputs="ignore")
+        except NO_DERIVATIVE as error:
+            raise InputError(
+                f"PyTensor has no gradient of this model ({cause(error)}), and every method here needs one. "
+                "Write that step with PyTensor's own operations, or give its Op a gradient."
+            ) from None
+
+    @cached_property
+    def gradient(self) -> Compiled:
         """(theta, weights, y) -> the log posterior and its gradient."""
-        with _LOCK:
+        with LOCK:
             weights, y, logp, gradient = self._symbolic
-            return _compile([self.theta, weights, y], [logp, gradient])
+            return Compiled([self.theta, weights, y], [logp, gradient])
 
     @cached_property
-    def curvature(self) -> Callable[..., tuple[Array, Array]]:
-        """(theta, weights, y, v) -> the Hessian times v, and each row's gradient times v."""
-        with _LOCK:
+    def _products(self) -> Compiled | None:
+        """(theta, weights, y, v) -> the Hessian times v, and each row's gradient times v; if PyTensor has them."""
+        if self.gradient.runs_python:  # such Ops are written for one derivative, and pm.ode's second is wrong
+            return None
+        with LOCK, suppress(*NO_DERIVATIVE):
             weights, y, _, gradient = self._symbolic
             v = pt.vector("v")
-            try:
-                products = pt.grad(pt.dot(gradient, v), [self.theta, weights], disconnected_inputs="ignore")
-            except (NotImplementedError, TypeError) as error:
-                raise NotApplicable(f"PyTensor has no second derivative of this model ({error})") from None
-            return _compile([self.theta, weights, y, v], products)
+            products = pt.grad(pt.dot(gradient, v), [self.theta, weights], disconnected_inputs="ignore")
+            return Compiled([self.theta, weights, y, v], products)
+        return None
+
+    @cached_property
+    def _by_row(self) -> Compiled:
+        y, by_row, _ = self._terms
+        return Compiled([self.theta, y], [by_row])
+
+    def hessian(self, theta: Array, weights: Array, y: Array) -> Array:
+        if self._products is None:
+            return hessian_and_steps(lambda at: self.gradient(at, weights, y)[1], theta)[0]
+        return np.array([self._products(theta, weights, y, axis)[0] for axis in np.eye(len(theta))])
+
+    def scores(self, theta: Array, weights: Array, y: Array) -> Array:
+        """(size, row) gradients of the log likelihood."""
+        if self._products is None:
+            _, steps = hessian_and_steps(lambda at: self.gradient(at, weights, y)[1], theta)
+            return np.array([slope(lambda at: self._by_row(at, y)[0], theta, *step) for step in enumerate(steps)])
+        return np.array([self._products(theta, weights, y, axis)[1] for axis in np.eye(len(theta))])
+
+    @cached_property
+    def roles(self) -> Roles:
+        model = self.model
+        return Roles.of(model, self.shape) if self.by_hand else Roles([*model.free_RVs, *model.potentials], [])
+
+    @property
+    def prior_potentials(self) -> list[Any]:
+        return [term for term in self.model.potentials if term not in self.roles.data]
 
     @cached_property
     def log_prior(self) -> Callable[[Array], list[Array]]:
-        """The whole prior; and that of the variables that depend on no other, on their own scales."""
-        model, free = self.model, self.model.free_RVs
-        top = [rv for rv in free if set(ancestors(rv.owner.inputs)).isdisjoint(free)]
-        return self.for_draws([model.logp([*free, *model.potentials]), model.logp(top, jacobian=False)])
+        """The whole prior; and the part that was assumed, on the variables' own scales."""
+        with LOCK:
+            model, assumed = self.model, self.roles.assumed
+            top = model.logp(assumed, jacobian=False) if assumed else pt.zeros(())
+            return self.for_draws([model.logp([*model.free_RVs, *self.prior_potentials]), top])
 
     @cached_property
-    def entry_point(self) -> Any:
-        """`gradient` as a C function, whose data are the addresses and lengths of the weights and of y."""
-        function = self.gradient
-
-        def density(size: int, theta: int, gradient: int, result: int, data_at: int) -> int:
-            data = integers(data_at)
-            weights, y = numba.carray(doubles(data[0]), data[1]), numba.carray(doubles(data[2]), data[3])
-            try:
-                value, slope = function(numba.carray(doubles(theta), size), weights, y)
-            except Exception:  # such as a matrix that cannot be factorised there
-                return 1
-            doubles(result)[0] = total = value.item()
-            for i in range(size):
-                doubles(gradient)[i] = slope[i]
-                total += slope[i]
-            return 0 if np.isfinite(total) else 4
-
-        with _LOCK:
-            return numba.cfunc(numba.int64(*[numba.int64] * 5))(density)
+    def entry_point(self) -> tuple[int, object]:
+        return c_density(self.gradient)
 
     def _unconstrained(self) -> Any:
         """theta as a graph of the random variables."""
         transforms = self.model.rvs_to_transforms
         parts = [t.forward(rv, *rv.owner.inputs) if (t := transforms[rv]) else rv for rv in self.model.free_RVs]
-        return pt.concatenate([part.ravel() for part in parts])
+        return pt.concatenate([plain(part).ravel() for part in parts])
 
     def theta_of(self, values: dict[str, Array]) -> Array:
         """(draw, size) theta from each free variable's (draw, ...) values on its own scale."""
         free = self.model.free_RVs
         inputs = [pt.tensor(shape=(None,) * (rv.ndim + 1), dtype=rv.dtype) for rv in free]
-        theta = vectorize_graph(self._unconstrained(), dict(zip(free, inputs, strict=True)))
-        return _compile(inputs, self.of_theta([theta]))(*(np.array(values[rv.name], order="C") for rv in free))[0]
+        single = {rv: pt.tensor(shape=rv.type.shape, dtype=rv.dtype) for rv in free}
+        (theta,) = self.of_theta([self._unconstrained()], single)
+        theta = vectorize_graph(theta, dict(zip(single.values(), inputs, strict=True)))
+        return Compiled(inputs, [theta])(*(np.array(values[rv.name], order="C") for rv in free))[0]
 
     @cached_property
     def _prior_draw(self) -> Any:
         return compile_graph([], self._unconstrained(), random_seed=0, mode="NUMBA")
 
     def sample_prior(self, draws: int, rng: np.random.Generator) -> Array:
-        if self.model.potentials:
-            raise NotApplicable("A model with a pm.Potential has no prior that can be drawn from.")
-        with _LOCK, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        if self.prior_potentials:
+            raise NotApplicable("A prior with a pm.Potential cannot be drawn from.")
+        with LOCK, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             try:
                 function = self._prior_draw
                 generators = [s for s in function.get_shared() if not isinstance(s.type, pt.TensorType)]
@@ -188,11 +242,48 @@ class Graphs:
                 theta = np.array([function() for _ in range(draws)])
             except NotImplementedError:
                 raise NotApplicable("A flat prior cannot be drawn from.") from None
+            except Exception as error:
+                raise NotApplicable(f"Drawing from the prior raised {cause(error)}") from None
         if np.isnan(theta).any():
             raise NotApplicable("The prior's draws break the model's own constraints, such as an ordering.")
         return theta
 
 
-def _compile(inputs: list[Any], outputs: Sequence[Any]) -> Any:
-    with _LOCK, warnings.catch_warnings(action="ignore"):
-        return compile_graph(inputs, list(outputs), mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+def plain(variable: Any) -> Any:
+    """A tensor, also from a variable of pymc.dims."""
+    return pt.as_tensor(variable, allow_xtensor_conversion=True)
+
+
+def _like(variable: Any, tensor: Any) -> Any:
+    """The tensor with the variable's named dimensions, if it has any."""
+    return as_xtensor(tensor, dims=variable.dims) if isinstance(variable.type, XTensorType) else tensor
+
+
+@node_rewriter([ViewOp])
+def _unnamed(graph: Any, node: Any) -> list[Any] | None:
+    """pm.Deterministic's mark would keep named dimensions alive on either side of it."""
+    return node.inputs if isinstance(node.inputs[0].type, XTensorType) else None
+
+
+def _without_dims(graphs: list[Any]) -> list[Any]:
+    """Operations on named dimensions have no gradient until they are rewritten as plain ones."""
+    if not any(isinstance(variable.type, XTensorType) for variable in ancestors(graphs)):
+        return graphs
+    unmarked = rewrite_graph(graphs, include=(), custom_rewrite=in2out(_unnamed))
+    return list(rewrite_graph(unmarked, include=("lower_xtensor",)))
+
+
+def _draw_by_draw(function: Compiled) -> Callable[..., list[Array]]:
+    """A draw at which the model's code raises gives NaN, as one outside a function's domain does."""
+
+    def evaluate(theta: Array, *data: Array) -> list[Array]:
+        results = {}
+        for m, point in enumerate(np.array(theta, float, order="C")):
+            with suppress(Raised):
+                results[m] = [np.array(part) for part in function(point, *data)]
+        if not results:
+            raise Raised(f"At every draw, the model's code raised {function.raised}")
+        missing = [np.full(part.shape, np.nan) for part in next(iter(results.values()))]
+        return [np.array(parts) for parts in zip(*(results.get(m, missing) for m in range(len(theta))), strict=True)]
+
+    return evaluate

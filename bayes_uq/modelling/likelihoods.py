@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
+from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph import ancestors
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.families import FAMILIES, Family
 from bayes_uq.families.opaque import SCIPY, Opaque
-from bayes_uq.modelling.graphs import Graphs
+from bayes_uq.modelling.graphs import Graphs, plain
+from bayes_uq.modelling.roles import core_op
 
 ROW = "row"  # the only input of a model that cannot be followed to new rows
 
@@ -38,7 +40,20 @@ _FAMILIES: dict[str, tuple[str, Callable[..., list[Any]]]] = {
 
 
 def distribution_name(rv: Any) -> str:
-    return type(rv.owner.op).__name__.removesuffix("RV")
+    return type(core_op(drawn(rv))).__name__.removesuffix("RV")
+
+
+def drawn(rv: Any) -> Any:
+    """The variable without the wrapper that `total_size` gives it."""
+    return rv.owner.inputs[0] if isinstance(rv.owner.op, MinibatchRandomVariable) else rv
+
+
+def _parameters(rv: Any) -> list[Any]:
+    node = drawn(rv).owner
+    return [
+        plain(part.transpose(*(dim for dim in rv.dims if dim in part.dims), ...)) if hasattr(part, "dims") else part
+        for part in node.op.dist_params(node)
+    ]
 
 
 @dataclass
@@ -66,7 +81,7 @@ class Likelihood:
             whole.family = family = type(family)(tuple(map(str, range(classes))))
         eta, known = whole.predictors(probes, whole.row_frame())
         whole._verify(probes, eta, known)
-        read = {variable.name for variable in ancestors(rv.owner.op.dist_params(rv.owner), graphs.model.free_RVs)}
+        read = {variable.name for variable in ancestors(_parameters(rv), graphs.model.free_RVs)}
         followed = cls(graphs, family, {name: own for name, own in columns.items() if name in read})
         return followed if followed._same_alone(probes, frame, eta, known) else whole
 
@@ -80,10 +95,10 @@ class Likelihood:
     def _function(self) -> Callable[..., list[Array]]:
         model = self.graphs.model
         rv = model.observed_RVs[0]
-        parameters, name = rv.owner.op.dist_params(rv.owner), distribution_name(rv)
+        parameters, name = _parameters(rv), distribution_name(rv)
         eta = _FAMILIES[name][1](*parameters) if name in _FAMILIES else parameters
         known = parameters[0] if name == "Binomial" else pt.ones(1)
-        given = {model[name]: model[name].type() for name in self.sources}
+        given = {model[name]: plain(model[name]).type() for name in self.sources}
         return self.graphs.for_draws([pt.atleast_1d(part).astype("float64") for part in (known, *eta)], given)
 
     def predictors(self, theta: Array, frame: pd.DataFrame) -> tuple[Array, Array]:
@@ -95,6 +110,9 @@ class Likelihood:
             for name, own in self.sources.items()
         ]
         known, *parts = self._function(theta, *data)
+        if self.graphs.observed[0].ndim > 1:  # a column, whose further axes have length 1
+            classes = parts[0].shape[-1:] if parts[0].ndim > self.graphs.observed[0].ndim + 1 else ()
+            known, parts = known.reshape(len(theta), -1), [part.reshape(len(theta), -1, *classes) for part in parts]
         if parts[0].ndim == 3:  # a class on the last axis
             parts = list(np.moveaxis(parts[0], 2, 0))
         if not self.row_by_row:

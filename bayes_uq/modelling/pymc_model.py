@@ -1,29 +1,36 @@
 """Any PyMC model with continuous parameters."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
+from pymc.printing import str_for_dist
 from pytensor.graph import ancestors
 
 from bayes_uq import limits
 from bayes_uq.arrays import Array, blocks
-from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.families.opaque import Opaque
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.modelling.base import Record, Variable
 from bayes_uq.modelling.graph_model import GraphModel
 from bayes_uq.modelling.graphs import Graphs
-from bayes_uq.modelling.likelihoods import ROW, Likelihood, distribution_name
+from bayes_uq.modelling.likelihoods import ROW, Likelihood, distribution_name, drawn
 from bayes_uq.modelling.names import element_names
+from bayes_uq.modelling.roles import core_op, fixed_value
+from bayes_uq.modelling.stated import check_shapes, copied, on_all_rows
+from bayes_uq.streams import digest
 from bayes_uq.tables.frames import as_frame, new_rows
 
 MOST_DERIVED = 1000  # entries of a pm.Deterministic that is reported as a parameter
+PROBES = 60
+INDEXING = re.compile("Subtensor|^Index$")
 FEW_ROWS = 50  # beyond these, a pm.Deterministic with an entry for each row is a prediction, not a parameter
 
 
@@ -32,18 +39,46 @@ class PymcModel(GraphModel):
 
     kind = "pymc"
     source_data: bytes | None = None  # the table that a file's function was given, as Parquet
+    _saved_without_y = False  # a fit saved by 0.1.0 holds zeros in place of a response of shape (n, 1)
 
     def __init__(self, model: pm.Model) -> None:
-        self.graphs = graphs = Graphs(_copy(model))
+        whole, self.notes = on_all_rows(copied(model))
+        self._structure = _structure(whole)
+        self.graphs = graphs = Graphs(whole, by_hand=True)
+        check_shapes(graphs)
         self.size, stated = len(graphs.start), graphs.model
         limits.PARAMETERS.check(self.size)
         self.response = " and ".join(rv.name for rv in stated.observed_RVs) or "no observed variable"
         self.y = graphs.y if graphs.y.size else np.zeros(graphs.rows)
         self.proper_prior = not any(distribution_name(rv).endswith("Flat") for rv in stated.free_RVs)
-        self.notes = (self.modes_note(),)
-        probes = self.mode.theta + np.random.default_rng(0).uniform(-1, 1, (3, self.size)) @ self.mode.scale.T
+        self.notes += (self.modes_note(), *self._code_notes())
+        probes = self._probes()
         self._name_parameters(probes)
         self._follow_rows(probes)
+
+    def _code_notes(self) -> Iterator[str]:
+        graphs = self.graphs
+        if graphs.gradient.runs_python and graphs.gradient.raised:
+            yield (
+                f"At some of those points the model's code raised {graphs.gradient.raised.rstrip('.')}. The density "
+                "counts as 0 wherever it raises, and a chain that runs into such a point diverges."
+            )
+        for role, terms, other in (
+            ("likelihood", graphs.roles.data, "prior"),
+            ("prior", graphs.prior_potentials, "likelihood"),
+        ):
+            if unnamed := [term.name for term in terms if role not in term.name.lower()]:
+                yield (
+                    f"The {role} is taken to include the Potential {listing(unnamed)}. That leaves the posterior as "
+                    f"it is, but matters to the checks of the prior; {other!r} in a Potential's name overrules it."
+                )
+
+    def _probes(self) -> Array:
+        """Three points about the mode, inside any constraint."""
+        steps = np.random.default_rng(0).uniform(-1, 1, (PROBES, self.size)) @ self.mode.scale.T
+        points = self.mode.theta + steps * 0.5 ** (np.arange(PROBES) // 6)[:, None]
+        inside = list(islice((point for point in points if np.isfinite(self.log_density(point[None])[0])), 3))
+        return np.array(inside) if len(inside) == 3 else points[:3]
 
     def _name_parameters(self, probes: Array) -> None:
         stated = self.graphs.model
@@ -111,6 +146,10 @@ class PymcModel(GraphModel):
                 )
         return frame, complete
 
+    def level_codes(self) -> list[Array]:
+        codes = super().level_codes()
+        return codes if self.factors != (ROW,) else codes[1:]  # a row's position is no level
+
     def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
         self.require_predictions()
         for rows in blocks(len(frame), 2 * len(theta)):
@@ -124,44 +163,51 @@ class PymcModel(GraphModel):
         return frame[kept].reset_index(drop=True), y[self.response].to_numpy()[kept], int((~kept).sum())
 
     def with_response(self, y: Array) -> Self:
+        if self._saved_without_y:
+            return self._changed(_saved_without_y=False)
         self.require_predictions()
         return super().with_response(y)
 
     def to_pymc(self) -> pm.Model:
         if self.weights is not None or not np.array_equal(self._data()[1], self.graphs.y):
             raise NotApplicable("A PyMC model on reweighted or simulated rows is not stated in PyMC again.")
-        return _copy(self.graphs.model)
+        return copied(self.graphs.model)
 
     def from_pymc(self, values: dict[str, Array]) -> Array:
         return self.graphs.theta_of(values)
 
     def statement(self) -> list[str]:
-        return ["A PyMC model", *self._lines([*self.graphs.model.observed_RVs, *self.graphs.model.potentials])]
+        stated = self.graphs.model
+        potentials = [term.str_repr() if hasattr(term, "str_repr") else term.name for term in stated.potentials]
+        return ["A PyMC model", *map(_line, stated.observed_RVs), *potentials]
 
     def prior_lines(self) -> list[str]:
-        return self._lines(self.graphs.model.free_RVs)
+        return [_line(rv) for rv in self.graphs.model.free_RVs]
 
-    def _lines(self, variables: list[Any]) -> list[str]:
-        return [variable.str_repr() if hasattr(variable, "str_repr") else variable.name for variable in variables]
+    @property
+    def _is_column(self) -> bool:
+        return bool(self.graphs.y.size) and self.graphs.observed[0].ndim > 1
 
     @cached_property
     def fingerprint(self) -> str:
-        arrays = [
-            self.y,
-            self.data.to_numpy(),
-            *self.graphs.observed,
-            *([] if self.weights is None else [self.weights]),
-        ]
+        y, data = self.y, self.data
+        if self._is_column:  # it counts only among `observed`, as saved fits have it
+            y, data = y - self.graphs.y, data.drop(columns=ROW, errors="ignore")
+        arrays = [y, data.to_numpy(), *self.graphs.observed, *([] if self.weights is None else [self.weights])]
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
 
     def _signature(self) -> list[float]:
         """The log density at fixed points, which any change to the model or to its data would move."""
         points = self.start() + 0.3 * np.sin(np.outer(np.arange(3), 1 + np.arange(self.size)))
-        weights = np.ones(self.graphs.rows)
-        return [float(self.graphs.gradient(point, weights, self.graphs.y)[0]) for point in points]
+        data = np.ones(self.graphs.rows), self.graphs.y
+        return self._each(points, False, [data] * len(points))[0].tolist()
+
+    def _distinctions(self) -> list[object]:
+        """A statement leaves out most numbers, and only the density shows what an Op keeps inside."""
+        return [self._structure, [f"{value:.10g}" for value in self._signature()]]
 
     def record(self) -> Record:
-        return Record({"signature": self._signature()}, self.data, self.source_data)
+        return Record({"signature": self._signature(), "holds_y": True}, self.data, self.source_data)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -170,12 +216,24 @@ class PymcModel(GraphModel):
         model: Any = rebuild(record.named, record.blob)
         if not np.allclose(model._signature(), record.settings["signature"], rtol=1e-9, equal_nan=True):
             raise InputError("The model that was named is not the one that was fitted: its log density differs.")
-        return model
+        lost = model._is_column and model.y.any() and "holds_y" not in record.settings
+        return model._changed(_saved_without_y=True) if lost else model
 
 
-def _copy(model: pm.Model) -> pm.Model:
-    """PyMC's own `copy` reorders the variables and refuses initial values."""
-    return cloudpickle.loads(cloudpickle.dumps(model))
+def _structure(model: pm.Model) -> str:
+    """A digest of its operations and numbers, with nothing that depends on the process."""
+    graph = list(ancestors([*model.basic_RVs, *model.potentials]))
+    steps = [type(core_op(variable)).__name__ for variable in graph if variable.owner]
+    return digest(steps, *(value for value in map(fixed_value, graph) if value is not None))
+
+
+def _line(variable: Any) -> str:
+    """PyMC prints only what its ordinary interface made."""
+    if hasattr(variable, "str_repr") and drawn(variable) is variable:
+        return variable.str_repr()
+    if hasattr(drawn(variable).owner.op, "dist_params"):
+        return f"{variable.name} ~ {str_for_dist(drawn(variable)).rpartition(' ~ ')[2]}"
+    return f"{variable.name} ~ {distribution_name(variable)}"
 
 
 def _coords(model: pm.Model, name: str, shape: tuple[int, ...]) -> dict[str, Any]:
@@ -205,5 +263,5 @@ def _row_data(graphs: Graphs) -> tuple[pd.DataFrame, dict[str, list[str]]]:
 
 def _is_index(model: pm.Model, name: str) -> bool:
     """Whether integer data pick entries out of another variable, rather than count something."""
-    nodes = [v.owner for v in ancestors(model.observed_RVs) if v.owner and "Subtensor" in type(v.owner.op).__name__]
+    nodes = [v.owner for v in ancestors(model.observed_RVs) if v.owner and INDEXING.search(type(v.owner.op).__name__)]
     return any(source.name == name.split("[")[0] for node in nodes for source in ancestors(node.inputs[1:]))

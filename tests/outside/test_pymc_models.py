@@ -107,13 +107,12 @@ def test_non_centred_eight_schools_matches_quadrature(tmp_path):
         uq.split(fit, {"row": [8]})
 
 
-def test_centred_eight_schools_has_no_mode_and_nuts_is_honest():
+def test_centred_eight_schools_has_no_mode_and_nuts_fails_in_its_funnel():
     result = uq.compare(schools(centred=True), ["laplace", "bootstrap"])
     assert all("no usable mode" in result.skipped[name] for name in ("laplace", "bootstrap"))
-    if result.reference.passed:
-        assert_matches_quadrature(result.reference)
-    else:
-        assert "NUTS FAILED" in repr(result)
+    assert not result.reference.passed
+    assert any("divergences" in problem for problem in result.reference.problems)
+    assert "NUTS FAILED" in repr(result)
 
 
 def test_modes_at_minus_ten_and_ten_are_caught():
