@@ -17,7 +17,6 @@ from bayes_uq.wording import number
 
 MOST_ROWS = 500
 SENSITIVE = 0.05  # Kallioinen et al. (2023)
-PRIOR_MATTERS = 0.25  # a pull in sds, or a share of the precision; about where the measure above reaches 0.05
 POWER_STEP = 0.01
 IMPLAUSIBLE = 0.01  # the chance of data as extreme, under the prior
 
@@ -94,32 +93,8 @@ def prior_sensitivity(fit: Fit) -> pd.DataFrame:
 
 
 def prior_findings(fit: Fit) -> list[str]:
-    """A sentence each, if the prior rules the data out, pulls a parameter, or supplies much of its precision.
-
-    Raising the prior to a power moves a mean at the rate Cov(z, log prior), and a variance at Cov(z^2, log prior).
-    """
-    model, sentences = fit.model, []
+    """A sentence each, if the prior rules the data out, pulls a parameter, or supplies much of its precision."""
     with suppress(NotApplicable):
-        if (simulated := prior_predictive(model, seed=fit.seed)).flagged:
-            sentences.append(simulated.finding())
-    names, values = model.monitored(fit.draws)
-    z, prior = (values - values.mean(axis=0)) / values.std(axis=0), model.log_top_prior(fit.draws)[:, None]
-    prior = prior - prior.mean()
-    if found := _clear_rates(fit, z * prior, names):
-        name, pull, more = found
-        way = "up" if pull > 0 else "down"
-        sentences.append(f"The prior matters: it pulls {name} {way} by {abs(pull):.1f} sd or more{more}.")
-    if (found := _clear_rates(fit, (1 - z**2) * prior, names)) and found[1] > 0:
-        name, share, more = found
-        sentences.append(f"The prior matters: it gives about {min(share, 1):.0%} of the precision of {name}{more}.")
-    return sentences
-
-
-def _clear_rates(fit: Fit, terms: Array, names: tuple[str, ...]) -> tuple[str, float, str] | None:
-    """Of the columns whose means matter beyond their noise: the largest one's name and mean, and how many more."""
-    rates = terms.mean(axis=0)
-    clear = np.abs(rates) > np.maximum(PRIOR_MATTERS, 4 * fit.error(terms))
-    if not clear.any():
-        return None
-    j, others = int(np.argmax(np.abs(rates) * clear)), int(clear.sum()) - 1
-    return names[j], float(rates[j]), f", and does the like for {others:,} more" if others else ""
+        if (simulated := prior_predictive(fit.model, seed=fit.seed)).flagged:
+            return [simulated.finding(), *fit.influence.notes]
+    return list(fit.influence.notes)

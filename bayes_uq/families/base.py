@@ -16,6 +16,9 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.families import kernel
 
+# With no event at all, the default prior is centred on this many, so that the data and not it set the upper limit.
+UNSEEN_EVENTS = 10.0
+
 
 @dataclass(frozen=True)
 class Location:
@@ -24,6 +27,7 @@ class Location:
     working: Array  # y on the link scale less the offset, for a least-squares start
     centre: float
     unit: float
+    noise: float = 0.0  # the part of the scatter that is known
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Scale:
     sd: float
     prior: str | None = None  # replaces that default where the parameter is constant
     may_be_flat: bool = True  # false where the likelihood levels off, so a flat prior gives no posterior
+    slope: float = 1.0  # the scale of its formula's default priors; 2 for a precision, whose log is twice an sd's
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Family(ABC):
     needs_residual: ClassVar[bool] = False  # an exact fit would send the scale to its limit
     spreads_with_scale: ClassVar[bool] = False  # the location's posterior sd is proportional to the scale
     least_squares: ClassVar[bool] = False  # at a constant scale, the data enter only through sums of squares
+    robust: ClassVar[bool] = False  # it can set rows aside as outliers, and each choice of those can be a mode
     heavy_tailed: ClassVar[bool] = False  # posterior moments of y need not exist
 
     classes: tuple[str, ...] = ()  # y holds positions in these; the first is the reference
@@ -91,8 +97,8 @@ class Family(ABC):
     @abstractmethod
     def location(self, y: Array, known: Array, offset: Array) -> Location: ...
 
-    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
-        """The scale parameters, given the location's unit and the sd of the working residuals."""
+    def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
+        """The scale parameters, given the location and the sd of the working residuals."""
         return ()
 
     @abstractmethod
@@ -152,5 +158,5 @@ def log_location(y: Array, offset: Array, nudge: float) -> Location:
     """For a log link. The unit is a factor of e, or more where y spans more."""
     working = np.log(y + nudge) - offset
     shift = offset.max()
-    centre = np.log(y.sum() / np.exp(offset - shift).sum()) - shift
+    centre = np.log((y.sum() or UNSEEN_EVENTS) / np.exp(offset - shift).sum()) - shift
     return Location(working, float(centre), max(1.0, float(working.std())))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc, expit, gammaln
 
 from bayes_uq.arrays import Array
-from bayes_uq.families.base import Family, Location
+from bayes_uq.families.base import UNSEEN_EVENTS, Family, Location
 from bayes_uq.families.kernel import store
 from bayes_uq.numerics.elementary import logistic_parts
 from bayes_uq.numerics.native import doubles, entry_point
@@ -47,6 +47,8 @@ class Binomial(Family):
     def location(self, y: Array, known: Array, offset: Array) -> Location:
         """Even odds are the centre, unless one outcome is so rare that they would make the prior a strong one."""
         overall = np.log((y.sum() + 0.5) / ((known - y).sum() + 0.5))
+        if not (y.any() and (known - y).any()):
+            overall = np.sign(overall) * np.log(max(1, known.sum() / UNSEEN_EVENTS))
         centre = np.interp(abs(overall), RARE, (0, 1)) * overall - offset.mean()
         return Location(np.log((y + 0.5) / (known - y + 0.5)) - offset, 0.0 + float(centre), 1.0)
 

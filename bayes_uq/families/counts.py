@@ -97,8 +97,8 @@ class NegativeBinomial(Poisson):
     kernel = entry_point(_negative_binomial)
     scale_name = "alpha"
 
-    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
-        return (Scale("alpha", 1.0, 1.0, 2.5, may_be_flat=False),)
+    def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
+        return (Scale("alpha", 1.0, 1.0, 2.5, may_be_flat=False, slope=2.0),)
 
     def variance(self, eta: Array, known: Array) -> Array:
         return np.exp(eta[:1]) + np.exp(2 * eta[:1] - eta[1:])

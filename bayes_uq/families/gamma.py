@@ -63,8 +63,8 @@ class Gamma(Family):
     def location(self, y: Array, known: Array, offset: Array) -> Location:
         return log_location(y, offset, nudge=0.0)
 
-    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
-        return (Scale("alpha", -2 * np.log(residual), 0.0, 5.0),)
+    def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
+        return (Scale("alpha", -2 * np.log(residual), 0.0, 5.0, slope=2.0),)
 
     def mean(self, eta: Array, known: Array) -> Array:
         return np.exp(eta[:1])

@@ -74,8 +74,8 @@ class Normal(Family):
     def location(self, y: Array, known: Array, offset: Array) -> Location:
         return linear_location(y - offset)
 
-    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
-        return (sigma_scale(unit, residual),)
+    def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
+        return (sigma_scale(location.unit, residual),)
 
     def sd(self, eta: Array, known: Array) -> Array:
         return np.exp(eta[1])
@@ -110,12 +110,14 @@ class Measured(Normal):
     def location(self, y: Array, known: Array, offset: Array) -> Location:
         """By chance y can scatter far less than its errors, and a prior scaled to that alone would be strong."""
         plain = linear_location(y - offset)
-        return replace(plain, unit=float(np.hypot(plain.working.std(), np.sqrt(np.mean(np.square(known))))))
+        noise = float(np.sqrt(np.mean(np.square(known))))
+        return replace(plain, unit=float(np.hypot(plain.working.std(), noise)), noise=noise)
 
-    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
+    def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
         # The data cannot tell a tiny sigma from 0, so a prior wide in log sigma would pile up there.
-        prior = f"HalfNormal({2.5 * unit!r})"
-        return (Scale("sigma", np.log(unit), np.log(unit), 2.5, prior, may_be_flat=False),)
+        # One as wide as y itself would leave sigma, with few rows, far above any scatter that they show.
+        level, scale = np.log(location.unit), location.noise + 3 * max(0, residual - location.noise)
+        return (Scale("sigma", level, level, 2.5, f"HalfStudentT(3, {float(scale)!r})", may_be_flat=False),)
 
     def sd(self, eta: Array, known: Array) -> Array:
         return np.hypot(np.exp(eta[1]), known)
@@ -129,7 +131,7 @@ class MeasuredOnly(Measured):
 
     scale_name = None
 
-    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
+    def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
         return ()
 
     def sd(self, eta: Array, known: Array) -> Array:

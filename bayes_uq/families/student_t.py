@@ -53,13 +53,14 @@ class StudentT(Family):
     scale_name = "sigma"
     needs_residual = True
     spreads_with_scale = True
+    robust = True
     heavy_tailed = True
 
     def location(self, y: Array, known: Array, offset: Array) -> Location:
         return linear_location(y - offset)
 
-    def scales(self, unit: float, residual: float) -> tuple[Scale, ...]:
-        return sigma_scale(unit, residual), Scale("nu", 2.0, 2.0, 1.0, NU_PRIOR, may_be_flat=False)
+    def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
+        return sigma_scale(location.unit, residual), Scale("nu", 2.0, 2.0, 1.0, NU_PRIOR, may_be_flat=False)
 
     def mean(self, eta: Array, known: Array) -> Array:
         return eta[:1]

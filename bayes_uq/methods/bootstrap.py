@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError, NotApplicable, unknown
+from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.methods.checks import at_most
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel, Replicates
@@ -53,9 +53,7 @@ def _by_group(
     model: BaseModel, draws: int, rng: np.random.Generator, groups: Groups, weigh: Callable[..., Array]
 ) -> Fit:
     """`weigh(rng, members, groups)` gives each member's weights for the groups."""
-    if isinstance(groups, str) and groups not in model.data:
-        raise unknown("column in the model for the groups called", groups, model.data.columns)
-    labels = np.asarray(model.data[groups] if isinstance(groups, str) else groups)
+    labels = model.labels(groups)
     codes, levels = pd.factorize(labels.ravel())
     if labels.shape != (model.rows,) or codes.min() < 0 or len(levels) < 2:
         raise InputError(
@@ -123,6 +121,8 @@ def ensemble(
     if members - failed < 2:
         raise NotApplicable(f"{failed:,} of {members:,} members have no unique fit on their resampled data.")
     notes = []
+    if np.isclose(theta[found], theta[found][0], rtol=1e-6, atol=1e-9).all():
+        raise NotApplicable("Every resample gives the same fit, as it does without any event, so there is no spread.")
     if lost.any():
         notes.append(f"The data of {lost.sum():,} of {members:,} members ({lost.mean():.1%}) lost a class or a level.")
     if failed:
@@ -158,6 +158,6 @@ def _lost_level(model: BaseModel, replicates: Replicates, rare: list[Array]) -> 
         for rows in rare:
             lost |= ~replicates.weights[:, rows].any(axis=1)
     if replicates.responses is not None:
-        for position in range(len(model.family.classes)):
+        for position in np.unique(model.y) if model.family.takes_classes else ():
             lost |= ~(replicates.responses == position).any(axis=1)
     return lost

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.numerics.chains import Mixing, _halves, _rhat, bfmi, ess, mixing
+from bayes_uq.numerics.chains import bfmi, mixing
 
 type Status = Literal["passed", "failed", "not assessable"]
 
@@ -58,7 +58,7 @@ def sampler_checks(names: Sequence[str], draws: Array, stats: dict[str, Array]) 
     """
     judged = np.flatnonzero(varies(draws)) if varies(draws).any() else np.arange(draws.shape[2])
     names, values = [names[int(j)] for j in judged], _finite(np.moveaxis(draws, 2, 0)[judged])
-    mixed = _mixing_with_ties(values)
+    mixed = mixing(values)
     worst, bulk, tail = int(mixed.rhat.argmax()), int(mixed.ess_bulk.argmin()), int(mixed.ess_tail.argmin())
     checks = [
         at_most("R-hat", mixed.rhat[worst], RHAT_LIMIT, ".4f", f" for {names[worst]}"),
@@ -81,19 +81,3 @@ def _finite(values: Array) -> Array:
     for j in np.flatnonzero(~np.isfinite(values).all(axis=(1, 2))):
         values[j] = np.unique(values[j], return_inverse=True)[1]
     return values
-
-
-def _mixing_with_ties(values: Array) -> Mixing:
-    """`mixing`, with the figures that a discrete quantity leaves undefined taken from what does vary.
-
-    No draw of a 0/1 quantity exceeds its 95% quantile, and all may lie equally far from its median.
-    """
-    mixed = mixing(values)
-    for j in np.flatnonzero(np.isfinite(mixed.ess_bulk) & np.isnan(mixed.ess_tail + mixed.rhat)):
-        low, high = np.quantile(values[j], [0.05, 0.95])
-        if np.isnan(mixed.ess_tail[j]):
-            tails = np.fmin(*ess(np.array([values[j] <= low, values[j] >= high])))
-            mixed.ess_tail[j] = mixed.ess_bulk[j] if np.isnan(tails) else tails
-        if np.isnan(mixed.rhat[j]) and values.shape[1] > 1:
-            mixed.rhat[j] = _rhat(_halves(values[j, None] / np.ptp(values[j])))[0]
-    return mixed

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
+from bayes_uq.tables.cells import row_name_columns
 
 # Both in any case, as coda has CHAIN and ITER
 CHAINS = ("chain", ".chain", "chain__")
@@ -42,14 +43,11 @@ def bookkeeping(names: Collection[str]) -> list[str]:
         known.update(BESIDE_THOSE)
     elif "iteration" in names and "chain" in names:  # Turing's samplers without gradients
         known.add("lp")
+    known.update(row_name_columns(list(names)))
     return [
         name
         for name in names
-        if name in known
-        or name.casefold() in (*CHAINS, *COUNTERS)
-        or name.endswith("__")
-        or not name.strip()
-        or name.startswith("Unnamed: ")
+        if name in known or name.casefold() in (*CHAINS, *COUNTERS) or name.endswith("__") or not name.strip()
     ]
 
 

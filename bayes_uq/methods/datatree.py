@@ -3,39 +3,17 @@
 import numpy as np
 import xarray as xr
 
-from bayes_uq import limits
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import NotApplicable
-from bayes_uq.methods.groups import SAMPLE, Group, draw_groups, sample_coords
+from bayes_uq.methods.groups import SAMPLE, arviz_groups
 from bayes_uq.methods.result import Fit
-from bayes_uq.modelling.names import variable_names
 
-MOST_POINTWISE = 25_000_000  # draws times rows: 400 MB for the two groups
 POINTWISE = ("observed_data", "posterior_predictive", "log_likelihood")
 
 
 def to_datatree(fit: Fit, rows: Array | None) -> xr.DataTree:
-    """The posterior and the sampler's statistics, and the pointwise groups at `rows` of the training data."""
-    groups = draw_groups(fit) | ({} if rows is None else _pointwise_groups(fit, rows))
-    return xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in groups.items()})
-
-
-def _pointwise_groups(fit: Fit, rows: Array) -> dict[str, Group]:
-    model = fit.model
-    model.require_predictions()
-    limits.DRAW_CELLS.check(len(fit) * len(rows))
-    kind = np.int64 if model.family.discrete else float
-    log_likelihood, replicated = np.empty((len(fit), len(rows))), np.empty((len(fit), len(rows)), kind)
-    rng, y = fit.stream("replicated"), model.y[rows]
-    for block, predictive in fit.predict(model.data.iloc[rows]):
-        log_likelihood[:, block] = predictive.log_density(y[block])
-        replicated[:, block] = predictive.sample(rng)
-    response, shape = variable_names([*model.parameter_names, model.response])[-1], (*fit.theta.shape[:2], -1)
-    places: Group = {"row": (("row",), rows)}
-    groups = {"observed_data": places | {response: (("row",), y.astype(kind))}}
-    for name, array in {"log_likelihood": log_likelihood, "posterior_predictive": replicated}.items():
-        groups[name] = sample_coords(fit) | places | {response: ((*SAMPLE, "row"), array.reshape(shape))}
-    return groups
+    """The draws, and the pointwise groups at `rows` of the training data."""
+    return xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in arviz_groups(fit, rows).items()})
 
 
 def stored_datatree(tree: xr.DataTree, draws: int, most: int) -> xr.DataTree:

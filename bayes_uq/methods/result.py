@@ -12,6 +12,7 @@ import pandas as pd
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.methods.checks import Check
+from bayes_uq.methods.influence import Influence, influence, influence_at_mode
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.numerics import chains
 from bayes_uq.streams import digest, stream
@@ -105,6 +106,15 @@ class Fit:
             return np.full(values.shape[1], np.nan)
         return values.std(axis=0, ddof=1) / np.sqrt(self.effective(values))
 
+    @cached_property
+    def influence(self) -> Influence:
+        """Whether the prior matters. A sampler that failed its checks cannot tell."""
+        if not self.model.has_density or (self.sampled and not self.passed):
+            return Influence()
+        if self.sampled:
+            return influence(self.model, self.draws, self.error)
+        return influence_at_mode(self.model, self.stream("influence"))
+
     def thinned(self, most: int) -> "Fit":
         """About `most` of the draws, evenly spaced."""
         step = -(-len(self) // most)
@@ -113,12 +123,12 @@ class Fit:
     @cached_property
     def datatree(self) -> "DataTree":
         """The fit for ArviZ. It has the pointwise groups unless the data are too large; see `to_datatree`."""
-        from bayes_uq.methods.datatree import MOST_POINTWISE, to_datatree
+        from bayes_uq.methods.datatree import to_datatree
+        from bayes_uq.methods.groups import ordinary_rows
 
         if self.model.stored is not None:
             return self.model.stored
-        fits = self.model.predicts and len(self) * self.model.rows <= MOST_POINTWISE
-        return to_datatree(self, np.arange(self.model.rows) if fits else None)
+        return to_datatree(self, ordinary_rows(self))
 
     def to_datatree(self, rows: int) -> "DataTree":
         """The same, with the log likelihood and posterior predictive draws of a random `rows` of the rows."""
@@ -134,7 +144,7 @@ class Fit:
         return f"{self.method}: {len(self):,} draws{seed}{state if self.checks else ''}"
 
     def _lines(self) -> list[str]:
-        return [self.headline(), *self.notes, repr(self.model)]
+        return [self.headline(), *self.notes, *self.influence.notes, repr(self.model)]
 
     def __repr__(self) -> str:
         from bayes_uq.methods.summary import readable, summary

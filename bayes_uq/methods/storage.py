@@ -11,17 +11,19 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq import files, limits
+from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.methods.checks import Check
-from bayes_uq.methods.groups import SAMPLE, Group, as_netcdf, draw_groups
+from bayes_uq.methods.groups import SAMPLE, Group, arviz_groups, as_netcdf, ordinary_rows
 from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel, Record
 from bayes_uq.modelling.names import variable_names
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ATTRIBUTE = "bayes_uq_saved_fit"
 MARKER = ATTRIBUTE.encode()
 GROUP = "bayes_uq"
+PRIOR = "prior_"
 KINDS = {  # a file chooses among these, and never names code of its own
     "formula": "formula:Model",
     "network": "network.model:Network",
@@ -32,8 +34,11 @@ PLAIN_FIELDS = ("method", "seed", "seconds", "correlated", "counts", "settings",
 AGREEMENT = 1e-3  # in sds, between the saved parameters and those that the rebuilt model gives
 
 
-def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = None) -> Path:
-    """Write a fit with all that predicting and reporting take. `context` is any JSON to keep beside it."""
+def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = None, pointwise: bool = True) -> Path:
+    """Write a fit with all that predicting and reporting take. `context` is any JSON to keep beside it.
+
+    `pointwise=False` leaves out the groups with a value for each draw and row, which only ArviZ reads.
+    """
     if not isinstance(fit, Fit):
         raise InputError(f"save takes one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
     model, record = fit.model, fit.model.record()
@@ -47,6 +52,8 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
         "data": (("column", "row"), table),
         "y": (("row",), model.y),
     }
+    for key, array in record.prior.items():
+        arrays[PRIOR + key] = (("prior_row", "coordinate")[: array.ndim], array)
     if record.blob is not None:
         arrays["blob"] = (("byte",), np.frombuffer(record.blob, np.uint8))
     if model.weights is not None:
@@ -65,7 +72,19 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
         "context": context or {},
     }
     attributes = {ATTRIBUTE: json.dumps(description, default=lambda value: value.tolist())}
-    return files.write(path, as_netcdf(draw_groups(fit) | {GROUP: arrays}, attributes), MARKER)
+    groups = arviz_groups(fit, ordinary_rows(fit) if pointwise else None)
+    for name in groups.keys() & {"log_likelihood", "posterior_predictive"}:
+        groups[name] = {key: (dims, _compact(v) if len(dims) > 1 else v) for key, (dims, v) in groups[name].items()}
+    return files.write(path, as_netcdf(groups | {GROUP: arrays}, attributes), MARKER)
+
+
+def _compact(values: Array) -> Array:
+    """In half the bytes, where that keeps four digits of each row's spread."""
+    with np.errstate(all="ignore"):
+        small = values.astype(np.int32 if values.dtype.kind == "i" else np.float32)
+        some = np.s_[0, :50]
+        fine = np.abs(small[some] - values[some]) <= 1e-4 * values[some].std(axis=0) + 1e-30
+        return small if fine.all() and np.abs(values).max() < 2e9 else values
 
 
 class NoModel(InputError):
@@ -148,7 +167,8 @@ def _model(arrays: Any, saved: dict[str, Any], named: object) -> BaseModel:
         for line, (column, levels) in zip(arrays["data"].to_numpy(), saved["columns"].items(), strict=True)
     }
     blob = arrays["blob"].to_numpy().tobytes() if "blob" in arrays else None
-    model = kind.from_record(Record(saved["settings"], pd.DataFrame(columns, copy=False), blob, named))
+    prior = {key.removeprefix(PRIOR): arrays[key].to_numpy() for key in arrays.data_vars if key.startswith(PRIOR)}
+    model = kind.from_record(Record(saved["settings"], pd.DataFrame(columns, copy=False), blob, named, prior))
     if not np.array_equal(model.y, y := arrays["y"].to_numpy()):
         model = model.with_response(y)
     if "weights" in arrays:

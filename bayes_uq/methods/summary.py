@@ -1,5 +1,7 @@
 """A table of a fit's parameters."""
 
+import html
+
 import numpy as np
 import pandas as pd
 
@@ -9,10 +11,21 @@ from bayes_uq.numerics.chains import mixing
 from bayes_uq.wording import LEVEL, estimate, number, percent, tails
 
 
+class Summary(pd.DataFrame):
+    """A DataFrame that prints its notes below it. What is taken from it is a plain one."""
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), *self.attrs.get("notes", ())])
+
+    def _repr_html_(self) -> str:
+        return self.to_html(max_rows=60) + "".join(f"<p>{html.escape(n)}</p>" for n in self.attrs.get("notes", ()))
+
+
 def summary(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     """By parameter: mean, sd, median, an equal-tailed interval, Monte Carlo errors and, for chains, mixing.
 
-    `attrs["level"]` holds the level of `lower` and `upper`.
+    `attrs["level"]` holds the level of `lower` and `upper`. Where the prior matters, `attrs["notes"]` says so, and
+    the columns `prior_shift` and `prior_share` say how much.
     """
     values = fit.parameters.to_numpy()
     with np.errstate(all="ignore"):
@@ -27,8 +40,10 @@ def summary(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     if len(fit.theta) > 1:
         mixed = mixing(values.T.reshape(-1, *fit.theta.shape[:2]))
         columns |= {"ess_bulk": mixed.ess_bulk, "ess_tail": mixed.ess_tail, "r_hat": mixed.rhat}
-    table = pd.DataFrame(columns, index=pd.Index(fit.model.parameter_names, name="parameter"))
-    table.attrs["level"] = level
+    if fit.influence.notes:
+        columns |= {str(name): column.to_numpy() for name, column in fit.influence.table.items()}
+    table = Summary(columns, index=pd.Index(fit.model.parameter_names, name="parameter"))
+    table.attrs |= {"level": level, "notes": fit.influence.notes}
     return table
 
 

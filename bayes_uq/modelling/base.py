@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.modelling.mode import Mode, find_mode
@@ -82,6 +82,7 @@ class Record:
     data: pd.DataFrame = field(repr=False)
     blob: bytes | None = None  # anything else that the kind keeps
     named: object = None  # on loading: the code that the user named, for a kind that needs any
+    prior: dict[str, Array] = field(default_factory=dict, repr=False)  # the arrays of a prior that depends on the data
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,14 @@ class Variable:
 
     values: Array
     coords: dict[str, Any] = field(default_factory=dict)
+
+
+def checked_theta(theta: Array, size: int) -> Array:
+    """A copy that compiled code can read, which checks no bounds."""
+    theta = np.array(theta, float, order="C")
+    if theta.shape[1:] != (size,):
+        raise InputError(f"theta must have the shape (draws, {size}) for this model, not {theta.shape}.")
+    return theta
 
 
 class BaseModel(ABC):
@@ -230,6 +239,12 @@ class BaseModel(ABC):
     def score_products(self, theta: Array) -> Array:
         """The sum over rows of the outer products of the log likelihood's gradients, at one theta."""
         raise NotApplicable("This kind of model gives no gradient for each row.")
+
+    def labels(self, groups: Any) -> Array:
+        """Each row's group, from a column's name or from the labels themselves."""
+        if isinstance(groups, str) and groups not in self.data:
+            raise unknown("column in the model for the groups called", groups, self.data.columns)
+        return np.asarray(self.data[groups] if isinstance(groups, str) else groups)
 
     def level_codes(self) -> list[Array]:
         """For the classes and for each factor, every row's level as an integer."""

@@ -20,12 +20,15 @@ def to_pymc(model: "Model", with_theta: bool = False) -> pm.Model:
     """Every parameter is a variable under its own name.
 
     Those with a prior of their own are free. Those with the default prior are deterministic functions of
-    `orthogonal`, a vector of standard normals. `with_theta` also names the model's own coordinates.
+    `orthogonal`, a vector of independent standard variables. `with_theta` also names the model's own coordinates.
     """
     prior, direct = model.prior, np.array(model.prior.direct)
     *names, response, orthogonal = variable_names([*model.parameter_names, model.response, "orthogonal"])
     with pm.Model() as stated:
-        pieces = [pm.Normal(orthogonal, shape=int((~direct).sum()))] if not direct.all() else []
+        pieces = []
+        if not direct.all():
+            standard = prior.parts[direct.argmin()]
+            pieces.append(getattr(pm, standard.name)(orthogonal, **standard.arguments, shape=int((~direct).sum())))
         pieces += [prior.parts[j].to_pymc(names[j])[None] for j in np.flatnonzero(direct)]
         order = np.argsort(direct, kind="stable")
         theta = pt.dot(prior.inverse[:, order], pt.concatenate(pieces) - prior.shift[order])

@@ -1,6 +1,7 @@
 """A model stated as a formula."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,14 +11,16 @@ import pandas as pd
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.errors import InputError, listing
 from bayes_uq.families.predictive import Predictive
-from bayes_uq.modelling import kernel
-from bayes_uq.modelling.base import CompiledDensity, Replicates, Stretch
-from bayes_uq.modelling.mode import find_mode
+from bayes_uq.modelling import kernel, version_1
+from bayes_uq.modelling.base import CompiledDensity, Record, Replicates, Stretch
+from bayes_uq.modelling.basis import sparse_cells
+from bayes_uq.modelling.mode import Mode, find_mode, heaviest_modes, modes_note
 from bayes_uq.modelling.names import variable_names
 from bayes_uq.modelling.posterior import PackedPrior, Posterior, Table
 from bayes_uq.modelling.predictors import build_predictors, least_squares
-from bayes_uq.modelling.priors import Priors, joint_prior, needs_pymc
+from bayes_uq.modelling.priors import JointPrior, Priors, joint_prior, needs_pymc
 from bayes_uq.modelling.separation import separating_terms
+from bayes_uq.modelling.starts import other_starts
 from bayes_uq.modelling.tabular import TabularModel
 from bayes_uq.numerics.newton import Objective
 from bayes_uq.tables.frames import as_frame
@@ -80,8 +83,8 @@ class Model(TabularModel):
             self.family, location, self.terms, self.scale_terms, self.data, names
         )
         self.table = Table.of(matrices)
+        self.prior = self._prior(priors, matrices)
         del matrices
-        self.prior = joint_prior(self.predictors, priors)
         self.settings["priors"] = dict(priors) if isinstance(priors, Mapping) else priors
         if names is not None:
             self.settings["names"] = list(names)
@@ -93,12 +96,31 @@ class Model(TabularModel):
         self._check_moments()
         self._prepare()
 
+    def _prior(self, priors: Priors, matrices: list[Array]) -> JointPrior:
+        if (saved := vars(self).pop("_saved", None)) is None:
+            labels = self.family.classes
+            classes = pd.Series([np.count_nonzero(self.y == k) for k in range(len(labels))], labels, int)
+            return joint_prior(self.predictors, priors, self.data, matrices, classes)
+        if "prior" not in saved.settings:
+            return version_1.joint_prior(self.predictors, priors, self.family, bool(self.se))
+        return JointPrior.of(self.predictors, **saved.settings["prior"], **saved.prior)
+
+    def record(self) -> Record:
+        record, (stated, arrays) = super().record(), self.prior.record(self.parameter_names)
+        return replace(record, settings=record.settings | {"prior": stated}, prior=arrays)
+
     def _prepare(self) -> None:
         self._packed_prior = PackedPrior.of(self.prior)
         self._check_identified()
+        self.notes += modes_note(self.modes)
 
     def _check_identified(self) -> None:
         """Say where only the prior holds a coefficient, and refuse where not even that does."""
+        for basis in {id(p.basis): p.basis for p in self.predictors if p.basis.fillers is not None}.values():
+            cause = sparse_cells(basis.design, self.data)
+            if not self.mode.found and not self.proper_prior:
+                raise InputError(f"{cause}, so a flat prior gives no posterior. Use the default priors or fewer terms.")
+            self.notes += (f"{cause}, so the prior, not the data, sets the interaction there.",)
         occurs = self.family.boundary(self.y, self.known)
         separated = []
         if occurs is not None and not self._likelihood_peaks():
@@ -170,9 +192,28 @@ class Model(TabularModel):
             len(self.family.locations),
         )
         coefficients, residual = least_squares(self.table.matrix(0), location.working)
-        scales = self.family.scales(location.unit, residual or location.unit)
+        scales = self.family.scales(location, residual or location.unit)
         levels = [p.ones * scale.start for p, scale in zip(self.predictors[count:], scales, strict=True)]
         return np.concatenate([*[coefficients] * count, *levels])
+
+    @cached_property
+    def modes(self) -> tuple[Mode, ...]:
+        """With constant noise of a plain shape, the likelihood has one peak, and a weak prior adds no other."""
+        first, count = find_mode(self.derivatives, self.start()), len(self.family.locations)
+        scales_vary = any(not predictor.positive for predictor in self.predictors[count:])
+        strong = any(
+            own and part.proper
+            for own, part in zip(
+                self.prior.direct[: self.predictors[count - 1].span.stop], self.prior.parts, strict=False
+            )
+        )
+        if not (self.family.robust or scales_vary or strong or (self.se and self.family.scale_name)):
+            return (first,)
+        return heaviest_modes(self.derivatives, other_starts(self, first), first, self.family.robust)
+
+    @cached_property
+    def mode(self) -> Mode:
+        return self.modes[0]
 
     def stretch(self) -> Stretch:
         """The location follows sigma in the measure that the data, and not the prior, set it."""

@@ -31,8 +31,8 @@ from bayes_uq.numerics.products import combine, copy, fill, project, total, weig
 # The slots of a plan. After them come three for each predictor: first column, columns, first place in theta.
 (KERNEL, SIZE, ROWS, PREDICTORS, COLUMNS, TABLE, FIRST, SECOND, WEIGHTS, OFFSET, CONSTANT) = range(11)
 (PRIOR_COUNT, PRIOR_MATRIX, PRIOR_FORMS, LAYOUT) = range(11, 15)
-# The doubles that describe one prior. A prior with a COORDINATE of 0 or more needs no row of the matrix.
-(SHAPE, SHIFT, CENTRE, PER_SCALE, POWER, EXPONENTIATES, COORDINATE, FORM) = range(8)
+# The doubles that describe one prior. Its row of the matrix is 0 outside LOW to HIGH.
+(SHAPE, SHIFT, CENTRE, PER_SCALE, POWER, EXPONENTIATES, LOW, HIGH, FORM) = range(9)
 
 
 @entry_point
@@ -100,21 +100,19 @@ def _prior(plan: Pointer, theta: int, gradient: int, hessian: int) -> float:
     """Add the priors' derivatives, and return their log density less its constant."""
     size, value = plan[SIZE], 0.0
     for j in range(plan[PRIOR_COUNT]):
-        form, row = (
-            doubles(plan[PRIOR_FORMS] + j * FORM * DOUBLE),
-            doubles(plan[PRIOR_MATRIX] + j * size * DOUBLE),
-        )
-        only = np.int64(form[COORDINATE])
-        low, high = (only, only + 1) if only >= 0 else (0, size)
-        u = form[SHIFT]
-        for i in range(low, high):
-            u += row[i] * doubles(theta)[i]
+        form = doubles(plan[PRIOR_FORMS] + j * FORM * DOUBLE)
+        low, length = np.int64(form[LOW]), np.int64(form[HIGH] - form[LOW])
+        row, u = doubles(plan[PRIOR_MATRIX] + (j * size + low) * DOUBLE), form[SHIFT]
+        for i in range(length):
+            u += row[i] * doubles(theta)[low + i]
         logp, slope, bend = _density(form, u)
         value += logp
-        for i in range(low, high):
-            doubles(gradient)[i] += slope * row[i]
-            for other in range(low, i + 1 if hessian else low):
-                doubles(hessian)[i * size + other] += bend * row[i] * row[other]
+        for i in range(length):
+            doubles(gradient)[low + i] += slope * row[i]
+        for i in range(length if hessian else 0):
+            line, weight = doubles(hessian + ((low + i) * size + low) * DOUBLE), bend * row[i]
+            for other in range(i + 1):
+                line[other] += weight * row[other]
     return value
 
 

@@ -1,7 +1,7 @@
 """The posterior's mode, verified, with the Gaussian that its curvature implies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,14 +9,19 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.numerics.newton import MOST_STEPS, maximise
 
+# (theta, whether Hessians are wanted) -> values, gradients, Hessians
+type Derivatives = Callable[..., tuple[Array, Array, Array]]
+
 REAL_MASS = 0.01  # of the heaviest mode's, by Laplace's method
+SEARCH_STEPS = 80
+HELD_CURVATURE = 4.0  # at least; an sd of 0.5
 
 
 @dataclass(frozen=True)
 class Mode:
     """theta + scale @ z is the Laplace approximation for standard normal z.
 
-    Where no mode was found, `theta` is the start and `scale` the identity, and `problem` says why.
+    Where no mode was found, `problem` says why, and `theta` and `scale` are only a place from which to sample.
     """
 
     theta: Array
@@ -49,7 +54,7 @@ def find_mode(
     return Mode(start, np.eye(len(start)), np.eye(len(start)), problem)
 
 
-def find_modes(derivatives: Callable[..., tuple[Array, Array, Array]], starts: Array) -> tuple[Mode, ...]:
+def find_modes(derivatives: Derivatives, starts: Array) -> tuple[Mode, ...]:
     """The distinct modes that hold real mass, the heaviest first; or the first start, if none is verified.
 
     L-BFGS climbs from each start, as it is cheap and safe far out, and Newton then verifies where it ends.
@@ -77,8 +82,67 @@ def find_modes(derivatives: Callable[..., tuple[Array, Array, Array]], starts: A
                 break
     if not found:
         return (Mode(starts[0], np.eye(starts.shape[1]), np.eye(starts.shape[1]), problem),)
-    masses = np.array([-loss(mode.theta)[0] - np.log(np.diag(mode.factor)).sum() for mode in found])
+    return _weighed(derivatives, found)
+
+
+def heaviest_modes(derivatives: Derivatives, starts: Array, first: Mode, hold_last: bool) -> tuple[Mode, ...]:
+    """The same by Newton's method from all the starts at once, beside a `first` search, where Hessians are cheap.
+
+    With few rows, a Student-t's mass can lie on a ridge that rises towards sigma = 0, and has no peak. So `hold_last`
+    first climbs with nu held, and keeps that point where the peak beyond it stands for much less mass.
+    """
+    found, held = [first] if first.found else [], holding_last(derivatives)
+    for end in distinct_peaks(held if hold_last else derivatives, starts, found):
+        mode = find_mode(derivatives, end, SEARCH_STEPS)
+        ridge = find_mode(held, end, SEARCH_STEPS) if hold_last else mode
+        if ridge.found and (not mode.found or _mass(derivatives, ridge) > _mass(derivatives, mode) + 1):
+            mode = replace(ridge, problem="its mass lies on a ridge that has no peak")
+        if ridge.found and _is_new(mode.theta, found):
+            found.append(mode)
+    return _weighed(derivatives, found) if found else (first,)
+
+
+def holding_last(derivatives: Derivatives) -> Derivatives:
+    """The same function with its last coordinate cut loose from the others, and level in it."""
+
+    def held(theta: Array, second: Array | bool = False) -> tuple[Array, Array, Array]:
+        values, gradients, hessians = derivatives(theta, second)
+        gradients[:, -1] = 0
+        if hessians.size:
+            hessians[:, -1, :-1], hessians[:, -1, -1] = 0, np.minimum(hessians[:, -1, -1], -HELD_CURVATURE)
+        return values, gradients, hessians
+
+    return held
+
+
+def distinct_peaks(derivatives: Derivatives, starts: Array, known: list[Mode]) -> Array:
+    """Where the climbs end. One that comes close to a known mode is given up, as it would end there."""
+
+    def objective(theta: Array, _: Array, second: Array) -> tuple[Array, Array, Array]:
+        values, gradients, hessians = derivatives(theta, second)
+        for mode in known:
+            gradients[mode.distance(theta) < 1] = np.nan
+        return values, gradients, hessians
+
+    ends, converged = maximise(objective, starts, steps=SEARCH_STEPS)
+    ends = ends[converged]
+    return ends[np.unique(np.round(ends, 4), axis=0, return_index=True)[1]]
+
+
+def _mass(derivatives: Derivatives, mode: Mode) -> float:
+    """Its logarithm by Laplace's method, up to a constant."""
+    return derivatives(mode.theta[None])[0][0] - np.log(np.diag(mode.factor)).sum()
+
+
+def _weighed(derivatives: Derivatives, found: list[Mode]) -> tuple[Mode, ...]:
+    masses = np.array([_mass(derivatives, mode) for mode in found])
     return tuple(found[k] for k in np.argsort(-masses) if masses[k] > masses.max() + np.log(REAL_MASS))
+
+
+def modes_note(modes: tuple[Mode, ...]) -> tuple[str, ...]:
+    if len(modes) < 2:
+        return ()
+    return (f"The posterior has {len(modes)} modes that hold real mass. Laplace and the bootstraps describe only one.",)
 
 
 def _is_new(theta: Array, modes: list[Mode]) -> bool:

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
 from bayes_uq.families.kernel import BLOCK
 from bayes_uq.modelling import kernel
-from bayes_uq.modelling.base import CompiledDensity
+from bayes_uq.modelling.base import CompiledDensity, checked_theta
 from bayes_uq.modelling.basis import triangular_factor
 from bayes_uq.modelling.priors import JointPrior
 from bayes_uq.numerics.native import DOUBLE, address, aligned_zeros
@@ -59,7 +60,7 @@ class PackedPrior:
         forms = np.empty((len(kept), kernel.FORM))
         for line, j in zip(forms, kept, strict=True):
             part, used = prior.parts[j], np.flatnonzero(prior.matrix[j])
-            form, only = part.form, used[0] if len(used) == 1 else -1
+            form = part.form
             line[:] = (
                 form.shape,
                 prior.shift[j],
@@ -67,7 +68,8 @@ class PackedPrior:
                 1 / form.scale,
                 form.power,
                 part.exponentiates,
-                only,
+                used[0],
+                used[-1] + 1,
             )
         return cls(prior.matrix[kept], forms, sum(prior.parts[j].log_constant() for j in kept))
 
@@ -109,13 +111,16 @@ class Posterior:
         members: Array | None = None,
     ) -> tuple[Array, Array, Array]:
         """`own` gives (member, row) arrays for slots of the plan, and `members` each draw's row in them."""
-        draws, size = theta.shape
+        size = self.table.layout[-1, 1:].sum()
+        draws = len(theta := checked_theta(theta, size))
         plans = np.tile(self._plan, (draws, 1))
         for slot, array in (own or {}).items():
+            if array.shape[1] != self.table.rows or not 0 <= np.min(members) <= np.max(members) < len(array):
+                raise InputError(f"Each member needs a value for each of the {self.table.rows:,} rows.")
             plans[:, slot] = address(array) + np.asarray(members) * self.table.rows * DOUBLE
         wanted = np.full(draws, curvature, dtype=bool)
         values, out = np.empty(draws), np.empty((draws, 1 + size * wanted.any(), size))
-        kernel.evaluate_each(kernel.log_posterior(), plans, np.array(theta, float, order="C"), wanted, values, out)
+        kernel.evaluate_each(kernel.log_posterior(), plans, theta, wanted, values, out)
         return values, out[:, 0].copy(), np.ascontiguousarray(out[:, 1:])
 
     def only_prior(self) -> "Posterior":

@@ -14,8 +14,7 @@ from bayes_uq.families.base import Family, Location, Scale
 from bayes_uq.modelling.basis import Basis
 from bayes_uq.tables.design import Design
 
-LOCATION_SD = 2.5  # of each orthogonal coordinate, in the location's unit (Gelman et al. 2008)
-SCALE_SLOPE_SD = 1.0  # on the log scale
+LOCATION_SCALE = 2.5  # of the default priors, in the location's unit (Gelman et al. 2008)
 NO_RESIDUAL = 1e-13  # as a share of y's size; NIST's Wampler1 leaves 3e-16
 
 
@@ -27,15 +26,12 @@ class Predictor:
     basis: Basis
     span: slice
     ones: Array  # the theta[span] that comes closest to eta = 1
+    missed: float  # by how much, as a root mean square
     default_level: float
-    default_sd: Array
+    default_scales: Array  # of the standard columns' priors, in the basis's unit
     positive: bool = False  # a constant scale, shown as exp(eta)
     default_prior: str | None = None  # for a constant scale
     may_be_flat: bool = True
-
-    @property
-    def default_centre(self) -> Array:
-        return self.default_level * self.ones
 
 
 def build_predictors(
@@ -47,7 +43,7 @@ def build_predictors(
     if own is not None and (len(own) != len(design.names) or not all(isinstance(name, str) for name in own)):
         raise InputError(f"names must give one name for each of {listing(design.names)}.")
     raw = design.matrix(frame)
-    basis = Basis.of(design, raw, location.unit)
+    basis = Basis.of(design, frame, raw, location.unit)
     matrix = raw @ basis.to_user
     del raw
     _, residual = least_squares(matrix, location.working)
@@ -58,14 +54,16 @@ def build_predictors(
         )
     # Without an intercept, the coefficients may have to supply y's level too, so the prior widens to that.
     ones, missed = least_squares(matrix, np.ones(len(frame)))
-    sd = np.full(len(ones), LOCATION_SD * np.hypot(1, missed * location.centre / basis.unit))
+    scales = np.full(len(ones), LOCATION_SCALE * np.hypot(1, missed * location.centre / basis.unit))
+    scales *= np.sqrt(2 if len(family.locations) > 1 else 1)  # among several classes, two effects make each log odds
     predictors = []
     for k, label in enumerate(family.locations):
         names = tuple(f"{name}[{label}]" if label else name for name in own or design.names)
         span = slice(k * len(names), (k + 1) * len(names))
-        predictors.append(Predictor(names, basis, span, ones, location.centre, sd))
+        predictors.append(Predictor(names, basis, span, ones, missed, location.centre, scales))
     matrices = [matrix] * len(predictors)
-    for scale in family.scales(location.unit, residual):
+    residual *= np.sqrt(len(frame) / max(1, len(frame) - len(ones)))
+    for scale in family.scales(location, residual):
         own_terms = scale_terms if scale.name == family.scale_name else "1"
         predictor, matrix = _scale_predictor(scale, Design(own_terms, frame), frame, predictors[-1].span.stop)
         predictors.append(predictor)
@@ -78,19 +76,21 @@ def build_predictors(
 
 def _scale_predictor(scale: Scale, design: Design, frame: pd.DataFrame, first: int) -> tuple[Predictor, Array]:
     raw = design.matrix(frame)
-    basis = Basis.of(design, raw, 1.0)
+    basis = Basis.of(design, frame, raw, 1.0)
     matrix = raw @ basis.to_user
     level, missed = least_squares(matrix, np.ones(len(frame)))
-    sd = np.full(len(level), SCALE_SLOPE_SD if design.has_intercept else scale.sd + missed * abs(scale.centre))
-    sd[0] = max(sd[0], scale.sd)
+    of_level = scale.sd / 2 + missed * abs(scale.centre)  # a t of half the scale has about a normal's 95% range
+    scales = np.full(len(level), scale.slope if design.has_intercept else of_level)
+    scales[0] = of_level
     constant = design.names == ("Intercept",)
     predictor = Predictor(
         names=(scale.name,) if constant else tuple(f"{scale.name}_{name}" for name in design.names),
         basis=basis,
         span=slice(first, first + len(level)),
         ones=level,
+        missed=missed,
         default_level=scale.centre,
-        default_sd=sd,
+        default_scales=scales,
         positive=constant,
         default_prior=(scale.prior or f"LogNormal({float(scale.centre)!r}, {scale.sd})") if constant else None,
         may_be_flat=scale.may_be_flat,

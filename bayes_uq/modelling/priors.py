@@ -1,34 +1,67 @@
 """A formula model's joint prior: the user's where given, and weak defaults for the rest.
 
 There is one independent distribution for each parameter, and each applies to one linear function of theta.
-For a user's prior that function is the parameter itself. For a default it is an orthogonal coordinate.
+For a user's prior that function is the parameter itself. For a default it is a standard column's coefficient.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.modelling.distributions import Prior, known_arguments, read_call
 from bayes_uq.modelling.predictors import Predictor
+from bayes_uq.modelling.standard import Standard, commonest
 
 type Priors = str | Mapping[str, str] | None
 
-_STANDARD = Prior("Normal", {"mu": 0.0, "sigma": 1.0})
+FREEDOM = 3  # a tail this heavy lets the data have their way (Gelman et al. 2008)
+STANDARD = f"StudentT({FREEDOM}, 0, 1)"
+MOST_NAMED, MOST_LINES = 6, 12
 
 
 @dataclass(frozen=True)
 class JointPrior:
-    """u = matrix @ theta + shift has the independent distributions `parts`."""
+    """u = matrix @ theta + shift has the independent distributions that `texts` name."""
 
     matrix: Array
     shift: Array
+    texts: tuple[str, ...]
     parts: tuple[Prior, ...]
     direct: tuple[bool, ...]  # whether u[j] is parameter j itself (its logarithm, if positive)
     lines: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        predictors: Sequence[Predictor],
+        given: Mapping[str, str],
+        standard: str,
+        matrix: Array,
+        shift: Array,
+        lines: Sequence[str],
+    ) -> "JointPrior":
+        """`matrix` and `shift` make the parameters that are not `given` follow `standard`, as `lines` say."""
+        size = predictors[-1].span.stop
+        if matrix.shape != (size, size) or shift.shape != (size,):
+            raise InputError(f"The prior is not one for {size:,} parameters.")
+        matrix, shift, default = matrix.copy(), shift.copy(), Prior.read(standard, "the default", False)
+        own: dict[str, Prior] = {}
+        for predictor in predictors:
+            for j, name in enumerate(predictor.names):
+                if name in given:
+                    own[name], place = Prior.read(given[name], name, predictor.positive), predictor.span.start + j
+                    matrix[place], shift[place] = 0, 0
+                    matrix[place, predictor.span] = predictor.basis.to_user[j]
+        names = [name for predictor in predictors for name in predictor.names]
+        texts, parts = tuple(given.get(name, standard) for name in names), tuple(own.get(n, default) for n in names)
+        stated = [f"{listed(names)} ~ {text}" for text, names in _sharing({n: str(p) for n, p in own.items()}).items()]
+        return cls(matrix, shift, texts, parts, tuple(name in own for name in names), (*lines, *stated))
 
     @property
     def proper(self) -> bool:
@@ -45,6 +78,13 @@ class JointPrior:
         values = np.column_stack([part.sample(draws, rng) for part in self.parts])
         return (values - self.shift) @ self.inverse.T
 
+    def record(self, names: Sequence[str]) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The arguments of `of`, so that a saved fit keeps its prior whatever the defaults become."""
+        given = {name: text for name, text, own in zip(names, self.texts, self.direct, strict=True) if own}
+        standard = next((text for text, own in zip(self.texts, self.direct, strict=True) if not own), STANDARD)
+        lines = [line for line in self.lines if line.endswith("(default)")]
+        return {"given": given, "standard": standard, "lines": lines}, {"matrix": self.matrix, "shift": self.shift}
+
 
 def needs_pymc(priors: Priors, positive: Collection[str]) -> bool:
     """Whether a prior is new to the compiled kernel; `positive` names the parameters that would be."""
@@ -52,25 +92,31 @@ def needs_pymc(priors: Priors, positive: Collection[str]) -> bool:
     return any(known_arguments(*read_call(text, name), name in positive) is None for name, text in stated.items())
 
 
-def joint_prior(predictors: tuple[Predictor, ...], priors: Priors) -> JointPrior:
-    given = _given(predictors, priors)
-    size = predictors[-1].span.stop
-    matrix, shift, parts, lines = np.zeros((size, size)), np.zeros(size), [], []
-    for predictor in predictors:
-        rest = np.array([name not in given for name in predictor.names])
-        rows = predictor.basis.to_user.copy()
-        if rest.any():
-            rows[rest] = _default_rows(predictor, rest)
-            shift[predictor.span] = -(rows @ predictor.default_centre) * rest
-            lines += _default_lines(predictor, rest)
-        matrix[predictor.span, predictor.span] = rows
-        parts += [given.get(name, _STANDARD) for name in predictor.names]
-        lines += _given_lines({name: given[name] for name in predictor.names if name in given})
-    direct = tuple(name in given for predictor in predictors for name in predictor.names)
-    return JointPrior(matrix, shift, tuple(parts), direct, tuple(lines))
+def joint_prior(
+    predictors: Sequence[Predictor], priors: Priors, frame: pd.DataFrame, matrices: list[Array], classes: pd.Series
+) -> JointPrior:
+    """`classes` counts the rows of each class, in their order."""
+    given, size = given_priors(predictors, priors), predictors[-1].span.stop
+    matrix, shift, lines = np.zeros((size, size)), np.zeros(size), []
+    count = max(1, len(classes) - 1)
+    for k in (0, *range(count, len(predictors))):
+        first, *others = predictors[k : k + 1 if k else count]
+        names = [name for predictor in (first, *others) for name in predictor.names]
+        if all(name in given for name in names):
+            continue
+        standard = Standard.of(first.basis, frame, matrices[k])
+        span = slice(first.span.start, first.span.start + len(names))
+        rows = np.linalg.inv(standard.to_theta) / first.default_scales[:, None]
+        contrasts, against = _class_contrasts(classes) if others else (np.eye(1), "")
+        matrix[span, span] = np.kron(contrasts, rows)
+        shift[span] = np.tile(-rows @ (first.default_level * first.ones), len(contrasts))
+        texts = [text + against for text in _default_texts(first, standard, rows)] * len(contrasts)
+        sharing = _sharing({name: text for name, text in zip(names, texts, strict=True) if name not in given})
+        lines += [f"{listed(names)} ~ {text} (default)" for text, names in sharing.items()]
+    return JointPrior.of(predictors, given, STANDARD, matrix, shift, lines)
 
 
-def _given(predictors: tuple[Predictor, ...], priors: Priors) -> dict[str, Prior]:
+def given_priors(predictors: Sequence[Predictor], priors: Priors) -> dict[str, str]:
     """The prior of each parameter that has one of its own."""
     stated = {} if priors is None or priors == "default" else {"*": "Flat"} if priors == "flat" else priors
     if not isinstance(stated, Mapping):
@@ -82,52 +128,47 @@ def _given(predictors: tuple[Predictor, ...], priors: Priors) -> dict[str, Prior
     for predictor in predictors:
         for name in predictor.names:
             text = stated.get(name, stated.get("*"))
-            prior = None if text is None else Prior.read(text, name, predictor.positive)
-            if prior and prior.name == "Flat" and not predictor.may_be_flat:
+            if text is not None and not predictor.may_be_flat and read_call(text, name)[0] == "Flat":
                 if name in stated:
                     raise InputError(f"A flat prior on {name!r} gives no proper posterior. Give it a proper one.")
-                prior = None
-            if prior is None and predictor.default_prior:
-                prior = Prior.read(predictor.default_prior, name, predictor.positive)
-            if prior:
-                given[name] = prior
+                text = None
+            if (text := predictor.default_prior if text is None else text) is not None:
+                given[name] = text
     return given
 
 
-def _default_rows(predictor: Predictor, rest: Array) -> Array:
-    """Rows that standardise the default prior's marginal on the parameters in `rest`.
-
-    The intercept enters as the predictor's mean, so that no column's origin matters.
-    """
-    if rest.all():
-        return np.diag(1 / predictor.default_sd)
-    functions = predictor.basis.to_user.copy()
-    if predictor.basis.design.has_intercept:
-        functions[0] = np.eye(len(rest))[0]
-    functions /= np.abs(functions).max(axis=1, keepdims=True)
-    orthonormal, _ = np.linalg.qr((functions[rest] * predictor.default_sd).T)
-    return orthonormal.T / predictor.default_sd
+def _class_contrasts(classes: pd.Series) -> tuple[Array, str]:
+    """From log odds against the reference to those against the commonest class, whose place the reference takes."""
+    base = commonest(classes.to_numpy(), list(classes.index))
+    contrasts = np.eye(len(classes) - 1)
+    if base:
+        contrasts[:, base - 1] = -1
+    return contrasts, f", for each class against {classes.index[base]!r}"
 
 
-def _default_lines(predictor: Predictor, rest: Array) -> list[str]:
-    unit, names = predictor.basis.unit, [n for n, left in zip(predictor.names, rest, strict=True) if left]
-    centre, sd = predictor.default_centre * unit, predictor.default_sd * unit
-    lines = []
-    if predictor.basis.design.has_intercept and rest[0]:
-        where = ", at the mean of the design's columns" if len(rest) > 1 else ""
-        lines.append(f"{names.pop(0)} ~ Normal({centre[0]:.4g}, {sd[0]:.4g}){where} (default)")
-    if names:
-        level = "0" if predictor.basis.design.has_intercept else f"the fit to {predictor.default_level:.4g}"
-        lines.append(f"{_names(names)} ~ Normal({level}, {sd[-1]:.4g}) on orthogonalised columns of sd 1 (default)")
-    return lines
+def _default_texts(predictor: Predictor, standard: Standard, rows: Array) -> list[str]:
+    """In the coefficient's own units where the prior is on it alone, unless there are too many for a line each."""
+    basis, scales = predictor.basis, predictor.default_scales * predictor.basis.unit * standard.widths
+    in_user = rows @ basis.from_user
+    reach = np.abs(in_user) / np.linalg.norm(basis.from_user, axis=0)
+    alone = (reach > 1e-8 * np.diag(reach)[:, None]).sum(axis=1) == 1
+    centres, texts = rows @ (predictor.default_level * predictor.ones), []
+    for width, meaning in standard.terms:
+        span = range(len(texts), len(texts) + width)
+        own = alone[span].all() and (len(standard.terms) <= MOST_LINES or "IQR" not in meaning)
+        for j in span:
+            scale = 1 / in_user[j, j] if own else scales[j]
+            centre = centres[j] * scale if abs(centres[j]) > 1e-9 else 0.0
+            texts.append(f"StudentT({FREEDOM}, {centre:.4g}, {abs(scale):.3g})" + ("" if own else f" {meaning}"))
+    return texts
 
 
-def _given_lines(given: dict[str, Prior]) -> list[str]:
+def _sharing(texts: Mapping[str, str]) -> dict[str, list[str]]:
     sharing: dict[str, list[str]] = {}
-    for name, prior in given.items():
-        sharing.setdefault(str(prior), []).append(name)
-    return [f"{_names(names)} ~ {text}" for text, names in sharing.items()]
+    for name, text in texts.items():
+        sharing.setdefault(text, []).append(name)
+    return sharing
 
 
-def _names(names: list[str]) -> str:
-    return ", ".join(names) if len(names) <= 6 else f"{names[0]} to {names[-1]} ({len(names)} coefficients)"
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= MOST_NAMED else f"{names[0]} to {names[-1]} ({len(names)} coefficients)"

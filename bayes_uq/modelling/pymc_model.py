@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
@@ -23,6 +23,7 @@ from bayes_uq.modelling.graph_model import GraphModel
 from bayes_uq.modelling.graphs import Graphs
 from bayes_uq.modelling.likelihoods import ROW, Likelihood, distribution_name, drawn
 from bayes_uq.modelling.names import element_names
+from bayes_uq.modelling.pymc_arguments import data_arguments
 from bayes_uq.modelling.roles import core_op, fixed_value
 from bayes_uq.modelling.stated import check_shapes, copied, on_all_rows
 from bayes_uq.streams import digest
@@ -154,6 +155,13 @@ class PymcModel(GraphModel):
         self.require_predictions()
         for rows in blocks(len(frame), 2 * len(theta)):
             yield rows, Predictive(self.family, *self._likelihood.predictors(theta, frame.iloc[rows]))
+
+    @cached_property
+    def _arguments(self) -> Callable[[pd.DataFrame], list[tuple[tuple[str, ...], Array]]]:
+        return data_arguments(self.graphs.model, self._likelihood.sources)
+
+    def arguments(self, frame: pd.DataFrame) -> list[tuple[tuple[str, ...], Array]]:
+        return self._arguments(frame) if self._likelihood.row_by_row else []
 
     def observed(self, data: Any) -> tuple[pd.DataFrame, Array, int]:
         self.require_predictions()

@@ -11,6 +11,16 @@ from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.families import FAMILIES, Family
 from bayes_uq.tables.expressions import Expression
 
+OUTCOMES = (
+    (0.0, 1.0),
+    ("0", "1"),
+    ("False", "True"),
+    ("FALSE", "TRUE"),
+    ("false", "true"),
+    ("no", "yes"),
+    ("No", "Yes"),
+)
+
 
 @dataclass(frozen=True)
 class Response:
@@ -25,9 +35,11 @@ class Response:
         values = _values(text, frame)
         worded = values.dtype == "category"
         levels = values.cat.categories if worded else pd.Index(np.unique(values))
-        if len(levels) < 2:
-            raise InputError(f"The response {text!r} is {_label(levels[0])} in every row, so there is nothing to fit.")
         notes = []
+        if len(levels) < 2 and (family is None or family.takes_classes):
+            levels = _with_absent_outcome(text, levels)
+        if len(levels) < 2 and family is not None and family.needs_residual:
+            raise _constant(text, levels)
         if family is None:
             family = FAMILIES["bernoulli" if len(levels) == 2 else "categorical" if worded else "normal"]
             has = "is numeric" if family.name == "normal" else f"has {len(levels)} values"
@@ -53,15 +65,40 @@ class Response:
             notes.append(f"Coefficients are log odds against the reference class {text} = {first}.")
         return cls(text, instance, levels, tuple(notes))
 
-    def y(self, frame: pd.DataFrame) -> Array:
+    def y(self, frame: pd.DataFrame, trials: Array | None = None) -> Array:
         """The response of complete rows: numbers, or positions among the classes."""
         values = _values(self.text, frame)
         if self.levels is None:
-            return np.array(values, dtype=float)
+            y = np.array(values, dtype=float)
+            return whole(y, None if self.text in frame else trials) if self.family.discrete else y
         positions = self.levels.get_indexer(values)
         if (positions < 0).any():
             raise unknown(f"class of {self.text!r} called", _label(values[positions < 0].iloc[0]), self.family.classes)
         return positions.astype(float)
+
+
+def _constant(text: str, levels: pd.Index, advice: str = "") -> InputError:
+    return InputError(f"The response {text!r} is {_label(levels[0])} in every row, so there is nothing to fit.{advice}")
+
+
+def _with_absent_outcome(text: str, levels: pd.Index) -> pd.Index:
+    """No events at all is an answer too, where the one value shows what the other would be."""
+    for pair in OUTCOMES:
+        if levels[0] in pair:
+            return pd.Index(pair, dtype=levels.dtype)
+    raise _constant(text, levels, " If it is a count, name its family; if it is an outcome, code it as 0 or 1.")
+
+
+def whole(values: Array, trials: Array | None = None) -> Array:
+    """Counts that arithmetic left just off whole numbers. With `trials`, also those from a share cut to few digits."""
+    counts = np.round(values)
+    near = np.isclose(values, counts, rtol=1e-12, atol=1e-9)
+    for digits in range(2, 10) if trials is not None and not near.all() else ():
+        shares, fine = values / trials, 10.0**digits
+        near |= np.isclose(shares * fine, np.round(shares * fine), rtol=0, atol=1e-6) & (
+            np.abs(counts / trials - shares) * fine <= 0.5 + 1e-6
+        )
+    return np.where(near, counts, values)
 
 
 def family_named(name: object) -> type[Family]:

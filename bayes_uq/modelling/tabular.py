@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError
+from bayes_uq.errors import InputError, unknown
 from bayes_uq.families import Family
 from bayes_uq.families.binomial import Binomial
 from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
 from bayes_uq.modelling.base import BaseModel, Record, Replicates
 from bayes_uq.modelling.origin import origin_of
-from bayes_uq.modelling.response import Response, columns_of, family_named, numbers_of
+from bayes_uq.modelling.response import Response, columns_of, family_named, numbers_of, whole
 from bayes_uq.tables.codings import Coding
 from bayes_uq.tables.expressions import evaluate
 from bayes_uq.tables.formulas import expand, parse_formula, term_columns, term_factors
@@ -59,8 +59,12 @@ class TabularModel(BaseModel):
         self.notes += self._response.notes
         self._check_options(texts)
         self.known = self.known_of(self.data)
-        self.y = self._response.y(self.data)
-        self.family.check(self.y, self.known)
+        self.y = self._y_of(self.data, self.known)
+        if self.trials and (moved := np.abs(self.y - numbers_of(self.response, self.data))).max() > 1e-6:
+            self.notes += (
+                f"In {np.count_nonzero(moved > 1e-6):,} rows {self.response} comes from a rounded share, and was "
+                f"taken as the nearest whole number (at most {moved.max():.2g} away).",
+            )
         given = texts | ({"sigma": "0"} if chosen is MeasuredOnly else {})
         self.settings: dict[str, Any] = {
             "formula": formula,
@@ -81,6 +85,7 @@ class TabularModel(BaseModel):
             raise InputError(f"The response {self.response!r} is also among its own predictors.")
         factors = [name for side in sides for name in term_factors(side, frame.columns)]
         training = training_rows(frame, used, reference, factors)
+        self._source = frame, training.kept
         self.origin = origin_of(frame, training.kept, columns_of(self.response, frame.columns))
         self.data, self.dropped, self.dates, self.notes = (
             training.frame,
@@ -110,15 +115,29 @@ class TabularModel(BaseModel):
     def known_of(self, frame: pd.DataFrame) -> Array:
         text = self.trials or self.se
         known = numbers_of(text, frame) if text else np.ones(len(frame))
+        known = whole(known) if self.trials else known
         self.family.check_known(known)
         return known
 
     def observed(self, data: Any) -> tuple[pd.DataFrame, Array, int]:
         frame, complete = new_rows(data, self.data, self.data.columns, self.dates)
         frame = frame[complete].reset_index(drop=True)
-        y = self._response.y(frame)
-        self.family.check(y, self.known_of(frame))
-        return frame, y, int((~complete).sum())
+        return frame, self._y_of(frame, self.known_of(frame)), int((~complete).sum())
+
+    def _y_of(self, frame: pd.DataFrame, known: Array) -> Array:
+        y = self._response.y(frame, known if self.trials else None)
+        self.family.check(y, known)
+        return y
+
+    def labels(self, groups: Any) -> Array:
+        """The column need not be in the formula, and labels may include those of the rows left out."""
+        source, kept = self._source
+        if isinstance(groups, str) and groups not in self.data:
+            if groups not in source:
+                raise unknown("column for the groups called", groups, source.columns)
+            return source[groups].iloc[kept].replace(r"^\s*$", None, regex=True).to_numpy()
+        labels = super().labels(groups)
+        return labels[kept] if labels.shape == (len(source),) != (self.rows,) else labels
 
     def with_response(self, y: Array) -> Self:
         other = super().with_response(y)
@@ -135,8 +154,9 @@ class TabularModel(BaseModel):
         return {slot: np.ascontiguousarray(a, dtype=float) for slot, a in pairs if a is not None and a.ndim == 2}
 
     def _with_rows(self, positions: Array, **attributes: Any) -> Self:
-        rows = {"data": self.data.iloc[positions].reset_index(drop=True), "y": self.y[positions]}
+        rows: dict[str, Any] = {"data": self.data.iloc[positions].reset_index(drop=True), "y": self.y[positions]}
         rows |= {"known": self.known[positions], "weights": None if self.weights is None else self.weights[positions]}
+        rows["_source"] = self._source[0], self._source[1][positions]
         return self._changed(**rows, **attributes, origin=None, _rebuildable=False)
 
     def extra_lines(self) -> list[str]:
@@ -155,7 +175,12 @@ class TabularModel(BaseModel):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         settings = record.settings
-        model = cls(data=record.data, **settings["arguments"])
+        data = record.data.copy(deep=False)
+        for name in data.select_dtypes("category"):  # the order of the levels was settled when it was fitted
+            data[name] = data[name].cat.as_ordered()
+        model = cls.__new__(cls, data=data, **settings["arguments"])
+        vars(model)["_saved"] = record  # a saved fit keeps the prior that it was fitted under
+        model.__init__(data=data, **settings["arguments"])  # type: ignore[misc]
         model.origin = settings.get("origin")
         model.dropped, model.notes, model.dates = (
             settings["dropped"],

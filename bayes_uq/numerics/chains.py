@@ -59,7 +59,9 @@ def _mixing(halves: Array) -> tuple[Array, Array, Array]:
     median = (ordered[:, last // 2] + ordered[:, (last + 1) // 2]) / 2
     folded, _ = _normal_scores(np.abs(halves - median[:, None, None]))
     tails = [_ess(halves <= ordered[:, int(level * last), None, None]) for level in (0.05, 0.95)]
-    return np.maximum(_rhat(scores), _rhat(folded)), _ess(scores), np.minimum(*tails)
+    # No draw of a 0/1 quantity exceeds its 95% quantile, and all may lie equally far from its median.
+    bulk, tail, rhat = _ess(scores), np.fmin(*tails), _rhat(scores)
+    return np.where(np.isnan(rhat), rhat, np.fmax(rhat, _rhat(folded))), bulk, np.where(np.isnan(tail), bulk, tail)
 
 
 @lru_cache(maxsize=4)

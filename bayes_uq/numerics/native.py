@@ -1,12 +1,13 @@
 """How compiled functions are declared and how they call one another.
 
 Numba's disk cache misses when one compiled function is handed to another. So entry points are C functions
-of 64-bit integers (counts and addresses), and call each other by address: each compiles once, ever.
+of 64-bit integers (counts and addresses), and call each other by address: each compiles once for each installation.
 """
 
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -17,6 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bayes_uq.arrays import Array
+from bayes_uq.streams import digest
 
 type Pointer = Any  # a C pointer inside compiled code
 
@@ -25,6 +27,7 @@ CACHE_LINE = 64
 STACK = 32_768
 
 _BUILDING = threading.Lock()
+_KERNEL_PACKAGES = ("numerics", "families", "modelling", "methods")
 
 # Fused multiply-adds are allowed everywhere and reordering only in sums. NaN and inf keep their meaning.
 _EXACT = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -32,10 +35,31 @@ _BARE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 inlined = numba.njit(forceinline=True, **_EXACT, **_BARE)
 summing = numba.njit(error_model="numpy", fastmath={"contract", "reassoc", "nsz"}, **_BARE)
-compiled = numba.njit(cache=True, nogil=True, **_EXACT)
 
 malloc = types.ExternalFunction("malloc", types.int64(types.int64))
 free = types.ExternalFunction("free", types.void(types.int64))
+
+
+@cache
+def _sources() -> str:
+    package = Path(__file__).parent.parent
+    return digest(
+        *(path.read_text("utf-8") for name in _KERNEL_PACKAGES for path in sorted((package / name).rglob("*.py")))
+    )
+
+
+def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    """Numba watches only a function's own file, and not what it inlines, so its name carries all of the sources."""
+    function.__qualname__ = f"{function.__name__}_{_sources()[:12]}"
+    try:
+        return decorator(cache=True, **_EXACT)(function)
+    except (RuntimeError, OSError):  # there is no folder to keep it in
+        return decorator(**_EXACT)(function)
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """A function of arrays, for Python to call."""
+    return _cached(partial(numba.njit, nogil=True), function)
 
 
 def entry_point(function: Callable[..., int]) -> Callable[[], int]:
@@ -44,7 +68,7 @@ def entry_point(function: Callable[..., int]) -> Callable[[], int]:
     @cache
     def build() -> Any:
         signature = types.int64(*[types.int64] * function.__code__.co_argcount)
-        return numba.cfunc(signature, cache=True, **_EXACT)(function)
+        return _cached(partial(numba.cfunc, signature), function)
 
     def address_of() -> int:
         with _BUILDING:  # built twice, the copy that the cache drops would leave a dead address

@@ -41,9 +41,13 @@ class Uncertain:
         return digest(sorted(source.identity for source in self.sources), sorted(self.constants.items()))
 
     def draws(self, count: int, seed: int) -> Iterator[tuple[Batch, dict[str, Array]]]:
-        """The inputs, batch by batch: the same draws for any formula of these inputs, and independent ones
-        if any input differs."""
-        streams = [(source, stream(seed, self.identity, "inputs", source.names)) for source in self.sources]
+        """The inputs, batch by batch.
+
+        A source's random numbers depend on what it is and on all stored draws, and not on the seed alone.
+        Otherwise an earlier result, passed on under the same seed, would be correlated with the new inputs.
+        """
+        stored = sorted(source.identity for source in self.sources if source.stored)
+        streams = [(source, stream(seed, stored, "inputs", source.identity)) for source in self.sources]
         for batch in batches(count):
             lines = [line for source, rng in streams for line in source.draw(batch, rng)]
             yield batch, dict(zip(self.names, lines, strict=True))

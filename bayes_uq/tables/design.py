@@ -16,7 +16,8 @@ from bayes_uq.tables.codings import Coding, Levels, coding_for, refuse_not_finit
 from bayes_uq.tables.expressions import Values, as_factor
 from bayes_uq.tables.formulas import expand, term_columns
 
-type Block = tuple[tuple[Coding, bool], ...]  # a product of codings, each reduced or not
+type Part = tuple[Coding, bool]  # a coding, reduced or not
+type Block = tuple[Part, ...]  # their product
 
 ROW_BLOCK_CELLS = 4_000_000  # 32 MB of the matrix at a time bounds the temporaries
 
@@ -33,14 +34,20 @@ class Design:
         variables = dict.fromkeys(variable for term in expanded for variable in term)
         with np.errstate(all="ignore"):
             codings = {variable: coding_for(variable, rows) for variable in variables}
-            self._blocks = _full_rank([codings[variable] for variable in term] for term in expanded)
-            self.names = _names(self._blocks, len(training))
-            self._parts = tuple(dict.fromkeys(part for block in self._blocks for part in block))
+            self.blocks = _full_rank([codings[variable] for variable in term] for term in expanded)
+            self.names = _names(self.blocks, len(training))
+            self._parts = tuple(dict.fromkeys(part for block in self.blocks for part in block))
             for coding, reduced in self._parts:
                 coding.learn(rows, reduced)
         self.has_intercept = expanded[0] == ()
         declared = {coding.column for coding in codings.values() if isinstance(coding, Levels)}
         self.factors = tuple(n for n in self._columns if n in declared or as_factor(n, rows) is not None)
+
+    @property
+    def degrees(self) -> Array:
+        """For each column, how many variables it is the product of."""
+        widths = [prod(len(coding.names(reduced)) for coding, reduced in block) for block in self.blocks]
+        return np.repeat([len(block) for block in self.blocks], widths)
 
     def matrix(self, frame: pd.DataFrame) -> Array:
         """(row, column) in Fortran order, for complete rows as from `training_rows` or `new_rows`."""
@@ -58,15 +65,28 @@ class Design:
         factors = {name: as_factor(name, frame) for name in self._columns}
         return {name: frame[name].to_numpy() if f is None else f for name, f in factors.items()}
 
+    def parts(self, frame: pd.DataFrame) -> dict[Part, Array]:
+        """The (row, column) values whose products make the matrix."""
+        with np.errstate(all="ignore"):
+            return self._values(self._arrays(frame))
+
+    def _values(self, rows: Values) -> dict[Part, Array]:
+        return {(coding, reduced): coding.columns(rows, reduced) for coding, reduced in self._parts}
+
     def _fill(self, matrix: Array, rows: Values) -> None:
-        values = {(coding, reduced): coding.columns(rows, reduced) for coding, reduced in self._parts}
-        start = 0
-        for block in self._blocks:
-            columns = reduce(_interact, (values[part] for part in block)) if block else np.ones((1, 1))
+        values, start = self._values(rows), 0
+        for block in self.blocks:
+            columns = interaction(values[part] for part in block)
             matrix[:, start : start + columns.shape[1]] = columns
             start += columns.shape[1]
         for index in np.flatnonzero(~np.isfinite(matrix).all(axis=0)):
             refuse_not_finite(self.names[index], matrix[:, index], rows)
+
+
+def interaction(parts: Iterable[Array]) -> Array:
+    """Every product of one column from each (row, column) part; of no parts, a single 1."""
+    parts = list(parts)
+    return reduce(_interact, parts) if parts else np.ones((1, 1))
 
 
 def _interact(left: Array, right: Array) -> Array:

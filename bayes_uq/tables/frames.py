@@ -129,7 +129,8 @@ def _order_note(source: pd.Series, levels: list[str]) -> str:
     """The order of `levels`, if it is the user's or that of numbers, and a reference level has not upset it."""
     own = [level for level in _factor(source).categories if level in set(levels)]
     worded = np.isnan(cells.to_numbers(pd.Series(own, dtype="str"))).any() and not set(own) <= {"False", "True"}
-    if own != levels or (worded and not isinstance(source.dtype, pd.CategoricalDtype)):
+    stated = isinstance(source.dtype, pd.CategoricalDtype) and (source.cat.ordered or own != sorted(own))
+    if own != levels or (worded and not stated):
         cause = "its reference level changes that order" if own != levels else "text has none but the alphabet's"
         raise InputError(
             f"The contrast for {source.name!r} depends on the order of its levels, and {cause}. List them from "

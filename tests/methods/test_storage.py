@@ -133,3 +133,41 @@ def test_only_an_earlier_fit_is_overwritten(saved, classes_fit, tmp_path):
     with pytest.raises(uq.InputError, match="did not write it"):
         uq.save(classes_fit, tmp_path / "notes.nc")
     assert (tmp_path / "notes.nc").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["normal", "bernoulli", "categorical", "network"])
+def test_fits_of_version_1_give_what_they_gave_also_when_saved_again(shared, name, tmp_path):
+    expected = json.loads((shared / "saved-fits" / "expected.json").read_text())[name]
+    first = uq.load(shared / "saved-fits" / f"{name}.nc")
+    for fit in (first, uq.load(uq.save(first, tmp_path / "again.nc"))):
+        for column, values in expected["split"].items():
+            np.testing.assert_allclose(uq.split(fit, expected["at"])[column], values, rtol=1e-8)
+        assert dict(fit.parameters.mean()[list(expected.get("means", []))]) == pytest.approx(expected.get("means", {}))
+        if "lp" in fit.stats:  # so the prior is the one that it was fitted under
+            np.testing.assert_allclose(fit.model.log_density(fit.draws), fit.stats["lp"].ravel(), rtol=1e-9)
+        if refit := expected.get("laplace_refit"):
+            table, sd = uq.summary(uq.fit(fit.model, "laplace", 40_000)), pd.Series(refit["sd"])
+            assert ((table["mean"] - pd.Series(refit["mean"])).abs() < 0.06 * sd).all()
+            assert ((table["sd"] / sd - 1).abs() < 0.05).all()
+
+
+@pytest.mark.parametrize("name", ["version-1", "version-1-given", "version-1-errors", "version-1-origin"])
+def test_a_file_of_version_1_keeps_its_prior(name):
+    fit = uq.load(VERSION_1 / f"{name}.nc")
+    np.testing.assert_allclose(fit.model.log_density(fit.draws), fit.stats["lp"].ravel(), rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # raised inside ArviZ
+def test_arviz_ranks_plots_and_power_scales_saved_fits(sine_fit, sine, tmp_path):
+    import arviz as az
+    import matplotlib.pyplot as plt
+    import xarray as xr
+
+    fits = {"curve": sine_fit, "line": uq.fit(uq.Model("y ~ x", sine))}
+    trees = {name: xr.load_datatree(uq.save(fit, tmp_path / f"{name}.nc")) for name, fit in fits.items()}
+    theirs, ours = az.compare(trees, round_to="none"), uq.rank_models(fits)
+    np.testing.assert_allclose(theirs["elpd"], ours["elpd"], atol=0.01)
+    plt.close(az.plot_ppc_dist(trees["line"], backend="matplotlib").viz["figure"].item())
+    for tree in (trees["line"], fits["line"].datatree):
+        table = az.psense_summary(tree, round_to=6)[["prior", "likelihood"]]
+        np.testing.assert_allclose(table, uq.prior_sensitivity(fits["line"])[["prior", "likelihood"]], atol=0.01)

@@ -36,7 +36,12 @@ def test_reference_levels_can_be_chosen(table):
 def test_the_model_prints_its_family_rows_and_priors(table):
     holed = table.assign(x=table["x"].mask(table.index < 3), real=table["real"].mask(table.index == 9), n=np.nan)
     text = repr(uq.Model("real ~ x + g", holed, priors={"x": "Normal(0, 0.03)"}))
-    for part in ["296 rows, after leaving out 4", "x ~ Normal(mu=0, sigma=0.03)", "g[T.b] ~ Normal(0,", "is normal"]:
+    for part in [
+        "296 rows, after leaving out 4",
+        "x ~ Normal(mu=0, sigma=0.03)",
+        "g[T.b] ~ StudentT(3, 0,",
+        "is normal",
+    ]:
         assert part in text
 
 

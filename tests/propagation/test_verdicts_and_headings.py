@@ -122,8 +122,7 @@ def correlation(first, second):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        ({"x": "0 +- 1", "y": 10}, {"x": "0 +- 1", "y": 12}),
-        ({"x": "0 +- 1", "y": "10 +- 0.1"}, {"x": "0 +- 1", "y": "12 +- 0.1"}),
+        ({"x": "0 +- 1", "y": "10 +- 0.1"}, {"x": "1 +- 1", "y": "12 +- 0.1"}),
         ({"x": "10000000.1 +- 1", "y": 0}, {"x": "10000000.2 +- 1", "y": 0}),
         ({"x": stats.cauchy(0), "y": 0}, {"x": stats.cauchy(5), "y": 0}),
     ],
@@ -135,7 +134,8 @@ def test_results_for_other_inputs_are_independent(first, second):
 def test_formulas_of_the_same_inputs_stay_joint():
     total = uq.propagate("a + b", {"a": "1 +- 1", "b": "2 +- 1"}, draws=2000).draws
     half = uq.propagate("(a + b) / 2", {"b": "2 +- 1", "a": "1 +- 1"}, draws=2000).draws
-    assert total == pytest.approx(2 * half)
+    a, b = (uq.propagate(name, {name: text}, draws=2000).draws for name, text in {"a": "1 +- 1", "b": "2 +- 1"}.items())
+    assert total == pytest.approx(2 * half) and total == pytest.approx(a + b)
 
 
 def test_uncertain_temperatures_are_independent_between_fits_and_places():

@@ -247,10 +247,13 @@ def test_the_alphabet_is_no_order(contrast, tmp_path):
     for formula, options in [(f"y ~ C(g) : x + C(g, {contrast})", {}), ("y ~ g", {"sigma": f"C(g, {contrast})"})]:
         with pytest.raises(InputError, match=r"alphabet.*levels=\[\.\.\.\]"):
             uq.Model(formula, data, **options)
+    with pytest.raises(InputError, match="alphabet"):
+        uq.Model(f"y ~ C(g, {contrast})", data.astype({"g": "category"}))
     ordered = data.astype({"g": pd.CategoricalDtype(GRADES, ordered=True)})
     with pytest.raises(InputError, match="reference level changes"):
         uq.Model(f"y ~ C(g, {contrast})", ordered, reference={"g": "high"})
     stated = [(f", levels={GRADES}", data), ("", ordered), ("", data.assign(g=["2", "10", "30"] * 4))]
+    stated.append(("", data.assign(g=pd.Categorical([*"ABC"] * 4, ordered=True))))
     for levels, table in stated:
         uq.save(uq.fit(uq.Model(f"y ~ C(g, {contrast}{levels})", table), "laplace"), tmp_path / "fit.nc")
         assert uq.load(tmp_path / "fit.nc").parameters.iloc[:, 1].mean() > 4

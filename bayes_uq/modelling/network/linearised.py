@@ -1,5 +1,6 @@
 """A network replaced by its first-order expansion in the weights, as a Laplace fit predicts with it."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -44,7 +45,7 @@ class Linearised(Network):
 
     def record(self) -> Record:
         record = super().record()
-        return Record(record.settings | {"anchor": self.anchor.tolist()}, record.data)
+        return replace(record, settings=record.settings | {"anchor": self.anchor.tolist()})
 
     @classmethod
     def from_record(cls, record: Record) -> Self:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from bayes_uq import limits
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.families.predictive import Predictive
-from bayes_uq.modelling.base import BaseModel, CompiledDensity, Effort, Replicates
+from bayes_uq.modelling.base import BaseModel, CompiledDensity, Effort, Record, Replicates
 from bayes_uq.modelling.mode import Mode
 from bayes_uq.modelling.network import kernel
 from bayes_uq.modelling.network.curvature import best_mode, gauss_newton
@@ -21,6 +22,7 @@ from bayes_uq.modelling.network.priors import prior_lines, prior_sds
 from bayes_uq.modelling.network.probes import probes
 from bayes_uq.modelling.network.standardising import Standardiser
 from bayes_uq.modelling.network.training import Training, number_in, train, whole_number
+from bayes_uq.modelling.standard import Standard
 from bayes_uq.modelling.tabular import TabularModel
 from bayes_uq.numerics.elementary import HALF_LOG_TWO_PI
 from bayes_uq.numerics.native import DOUBLE, address
@@ -75,7 +77,7 @@ class Network(TabularModel):
         self.standardised = self._standardiser.inputs(self.data)
         self.factors = tuple(name for name in self.inputs if name in self._standardiser.design.factors)
         location = self.family.location(self.y, self.known, self.offset_of(self.data))
-        self._scales = self.family.scales(location.unit, float(location.working.std()) or 1.0)
+        self._scales = self.family.scales(location, float(location.working.std()) or 1.0)
         locations = len(self.family.locations)
         outputs = [(location.centre, location.unit, location.centre)] * locations
         outputs += [(scale.centre, 1.0, scale.start) for scale in self._scales]
@@ -83,10 +85,22 @@ class Network(TabularModel):
         self.perceptron = Perceptron((len(self.standardised), *self.hidden), locations, heads, np.array(outputs))
         self.size = self.perceptron.size
         WEIGHTS.check(self.size)
-        self.prior_sd = prior_sds(self.perceptron, self._scales, prior_scale)
+        self.prior_sd = self._prior_sds(prior_scale)
         places, self._probes = probes(self.standardised, self.data[list(self.inputs)])
         names = self._predictor_names()
         self.parameter_names = (*(f"{name} {at}" for name in names[:heads] for at in places), *names[heads:])
+
+    def _prior_sds(self, multiple: float) -> Array:
+        saved, basis = vars(self).pop("_saved", None), self._standardiser.basis
+        if saved is not None and "sd" in saved.prior:
+            return saved.prior["sd"].reshape(self.size)
+        widths = None
+        if basis is not None and saved is None:  # format version 1 held no prior, and had no such widths
+            widths = np.linalg.norm(Standard.of(basis, self.data, basis.matrix(self.data)).to_theta, axis=1)
+        return prior_sds(self.perceptron, self._scales, multiple, widths)
+
+    def record(self) -> Record:
+        return replace(super().record(), prior={"sd": self.prior_sd})
 
     def _predictor_names(self) -> list[str]:
         what = {"identity": "mean", "log": "log mean", "logit": "log odds", "softmax": "log odds"}

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from bayes_uq.arrays import Array
+from bayes_uq.modelling.base import checked_theta
 from bayes_uq.modelling.kernel import evaluate_each
 from bayes_uq.modelling.network import kernel
 from bayes_uq.numerics.native import DOUBLE, address
@@ -79,9 +80,7 @@ class Perceptron:
 
     def run(self, plans: Array, theta: Array) -> tuple[Array, Array]:
         """The pass's value and gradient for each row of `theta`, under that row's plan."""
-        if theta.shape != (len(plans), self.size):
-            raise ValueError(f"This network has {self.size} weights, but theta has the shape {theta.shape}.")
+        theta = checked_theta(theta, self.size)
         values, gradients = np.empty(len(theta)), np.empty((len(theta), 1, self.size))
-        theta = np.require(theta, float, ["C", "W"])
         evaluate_each(kernel.network_pass(), plans, theta, np.zeros(len(theta), bool), values, gradients)
         return values, gradients[:, 0]

@@ -5,14 +5,16 @@ import numpy as np
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Scale
 from bayes_uq.modelling.network.perceptron import Perceptron
-from bayes_uq.modelling.predictors import LOCATION_SD, SCALE_SLOPE_SD
 from bayes_uq.wording import number
 
+LOCATION_SD, SCALE_SLOPE_SD = 2.5, 1.0
+HEAVY_TAIL = 3**0.5  # the sd of the Student-t that those normals stand in for
 
-def prior_sds(perceptron: Perceptron, scales: tuple[Scale, ...], multiple: float) -> Array:
+
+def prior_sds(perceptron: Perceptron, scales: tuple[Scale, ...], multiple: float, widths: Array | None) -> Array:
     """sd 1 in the first layer and variance 1 / inputs after it (Neal 1996), all times `multiple`.
 
-    The output biases, and the weights of a network with no hidden layer, have a formula's default priors.
+    With no hidden layer, `widths` gives the spread of a formula's default prior along the bias and each input.
     """
     sd = np.ones(perceptron.size)
     layers = perceptron.layers(sd)
@@ -23,6 +25,9 @@ def prior_sds(perceptron: Perceptron, scales: tuple[Scale, ...], multiple: float
         weights[: perceptron.locations], weights[perceptron.locations :] = LOCATION_SD, SCALE_SLOPE_SD
     sd *= multiple
     biases[:] = [LOCATION_SD] * perceptron.locations + [scale.sd for scale in scales]
+    if widths is not None:
+        weights *= HEAVY_TAIL * widths[1:]
+        biases[: perceptron.locations] *= HEAVY_TAIL * widths[0]
     return sd
 
 
@@ -34,6 +39,9 @@ def prior_lines(perceptron: Perceptron, sd: Array, predictors: list[str]) -> lis
         for i, (w, b) in enumerate(hidden, 1)
     ]
     for k, (name, (centre, unit, _)) in enumerate(zip(predictors, perceptron.outputs, strict=True)):
-        slopes = f"weights ~ Normal(0, {number(unit * weights[k, 0])}), " if k < perceptron.heads else ""
+        sds = (
+            dict.fromkeys(number(unit * pick(weights[k])) for pick in (np.min, np.max)) if k < perceptron.heads else ()
+        )
+        slopes = f"weights ~ Normal(0, {' to '.join(sds)}), " if sds else ""
         lines.append(f"{name}: {slopes}bias ~ Normal({number(centre)}, {number(unit * biases[k])})")
     return lines

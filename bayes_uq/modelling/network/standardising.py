@@ -31,7 +31,7 @@ class Standardiser:
         columns = matrix[:, 1:]
         if constant := [name for name, c in zip(design.names[1:], columns.T, strict=True) if not np.ptp(c)]:
             raise InputError(f"The input {listing(constant)} is the same in every row. Remove it.")
-        basis = Basis.of(design, matrix, 1.0) if orthogonal else None
+        basis = Basis.of(design, training, matrix, 1.0) if orthogonal else None
         return cls(design, columns.mean(axis=0), columns.std(axis=0), basis)
 
     def inputs(self, frame: pd.DataFrame) -> Array:
