@@ -194,7 +194,7 @@ def right_models(count, sizes=ROWS):
     return pd.DataFrame(filter(None, (right(family, *cell) for family, cell in cells)))
 
 
-def wrong_models(count, sizes=ROWS):
+def wrong_models(count, sizes=ROWS[:-1]):
     faults = [(kind, family) for kind, (_, families) in KINDS.items() for family in families]
     cells = product(faults, sizes_and_seeds(count, sizes))
     return pd.DataFrame(filter(None, (wrong(*fault, *cell) for fault, cell in cells)))
