@@ -94,7 +94,7 @@ def glm(family, y, x):
     if family in ("normal", "lognormal"):
         return sm.OLS(np.log(y) if family == "lognormal" else y, x).fit()
     if family == "negative-binomial":
-        return sm.NegativeBinomial(y, x).fit(disp=0, maxiter=200)
+        return sm.NegativeBinomial(y, x).fit([*glm("poisson", y, x).params, 0.3], disp=0, maxiter=200)
     known = {"gamma": families.Gamma(families.links.Log()), "poisson": families.Poisson()}
     y = np.column_stack([y, TRIALS - y]) if family == "binomial" else y
     return sm.GLM(y, x, known.get(family, families.Binomial())).fit()

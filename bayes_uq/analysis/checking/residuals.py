@@ -21,6 +21,7 @@ DRAWS = 200
 SPANNED = 1e-9  # a column with a smaller share of its square outside the model's span is within it
 LEARNT = 0.1  # a network has learnt a direction if its draws vary there by this share of the noise variance
 FEWEST_LEFT = 3  # degrees of freedom after a test
+FEW_ROWS, FEW_PARAMETERS = 200, 20
 STRIDES = np.array([0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1, 1.2, 1.5, 2, 3, 5])  # in scoring steps
 SCALE_SHIFTS = (0.0, -0.5, 0.25, 0.5, 1.0, 2.0, 4.0)
 
@@ -141,6 +142,7 @@ class Residuals:
 
         This is the F test where y is continuous. For counts and classes a score has far heavier tails than its
         chi-square, so the likelihood ratio is taken along the score's direction, with Bartlett's kind of factor.
+        In few rows that direction can be far from the best, so a ratio near the limit is maximised in full.
         """
         new = self._beyond(change)
         added = new.shape[2]
@@ -153,7 +155,25 @@ class Residuals:
             return min(chi_square(score @ score, added), 3.0)
         liberal = self.free_scale or self.model.family.takes_classes  # in few rows, as the normal's ratio is
         factor = (self.df - added / 2) / new[..., 0].size if liberal else 1.0
-        return chi_square(2 * self._gain(new @ score) * factor, added)
+        gain = self._gain(new @ score)
+        if len(self.y) <= FEW_ROWS and self.tangent.shape[2] <= FEW_PARAMETERS and 3 < chi_square(2 * gain, added) < 15:
+            gain = self._peak(np.concatenate([self.tangent, new], axis=2)) - self._peak(self.tangent)
+        return chi_square(2 * gain * factor, added)
+
+    def _peak(self, changes: Array) -> float:
+        """The highest log likelihood under these changes and any shift of the scales."""
+        from scipy.optimize import minimize
+
+        (count, _, width), scales = changes.shape, len(self.fitted.eta) - len(changes)
+
+        def loss(x: Array) -> tuple[float, Array]:
+            eta = self.fitted.eta + np.vstack([changes @ x[:width], np.outer(x[width:], np.ones(len(self.y)))])[:, None]
+            density, slope, _ = self.model.family.derivatives(self.y, eta, self.fitted.known)
+            slopes = np.r_[np.einsum("kr,krc->c", slope[:count, 0], changes), slope[count:, 0].sum(axis=1)]
+            return -density.sum(), -slopes
+
+        bounds = [(-100.0, 100.0)] * width + [(-5.0 * self.free_scale, 5.0 * self.free_scale)] * scales
+        return -float(minimize(loss, np.zeros(width + scales), jac=True, bounds=bounds, options={"maxiter": 40}).fun)
 
     def _gain(self, step: Array) -> float:
         """The most that the log likelihood rises along a (location, row) step, with any scale free to follow."""
