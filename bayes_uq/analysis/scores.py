@@ -22,6 +22,7 @@ MOST_ROWS = 5_000
 MOST_NAMED = 3
 MISFIT, NO_MISFIT, INCONCLUSIVE = "misfit", "no misfit found", "inconclusive"
 COVERAGE = "miscalibration"
+ASK_NUTS = "Score a fit by NUTS to tell whether the model or the approximation is at fault."
 SCORES = {"log_score": "log score", "crps": "CRPS", "brier": "Brier score"}
 
 
@@ -164,6 +165,8 @@ def _scores(
         notes.append(f"{fit.method} failed its checks, so these scores are in doubt.")
     tables = calibration(fit.model, points, y, fresh), by_region(fit.model, points, y, rows, fresh)
     checks = patterns(fit, (rows, y) if fresh else None)
+    if not (fit.sampled or (fit.model.identified and fit.model.mode.found)):  # the residuals are the method's own
+        checks.loc[checks["result"] == FOUND, ["remedy", "term"]] = ASK_NUTS, ""
     checks.loc[len(checks)] = _coverage_check(fit, source, tables, len(y) - lost)
     checks = checks.sort_values("result", key=lambda result: result != FOUND, kind="stable", ignore_index=True)
     return Scores(fit.method, source, table, *tables, points, tuple(notes), checks, fit.sampled, fit.passed)
@@ -182,7 +185,6 @@ def _coverage_check(fit: Fit, source: str, tables: tuple[pd.DataFrame, ...], row
     ]
     more = f"; and {len(misses) - MOST_NAMED} more" if len(misses) > MOST_NAMED else ""
     remedy = "Look at the terms, the noise and the priors that bear on those rows."
-    if not fit.sampled:
-        remedy = "Score a fit by NUTS to tell whether the model or the approximation is at fault."
+    remedy = remedy if fit.sampled else ASK_NUTS
     chance = misses["chance"].iloc[0] * max(map(len, tables))
     return pd.Series([COVERAGE, FOUND, chance, f"by {source}, {'; '.join(named)}{more}", remedy, ""], COLUMNS)

@@ -8,7 +8,7 @@ from scipy.special import chdtr, log_ndtr, logsumexp, ndtri, stdtr
 
 from bayes_uq.analysis.checking.columns import MOST_LEVELS, Column, predictions
 from bayes_uq.analysis.checking.residuals import FEWEST_LEFT, STRIDES, Residuals
-from bayes_uq.analysis.checking.signs import SMALLEST, Outcome, Sign, chi_square, either, strongest
+from bayes_uq.analysis.checking.signs import FALSE_ALARM, SMALLEST, Outcome, Sign, chi_square, either, strongest
 from bayes_uq.analysis.checking.terms import MOST_TESTED, NO_ROOM
 from bayes_uq.arrays import Array
 from bayes_uq.families import Family
@@ -39,7 +39,7 @@ def _normal_scores(e: Array) -> Array:
 def unequal_noise(residuals: Residuals, columns: list[Column]) -> Outcome:
     """A log variance that is linear in a column or in the prediction; and apart from those, one that bends.
 
-    It takes normal scores, since heavy tails alone would pass for unequal noise.
+    Residuals that are clearly not normal give way to normal scores, or heavy tails would pass for unequal noise.
     """
     columns = [c for c in columns if not c.levels or len(c.distinct) <= MOST_LEVELS]
     if not (_has_own_noise(residuals) and columns):
@@ -47,7 +47,8 @@ def unequal_noise(residuals: Residuals, columns: list[Column]) -> Outcome:
     if residuals.df < FEWEST_DF:
         return NO_ROOM
     (e, kept), scale, count = _studentised(residuals), residuals.model.family.scale_name, len(columns)
-    e[kept > 0] = _normal_scores(e[kept > 0])
+    if _shapiro_francia(e[kept > 0]) > np.log(2 * MILD / FALSE_ALARM):
+        e[kept > 0] = _normal_scores(e[kept > 0])
     excess = e**2 - np.mean(e**2)
     columns.sort(key=lambda c: -np.square(excess @ c.matrix / c.matrix.std(axis=0)).mean())
     chosen = columns[:MOST_TESTED] + (predictions(residuals) if count > 1 else [])
