@@ -183,6 +183,9 @@ def _without_trend(residuals: Residuals, columns: list[Column]) -> Residuals | N
         return None
     places = ndtri((np.arange(rows) + 0.5) / rows)
     level = residuals.given(residuals.each(hermevander(places, int(np.clip(np.log2(rows / 12), 1, 6)))))
+    if residuals.model.family.takes_classes and rows >= 100:  # sorted classes change in steps, which need more terms
+        slow = np.outer((np.arange(rows) + 0.5) / rows, np.arange(1, min(rows // 40, 12) + 1))
+        level = level.given(level.each(np.cos(np.pi * slow)))
     all_trend = np.square(level.values).sum() < (1 - ALL_TREND) * np.square(residuals.values).sum()
     return None if all_trend or level.df < FEWEST_TIMES // 2 else level
 
