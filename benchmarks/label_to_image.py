@@ -11,7 +11,7 @@ import numpy as np
 
 import bayes_uq as uq
 from bayes_uq.arrays import blocks
-from bayes_uq.tables.images import read_images
+from bayes_uq.io.tables.images import read_images
 
 NETWORKS = [((256,), 10), ((1024, 1024), 30)]  # hidden widths, and passes through the images
 BATCH = 600

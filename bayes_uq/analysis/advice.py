@@ -9,7 +9,7 @@ from bayes_uq import limits
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array, spread_out
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 
 MOST_TARGETS = 500
 

@@ -8,15 +8,15 @@ from typing import Any
 import pandas as pd
 
 from bayes_uq.analysis import findings
-from bayes_uq.analysis.evidence import Tolerance
-from bayes_uq.analysis.grades import Grade, as_tolerance, grade, grade_matched
+from bayes_uq.analysis.checking.scores import Scores, checked_folds, score
+from bayes_uq.analysis.checking.sensitivity import prior_findings
+from bayes_uq.analysis.grading.evidence import Tolerance
+from bayes_uq.analysis.grading.grades import Grade, as_tolerance, grade, grade_matched
 from bayes_uq.analysis.inputs import Inputs
-from bayes_uq.analysis.scores import Scores, checked_folds, score
-from bayes_uq.analysis.sensitivity import prior_findings
 from bayes_uq.analysis.split import split
 from bayes_uq.errors import InputError, NotApplicable, unknown
+from bayes_uq.fits.fit import Fit
 from bayes_uq.methods import registry
-from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.wording import LEVEL, tails
 
@@ -171,7 +171,7 @@ def compare_draws(
     draws: Any, reference: Any, level: float = LEVEL, tolerance: Tolerance | tuple[float, float] | None = None
 ) -> Comparison:
     """`grade` for draws made elsewhere, as a comparison that can be printed and reported."""
-    from bayes_uq.analysis.matching import matched
+    from bayes_uq.analysis.grading.matching import matched
 
     fit, exact = matched(draws, reference)
     exact, fit = replace(exact, method="reference"), replace(fit, method=fit.method.replace("reference", "draws"))

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from bayes_uq.analysis.evidence import ADVERSE
-from bayes_uq.analysis.grades import Grade
+from bayes_uq.analysis.grading.evidence import ADVERSE
+from bayes_uq.analysis.grading.grades import Grade
 from bayes_uq.analysis.remedies import remedies
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 
 if TYPE_CHECKING:
     from bayes_uq.analysis.comparison import Comparison

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.inputs import cell_text
-from bayes_uq.methods.result import Fit
-from bayes_uq.methods.summary import summary
+from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.summary import summary
 from bayes_uq.modelling.base import BaseModel
 
 if TYPE_CHECKING:

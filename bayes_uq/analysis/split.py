@@ -13,9 +13,9 @@ from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
+from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.summary import sd_with_error
 from bayes_uq.methods.registry import checked_seed
-from bayes_uq.methods.result import Fit
-from bayes_uq.methods.summary import sd_with_error
 from bayes_uq.threads import map_blocks
 from bayes_uq.wording import LEVEL, tails
 

@@ -13,7 +13,7 @@ from bayes_uq.cli.results import Outputs, Written
 from bayes_uq.errors import InputError, listing
 
 if TYPE_CHECKING:
-    from bayes_uq.propagation.kinetics import Kinetics
+    from bayes_uq.kinetics.result import Kinetics
 
 
 def _text(metavar: str, text: str) -> Any:
@@ -79,7 +79,7 @@ def command(
     if "data" not in study:
         _without_data(study, folder, no_report, json)
         return
-    from bayes_uq.propagation.kinetics_text import alarms, statement
+    from bayes_uq.kinetics.text import alarms, statement
 
     description = study.get("description", "")
     result, written = _fit(study, folder, no_report)

@@ -45,7 +45,7 @@ def command(
 def _read(sides: list[list[Path]], reading: dict[str, Any]) -> list[Any]:
     """The options of reading hold for each side that is a plain table."""
     import bayes_uq as uq
-    from bayes_uq.methods.outside import is_netcdf
+    from bayes_uq.io.draws.reading import is_netcdf
 
     if not reading:
         return sides

@@ -31,7 +31,7 @@ def command(
     from bayes_uq.cli.results import Written, as_json
     from bayes_uq.cli.showing import MOST_LINES, show_split
     from bayes_uq.cli.terminal import harmless, say
-    from bayes_uq.methods.storage import load_with_context
+    from bayes_uq.io.saved import load_with_context
     from bayes_uq.studies.tables import notes_on
     from bayes_uq.wording import LEVEL, inert
 

@@ -13,7 +13,7 @@ from bayes_uq.cli.terminal import heading, say, show_findings, show_table
 from bayes_uq.errors import InputError
 
 if TYPE_CHECKING:
-    from bayes_uq.propagation.kinetics import Kinetics
+    from bayes_uq.kinetics.result import Kinetics
     from bayes_uq.propagation.result import Propagation
 
 PAGE_KEYS = ("title", "description")

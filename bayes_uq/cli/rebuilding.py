@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from bayes_uq.analysis.checking.scores import Scores
 from bayes_uq.analysis.comparison import Comparison, assemble
-from bayes_uq.analysis.scores import Scores
 from bayes_uq.cli.options import given
 from bayes_uq.cli.packing import unpacked
 from bayes_uq.errors import listing
-from bayes_uq.methods.result import Fit
-from bayes_uq.propagation.arrhenius import kinetics_of
-from bayes_uq.propagation.kinetics import Kinetics
+from bayes_uq.fits.fit import Fit
+from bayes_uq.kinetics.arrhenius import kinetics_of
+from bayes_uq.kinetics.result import Kinetics
 
 type Saved = tuple[Fit, dict[str, Any]]  # a fit and its context
 type Record = Mapping[str, Any]  # the values of a results.json

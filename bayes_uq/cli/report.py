@@ -30,7 +30,7 @@ def command(
     """Build a report from saved fits, with no data file and no refit."""
     import bayes_uq as uq
     from bayes_uq.cli.rebuilding import is_recorded, rebuilt
-    from bayes_uq.methods.storage import load_any
+    from bayes_uq.io.saved import load_any
 
     for source in sources:
         folders.settle(source if source.is_dir() else source.parent)

@@ -83,7 +83,7 @@ class Outputs:
     def _marker(self, name: str) -> bytes:
         if name in (self.record, self.page):
             return JSON_MARKER if name == self.record else PAGE_MARKER
-        from bayes_uq.methods.storage import MARKER
+        from bayes_uq.io.saved import MARKER
 
         return MARKER
 

@@ -10,14 +10,14 @@ from bayes_uq.analysis.comparison import Comparison
 from bayes_uq.analysis.plain import plain
 from bayes_uq.cli.packing import packed
 from bayes_uq.cli.results import Outputs, Written
-from bayes_uq.methods import storage
+from bayes_uq.io import saved as storage
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.origin import density_probe
 from bayes_uq.streams import digest
 from bayes_uq.studies import Study
 
 if TYPE_CHECKING:
-    from bayes_uq.propagation.kinetics import Kinetics
+    from bayes_uq.kinetics.result import Kinetics
 
 
 def run_study(

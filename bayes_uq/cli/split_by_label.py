@@ -64,7 +64,7 @@ def command(
 
 
 def _images(path: Path, label: str | None, values: list[str], reading: dict[str, Any]) -> tuple[Any, Any, list[str]]:
-    from bayes_uq.tables.images import LABELS, VALUES, read_images
+    from bayes_uq.io.tables.images import LABELS, VALUES, read_images
 
     if reading:
         raise InputError(f"--{next(iter(reading)).replace('_', '-')} does not apply to a .npz file.")
@@ -75,8 +75,8 @@ def _images(path: Path, label: str | None, values: list[str], reading: dict[str,
 
 
 def _table(path: Path, label: str | None, values: list[str], reading: dict[str, Any]) -> tuple[Any, Any, list[str]]:
+    from bayes_uq.io.tables.reading import read_table
     from bayes_uq.tables.frames import training_rows
-    from bayes_uq.tables.reading import read_table
 
     table = read_table(path, **reading)
     said = reading_notes(table, [label, *(values or table)])

@@ -8,8 +8,8 @@ from scipy.special import betainc, expit, gammaln
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import UNSEEN_EVENTS, Family, Location
 from bayes_uq.families.kernel import store
-from bayes_uq.numerics.elementary import logistic_parts
-from bayes_uq.numerics.native import doubles, entry_point
+from bayes_uq.native.compiling import doubles, entry_point
+from bayes_uq.native.elementary import logistic_parts
 
 RARE = (2.0, 4.0)  # overall log odds, between which the default prior's centre moves from 0 to them
 

@@ -8,8 +8,8 @@ from scipy.special import softmax
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location
 from bayes_uq.families.kernel import BLOCK, LINE
-from bayes_uq.numerics.elementary import exp, log
-from bayes_uq.numerics.native import DOUBLE, doubles, entry_point, free, malloc
+from bayes_uq.native.compiling import DOUBLE, doubles, entry_point, free, malloc
+from bayes_uq.native.elementary import exp, log
 
 
 def _categorical(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:

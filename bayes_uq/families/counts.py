@@ -8,8 +8,8 @@ from scipy.special import betainc, expit, gammaincc, gammaln
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location, Scale, log_location
 from bayes_uq.families.kernel import STRIDE, is_constant, store
-from bayes_uq.numerics.elementary import exp, log_rising, logistic_parts
-from bayes_uq.numerics.native import Pointer, doubles, entry_point, inlined
+from bayes_uq.native.compiling import Pointer, doubles, entry_point, inlined
+from bayes_uq.native.elementary import exp, log_rising, logistic_parts
 
 LARGEST_RATE = 1e15  # NumPy draws no Poisson much above this, and its scatter there is under 1e-7 of it
 

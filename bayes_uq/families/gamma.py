@@ -8,8 +8,8 @@ from scipy.special import gammainc
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location, Scale, log_location
 from bayes_uq.families.kernel import STRIDE, is_constant, store
-from bayes_uq.numerics.elementary import exp, gamma_normaliser
-from bayes_uq.numerics.native import Pointer, doubles, entry_point, inlined
+from bayes_uq.native.compiling import Pointer, doubles, entry_point, inlined
+from bayes_uq.native.elementary import exp, gamma_normaliser
 
 
 @inlined

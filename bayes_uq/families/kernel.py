@@ -16,8 +16,8 @@ Hessian's stores, and a masked store to memory that was never touched is ten tim
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.numerics.native import DOUBLE, Pointer, call, compiled, free, inlined, malloc
-from bayes_uq.numerics.products import copy
+from bayes_uq.native.compiling import DOUBLE, Pointer, call, compiled, free, inlined, malloc
+from bayes_uq.native.products import copy
 
 BLOCK = 256
 STRIDE = BLOCK + 8  # lines a power of two apart would compete for the same cache sets

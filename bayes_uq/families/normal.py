@@ -9,8 +9,8 @@ from scipy.special import ndtr
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location, Scale, linear_location
 from bayes_uq.families.kernel import STRIDE, store
-from bayes_uq.numerics.elementary import HALF_LOG_TWO_PI, exp, log
-from bayes_uq.numerics.native import doubles, entry_point, inlined
+from bayes_uq.native.compiling import doubles, entry_point, inlined
+from bayes_uq.native.elementary import HALF_LOG_TWO_PI, exp, log
 
 LOG_SIGMA_SD = 5.0  # wide enough to give 95% intervals their coverage from six rows
 

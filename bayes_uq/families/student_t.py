@@ -10,8 +10,8 @@ from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location, Scale, linear_location
 from bayes_uq.families.kernel import STRIDE, store
 from bayes_uq.families.normal import sigma_scale
-from bayes_uq.numerics.elementary import exp, log1p, log_rising
-from bayes_uq.numerics.native import doubles, entry_point, inlined
+from bayes_uq.native.compiling import doubles, entry_point, inlined
+from bayes_uq.native.elementary import exp, log1p, log_rising
 
 NU_PRIOR = "Gamma(2, 0.1)"  # Juarez and Steel (2010)
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 import bayes_uq as uq
 from bayes_uq.arrays import Array
+from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting
-from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import ALERT, BLUE, INK, ORANGE, SKY
 from bayes_uq.reporting.figures import PANEL, WIDE, Picture, embed, panel, style

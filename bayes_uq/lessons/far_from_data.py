@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 
 import bayes_uq as uq
 from bayes_uq.analysis.support import support
+from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, joined
-from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import BLUE, INK, ORANGE, colour
 from bayes_uq.reporting.figures import Picture, embed, panel, style

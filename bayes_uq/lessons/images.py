@@ -6,10 +6,10 @@ import numpy as np
 
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.errors import InputError
+from bayes_uq.io.tables.images import read_images
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Setting
 from bayes_uq.limits import Limit
-from bayes_uq.tables.images import read_images
 
 LABELS = Limit("labels for the lesson", 30)
 PIXELS = Limit("values in each image for the lesson", 64 * 64 * 3)

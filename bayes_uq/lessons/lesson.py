@@ -11,8 +11,8 @@ from typing import Any
 from jinja2 import ChoiceLoader, PackageLoader
 from markupsafe import Markup
 
+from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import PAGES, WITH_IMAGES
-from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.page import Section, write_page
 

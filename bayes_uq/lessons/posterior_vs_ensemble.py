@@ -7,11 +7,11 @@ import pandas as pd
 from markupsafe import Markup
 
 import bayes_uq as uq
-from bayes_uq.analysis.grades import Grade
+from bayes_uq.analysis.grading.grades import Grade
 from bayes_uq.arrays import Array
+from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
-from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import INK, colour
 from bayes_uq.reporting.figures import Picture, embed, panel, style

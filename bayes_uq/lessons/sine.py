@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayes_uq.arrays import Array, spread_out
+from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Setting
-from bayes_uq.methods.result import Fit
-from bayes_uq.modelling.formula import Model
+from bayes_uq.modelling.regression.model import Model
 from bayes_uq.reporting.colours import GREY, INK, colour
 from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.predictions import curves

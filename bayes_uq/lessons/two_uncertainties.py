@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 import bayes_uq as uq
+from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, joined, nearest
-from bayes_uq.methods.result import Fit
 from bayes_uq.reporting import blocks, simulation_figures
 from bayes_uq.reporting.colours import BLUE, INK, ORANGE
 from bayes_uq.reporting.figures import Picture, embed, panel, style
@@ -173,7 +173,7 @@ def _usual_checks(fit: Fit, setting: Setting) -> list[str]:
     swayed = int((uq.prior_sensitivity(weak)["diagnosis"] != "").sum())
     return [
         f"R-hat and the sampler's other checks: {'passed' if fit.passed else 'failed'}.",
-        f"Leave-one-out calibration: {'a misfit was' if uq.score(fit).flagged else 'no misfit was'} found.",
+        f"Check of fit: {'a misfit was' if uq.score(fit).flagged else 'no misfit was'} found.",
         f"Prior sensitivity, under the weak default priors: {swayed or 'none'} of the "
         f"{len(weak.model.parameter_names)} parameters flagged.",
     ]

@@ -1,1 +1,1 @@
-"""Methods, which turn a model into a Fit; the Fit itself; saving and loading."""
+"""The algorithms."""

@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable
-from bayes_uq.methods.checks import at_most
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.checks import at_most
+from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel, Replicates
 from bayes_uq.threads import map_blocks
 

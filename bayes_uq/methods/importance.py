@@ -6,8 +6,8 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
-from bayes_uq.methods.checks import ESS_LIMIT, Check, at_least, at_most
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.checks import ESS_LIMIT, Check, at_least, at_most
+from bayes_uq.fits.fit import Fit
 from bayes_uq.numerics.pareto import khat_limit, smooth
 from bayes_uq.threads import map_blocks
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
-from bayes_uq.methods.checks import at_most
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.checks import at_most
+from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
 
 AT_THE_MODE = 0.25  # the longest Newton step that is still taken for none, in sds

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_uq.errors import NotApplicable
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.trained import as_network, trained, with_spread_checked
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.network.training import BATCH, BETA, RATE, STEPS, Training, number_in

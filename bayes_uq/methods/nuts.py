@@ -8,11 +8,11 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable
-from bayes_uq.methods import nutpie_bridge
-from bayes_uq.methods.checks import CHAINS, ESS_LIMIT, Check, at_least, sampler_checks
-from bayes_uq.methods.result import Fit
-from bayes_uq.methods.whitening import Whitening
+from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, Check, at_least, sampler_checks
+from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel, Effort, Stretch
+from bayes_uq.native import sampler as nutpie_bridge
+from bayes_uq.native.whitening import Whitening
 
 # A standard normal turns back after pi, which three such steps just pass. Longer ones cost the tails their ESS.
 # nutpie's `mindepth` would raise the bulk ESS further, but we have not shown that it keeps the chain reversible.

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from bayes_uq.errors import NotApplicable
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
 
 
@@ -17,7 +17,7 @@ def pathfinder(model: BaseModel, draws: int, rng: np.random.Generator, paths: in
             from pymc_extras.inference import fit_pathfinder
     except ImportError:
         raise NotApplicable("Pathfinder needs pymc-extras: install bayes_uq with its extra 'pathfinder'.") from None
-    from bayes_uq.modelling.compiling import cause
+    from bayes_uq.modelling.pymc.compiling import cause
 
     stated, chatter = model.to_pymc(), logging.getLogger("pymc_extras")
     level = chatter.level

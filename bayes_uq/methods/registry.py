@@ -16,8 +16,8 @@ import numpy as np
 
 from bayes_uq import limits
 from bayes_uq.errors import InputError, unknown
+from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.importance import CORRECTED, corrected
-from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.streams import stream
 
@@ -118,7 +118,7 @@ def refit(original: Fit, model: BaseModel, seed: int) -> Fit:
 def as_model(model: object) -> BaseModel:
     """The model itself, or a `pymc.Model` wrapped."""
     if "pymc" in sys.modules and isinstance(model, sys.modules["pymc"].Model):
-        from bayes_uq.modelling.pymc_model import PymcModel
+        from bayes_uq.modelling.pymc.model import PymcModel
 
         return PymcModel(model)
     if not isinstance(model, BaseModel):

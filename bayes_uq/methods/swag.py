@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.trained import as_network, trained
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.network.model import Network

@@ -6,8 +6,8 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
-from bayes_uq.methods.checks import at_least, at_most
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.checks import at_least, at_most
+from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.network.kernel import UNIT
 from bayes_uq.modelling.network.model import Network

@@ -7,10 +7,10 @@ import numpy as np
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.families.normal import Normal
+from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.bootstrap import resampled
-from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel, Replicates
-from bayes_uq.modelling.formula import Model
+from bayes_uq.modelling.regression.model import Model
 from bayes_uq.numerics.newton import solve_each
 
 MEAN_LOG_CHI_SQUARE = -np.euler_gamma - np.log(2)  # E log(z^2) = -1.27 for a standard normal z

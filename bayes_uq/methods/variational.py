@@ -12,9 +12,9 @@ from scipy.optimize import minimize
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
-from bayes_uq.methods.checks import at_most
+from bayes_uq.fits.checks import at_most
+from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.laplace import gaussian_draws
-from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.threads import map_blocks
 

@@ -18,7 +18,8 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
-from bayes_uq.modelling.mode import Mode, find_mode
+from bayes_uq.native.whitening import CompiledDensity, Stretch
+from bayes_uq.numerics.modes import Mode, find_mode
 from bayes_uq.numerics.newton import Objective, maximise
 from bayes_uq.streams import digest
 from bayes_uq.tables.frames import new_rows
@@ -33,24 +34,6 @@ class Replicates:
 
     def __len__(self) -> int:
         return next(len(array) for array in (self.weights, self.responses) if array is not None)
-
-
-@dataclass(frozen=True)
-class CompiledDensity:
-    """A C function `(size, theta*, gradient*, log_density*, data*) -> 0 if all is well`, and its data."""
-
-    function: int
-    data: int
-    owner: object  # keeps both alive
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """The posterior sd of theta[:count] grows as exp(power * theta[index]), which NUTS can undo."""
-
-    count: int = 0
-    index: int = 0
-    power: float = 0.0
 
 
 @dataclass(frozen=True)

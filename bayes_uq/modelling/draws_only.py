@@ -10,8 +10,8 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.families.opaque import Opaque
 from bayes_uq.modelling.base import BaseModel
-from bayes_uq.modelling.mode import Mode
 from bayes_uq.modelling.names import element_names
+from bayes_uq.numerics.modes import Mode
 
 type Cell = tuple[str, ...]  # an entry's label on each axis of its variable
 

@@ -9,7 +9,7 @@ from bayes_uq import limits
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.families import FAMILIES, Family
-from bayes_uq.tables.expressions import Expression
+from bayes_uq.formulas.expressions import Expression
 
 OUTCOMES = (
     (0.0, 1.0),

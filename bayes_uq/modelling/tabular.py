@@ -11,12 +11,12 @@ from bayes_uq.errors import InputError, unknown
 from bayes_uq.families import Family
 from bayes_uq.families.binomial import Binomial
 from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
+from bayes_uq.formulas.codings import Coding
+from bayes_uq.formulas.expressions import evaluate
+from bayes_uq.formulas.parsing import expand, parse_formula, term_columns, term_factors
 from bayes_uq.modelling.base import BaseModel, Record, Replicates
 from bayes_uq.modelling.origin import origin_of
 from bayes_uq.modelling.response import Response, columns_of, family_named, numbers_of, whole
-from bayes_uq.tables.codings import Coding
-from bayes_uq.tables.expressions import evaluate
-from bayes_uq.tables.formulas import expand, parse_formula, term_columns, term_factors
 from bayes_uq.tables.frames import as_frame, new_rows, training_rows
 
 

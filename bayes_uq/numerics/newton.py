@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.numerics.native import compiled, inlined
+from bayes_uq.native.compiling import compiled, inlined
 
 # (theta, which members, which of them need a Hessian) -> values, gradients, Hessians
 type Objective = Callable[[Array, Array, Array], tuple[Array, Array, Array]]

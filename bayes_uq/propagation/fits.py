@@ -11,7 +11,7 @@ from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.families.predictive import Predictive
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.propagation.sample import Batch
 from bayes_uq.propagation.sources import Stored, student_extremes

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing
+from bayes_uq.formulas.expressions import Expression
 from bayes_uq.propagation.inputs import Uncertain
-from bayes_uq.tables.expressions import Expression
 
 VECTORISE = "It must work on arrays, draw by draw: use NumPy's functions, or wrap it in numpy.vectorize."
 

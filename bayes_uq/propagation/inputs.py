@@ -111,7 +111,7 @@ def _check_names(inputs: Mapping[Any, Any]) -> None:
 def _read(key: Any, value: Any) -> Iterator[tuple[str, Any]]:
     """Each name with its Source, exact value, array of draws or part of a fit."""
     names = key if isinstance(key, tuple) else (key,)
-    if _is_a(value, "bayes_uq.methods.result", "Fit"):
+    if _is_a(value, "bayes_uq.fits.fit", "Fit"):
         from bayes_uq.propagation.fits import parameter_of
 
         yield from ((name, parameter_of(value, name)) for name in names)

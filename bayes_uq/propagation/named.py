@@ -10,7 +10,7 @@ from scipy import stats
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing, unknown
-from bayes_uq.modelling.distributions import read_call
+from bayes_uq.modelling.priors.compiled import read_call
 from bayes_uq.propagation.sources import Stated, stated
 
 PLUS_OR_MINUS = re.compile(r"±|\+/?-")

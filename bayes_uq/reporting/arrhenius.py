@@ -8,9 +8,9 @@ from matplotlib.ticker import MaxNLocator
 
 from bayes_uq import files
 from bayes_uq.arrays import Array, spread_out
-from bayes_uq.propagation.kinetics import Kinetics
-from bayes_uq.propagation.kinetics_text import alarms, statement
-from bayes_uq.propagation.rates import ERRORS
+from bayes_uq.kinetics.rates import ERRORS
+from bayes_uq.kinetics.result import Kinetics
+from bayes_uq.kinetics.text import alarms, statement
 from bayes_uq.propagation.result import LINEAR, MONTE_CARLO
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import BLUE, GREY, INK, ORANGE, PALE, VERMILION, colour

@@ -11,8 +11,8 @@ from markupsafe import Markup
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.families import Family
-from bayes_uq.methods.groups import SAMPLE
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.groups import SAMPLE
 from bayes_uq.modelling.names import variable_names
 from bayes_uq.numerics.chains import mixing
 from bayes_uq.reporting import blocks

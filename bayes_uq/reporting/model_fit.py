@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.checking.patterns import FOUND, NOT_FOUND
+from bayes_uq.analysis.checking.scores import NO_MISFIT, Scores
+from bayes_uq.analysis.checking.sensitivity import SENSITIVE, prior_predictive, prior_sensitivity
 from bayes_uq.analysis.checking.signs import FALSE_ALARM
 from bayes_uq.analysis.comparison import Comparison
-from bayes_uq.analysis.scores import NO_MISFIT, Scores
-from bayes_uq.analysis.sensitivity import SENSITIVE, prior_predictive, prior_sensitivity
 from bayes_uq.errors import NotApplicable
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import ALERT, GREY, colour
 from bayes_uq.reporting.diagnostics import predictive_blocks

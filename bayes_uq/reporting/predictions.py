@@ -11,7 +11,7 @@ from bayes_uq.analysis.inputs import cell_text, typical_row, with_dates
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import InputError
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.colours import CYCLE, GREY, INK, PALE, colour

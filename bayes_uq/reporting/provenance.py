@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.page import Section
 

@@ -8,7 +8,7 @@ from typing import Any
 from bayes_uq import files
 from bayes_uq.analysis.comparison import Comparison, assemble
 from bayes_uq.errors import InputError
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.reporting.page import MARKER, write_page
 
 # Other results by class, and their writers here. Named, so that one report does not import all the others.
@@ -16,7 +16,7 @@ WRITERS = {
     "bayes_uq.analysis.by_label.LabelSplit": ("by_label", "report_by_label"),
     "bayes_uq.simulation.result.Simulation": ("simulation", "write_report"),
     "bayes_uq.propagation.result.Propagation": ("propagation", "write"),
-    "bayes_uq.propagation.kinetics.Kinetics": ("arrhenius", "write"),
+    "bayes_uq.kinetics.result.Kinetics": ("arrhenius", "write"),
 }
 
 

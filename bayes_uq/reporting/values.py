@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
-from bayes_uq.methods.result import Fit
-from bayes_uq.methods.summary import summary
+from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.summary import summary
 from bayes_uq.wording import estimate
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.simulation import uniformity
 from bayes_uq.simulation.design import (

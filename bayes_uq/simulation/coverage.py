@@ -11,7 +11,7 @@ from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.families.predictive import Predictive
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.simulation.design import (
     FALSE_ALARM,
     Chunks,

@@ -17,9 +17,9 @@ from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.families.predictive import Predictive
+from bayes_uq.fits.fit import Fit
 from bayes_uq.limits import Limit
 from bayes_uq.methods import registry
-from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.streams import stream
 

@@ -9,10 +9,10 @@ import pandas as pd
 
 from bayes_uq import limits
 from bayes_uq.analysis.comparison import REFERENCE
-from bayes_uq.analysis.grades import as_tolerance, grade
+from bayes_uq.analysis.grading.grades import as_tolerance, grade
 from bayes_uq.analysis.split import total_variance
 from bayes_uq.arrays import Array
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.simulation.design import (
     Chunks,

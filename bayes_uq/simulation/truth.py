@@ -16,12 +16,12 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
+from bayes_uq.fits.fit import Fit
+from bayes_uq.formulas.expressions import Expression
 from bayes_uq.methods import registry
-from bayes_uq.methods.result import Fit
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.response import family_named
 from bayes_uq.simulation.design import Plan, predicted
-from bayes_uq.tables.expressions import Expression
 
 NU = 4.0  # of Student-t noise, unless asked otherwise
 SUMS_TO_ONE = 1e-6

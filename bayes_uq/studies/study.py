@@ -10,12 +10,12 @@ import pandas as pd
 
 import bayes_uq
 from bayes_uq.errors import InputError, listing, unknown
+from bayes_uq.io.tables.reading import read_table
 from bayes_uq.methods import registry
 from bayes_uq.methods.importance import CORRECTED
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.studies.tables import notes_on, with_notes
 from bayes_uq.tables.options import READING
-from bayes_uq.tables.reading import read_table
 from bayes_uq.wording import LEVEL
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""Files to data frames, and formulas to design matrices."""
+"""Typed columns, from any table."""

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bayes_uq as uq
-from bayes_uq.analysis import grades, hardest
+from bayes_uq.analysis.grading import grades, hardest
 from bayes_uq.analysis.split import ADVICE
 from bayes_uq.analysis.support import support
 

@@ -102,7 +102,7 @@ def test_imports_stay_light(arguments, absent):
     assert not absent & set(done.stdout.splitlines()[-1].split())
 
 
-@pytest.mark.parametrize("module", ["numpy", "bayes_uq.methods.whitening"])
+@pytest.mark.parametrize("module", ["numpy", "bayes_uq.native.whitening"])
 def test_ctrl_c_is_quiet(module, tmp_path):
     """The list of imports tells when the command is importing, and when it is about to sample."""
     command = [sys.executable, "-X", "importtime", "-m", "bayes_uq", *SINE, "--draws", "800000"]

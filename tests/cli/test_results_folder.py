@@ -16,7 +16,7 @@ import pytest
 import bayes_uq as uq
 from bayes_uq import folders
 from bayes_uq.cli.app import run
-from bayes_uq.methods import storage
+from bayes_uq.io import saved as storage
 from bayes_uq.studies import EXAMPLES
 
 SINE = str(EXAMPLES / "sine.csv")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from bayes_uq.methods.checks import sampler_checks
+from bayes_uq.fits.checks import sampler_checks
 
 CHAIN = np.arange(4)[:, None]
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import bayes_uq as uq
-from bayes_uq.methods.storage import ATTRIBUTE
+from bayes_uq.io.saved import ATTRIBUTE
 
 VERSION_1 = Path(__file__).parent / "files"
 AWKWARD = ["dose mg", "2nd", "a-b", "kJ/mol", "chain", "draw", "온도"]

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayes_uq as uq
-from bayes_uq.modelling.distributions import Prior
+from bayes_uq.modelling.priors.compiled import Prior
 
 PLAIN = pytensor.Mode("py", "fast_compile")
 

@@ -16,7 +16,7 @@ from scipy import stats
 
 import bayes_uq as uq
 from bayes_uq.cli.app import run
-from bayes_uq.tables.images import read_images
+from bayes_uq.io.tables.images import read_images
 
 SCORES, CLASSES = [60, 80, 70, 90], ["a", "a", "b", "b"]
 

@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy import signal, stats
 
-from bayes_uq.methods.checks import sampler_checks
+from bayes_uq.fits.checks import sampler_checks
 from bayes_uq.numerics import chains
 from bayes_uq.numerics.pareto import khat_limit, smooth
 

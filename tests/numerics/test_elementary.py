@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from bayes_uq.numerics import elementary
+from bayes_uq.native import elementary
 from bayes_uq.numerics.newton import maximise, solve_each
 
 

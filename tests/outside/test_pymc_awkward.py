@@ -16,7 +16,7 @@ from pytensor.graph import Op
 from scipy import stats
 
 import bayes_uq as uq
-from bayes_uq.modelling.differences import hessian_and_steps
+from bayes_uq.modelling.pymc.differences import hessian_and_steps
 
 X = np.linspace(-1, 2, 20)
 Y = 2 * X + np.sin(7 * np.arange(20))

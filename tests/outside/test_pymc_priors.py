@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 import pytest
 
 import bayes_uq as uq
-from bayes_uq.modelling.graphs import Graphs
+from bayes_uq.modelling.pymc.graphs import Graphs
 
 GROUP, X = np.repeat(np.arange(4), 5), np.linspace(-1, 1, 20)
 Y = np.array([-1.0, 0.2, 0.5, 1.4])[GROUP] + np.sin(7 * np.arange(20))

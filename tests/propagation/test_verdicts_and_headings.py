@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import bayes_uq as uq
-from bayes_uq.propagation.headings import check_headings
-from bayes_uq.propagation.units import Units
+from bayes_uq.kinetics.headings import check_headings
+from bayes_uq.kinetics.units import Units
 
 STANDARD = {"x": "0 +- 1"}
 

@@ -19,7 +19,7 @@ import pytest
 from distributed import Client
 
 import bayes_uq as uq
-from bayes_uq.methods.checks import at_most
+from bayes_uq.fits.checks import at_most
 from bayes_uq.methods.laplace import laplace
 from bayes_uq.simulation import ledger
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayes_uq.errors import InputError
-from bayes_uq.tables.design import Design
-from bayes_uq.tables.formulas import parse_formula, term_columns
+from bayes_uq.formulas.design import Design
+from bayes_uq.formulas.parsing import parse_formula, term_columns
 from bayes_uq.tables.frames import new_rows, training_rows
 
 rng = np.random.default_rng(0)

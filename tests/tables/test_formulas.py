@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from bayes_uq.errors import InputError
-from bayes_uq.tables.expressions import Expression
-from bayes_uq.tables.formulas import Formula, parse_formula, term_columns, term_factors
+from bayes_uq.formulas.expressions import Expression
+from bayes_uq.formulas.parsing import Formula, parse_formula, term_columns, term_factors
 
 COLUMNS = ["y", "n", "x", "dose mg"]
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from bayes_uq import limits
 from bayes_uq.errors import InputError
-from bayes_uq.tables import reading
+from bayes_uq.io.tables import reading
+from bayes_uq.io.tables.reading import read_table
 from bayes_uq.tables.frames import training_rows
-from bayes_uq.tables.reading import read_table
 
 CLEAN = "g,x,y\na,1.5,-2\nb,0.25,1000\na,1234.5,3\n"
 EXPECTED = {"g": ["a", "b", "a"], "x": [1.5, 0.25, 1234.5], "y": [-2, 1000, 3]}

@@ -12,7 +12,7 @@ from bayes_uq.analysis.checking.columns import Column, as_modelled, columns_of
 from bayes_uq.analysis.checking.residuals import Residuals
 from bayes_uq.analysis.checking.signs import Outcome, Sign, strongest
 from bayes_uq.arrays import Array, spread_out
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 
 MOST_ROWS, MOST_CELLS = 20_000, 5_000_000
 FEWEST_DF, FEWEST_EVENTS = 10, 10  # below these, finding nothing means nothing

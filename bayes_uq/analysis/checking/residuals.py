@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from bayes_uq.analysis.checking.signs import chi_square, f_test
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.families.predictive import Predictive
-from bayes_uq.methods.result import Fit
+from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
 
 DRAWS = 200

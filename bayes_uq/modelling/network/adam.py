@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.modelling.network import kernel
-from bayes_uq.numerics.native import DOUBLE, Pointer, call, compiled, doubles, inlined, integers
+from bayes_uq.native.compiling import DOUBLE, Pointer, call, compiled, doubles, inlined, integers
 
 MOMENTUM = 0.9
 MEMORY = 0.99  # of the squared gradient; it shrinks as the noise is learnt, so the usual 0.999 lags

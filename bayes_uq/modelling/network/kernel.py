@@ -10,8 +10,7 @@ import math
 import numpy as np
 
 from bayes_uq.families.kernel import BLOCK, LINE, STRIDE, work_lines
-from bayes_uq.numerics.elementary import exp
-from bayes_uq.numerics.native import (
+from bayes_uq.native.compiling import (
     CACHE_LINE,
     DOUBLE,
     Pointer,
@@ -23,7 +22,8 @@ from bayes_uq.numerics.native import (
     integers,
     malloc,
 )
-from bayes_uq.numerics.products import combine, copy, fill, project, total, weigh
+from bayes_uq.native.elementary import exp
+from bayes_uq.native.products import combine, copy, fill, project, total, weigh
 
 # The slots of a plan. INPUTS is (column, row), with columns SPACING doubles apart. After these slots come the
 # widths of the inputs and of the DEPTH hidden layers.

@@ -13,8 +13,8 @@ from bayes_uq import limits
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.families.predictive import Predictive
+from bayes_uq.formulas.standard import Standard
 from bayes_uq.modelling.base import BaseModel, CompiledDensity, Effort, Record, Replicates
-from bayes_uq.modelling.mode import Mode
 from bayes_uq.modelling.network import kernel
 from bayes_uq.modelling.network.curvature import best_mode, gauss_newton
 from bayes_uq.modelling.network.perceptron import UNTUNED, Perceptron
@@ -22,10 +22,10 @@ from bayes_uq.modelling.network.priors import prior_lines, prior_sds
 from bayes_uq.modelling.network.probes import probes
 from bayes_uq.modelling.network.standardising import Standardiser
 from bayes_uq.modelling.network.training import Training, number_in, train, whole_number
-from bayes_uq.modelling.standard import Standard
 from bayes_uq.modelling.tabular import TabularModel
-from bayes_uq.numerics.elementary import HALF_LOG_TWO_PI
-from bayes_uq.numerics.native import DOUBLE, address
+from bayes_uq.native.compiling import DOUBLE, address
+from bayes_uq.native.elementary import HALF_LOG_TWO_PI
+from bayes_uq.numerics.modes import Mode
 from bayes_uq.numerics.newton import Objective
 
 WEIGHTS = limits.Limit("weights in a network", 20_000)
@@ -236,12 +236,12 @@ class Network(TabularModel):
         return self
 
     def to_pymc(self) -> Any:
-        from bayes_uq.modelling.network.export import to_pymc
+        from bayes_uq.modelling.network.pymc_form import to_pymc
 
         return to_pymc(self)
 
     def from_pymc(self, values: dict[str, Array]) -> Array:
-        from bayes_uq.modelling.network.export import layer_names
+        from bayes_uq.modelling.network.pymc_form import layer_names
 
         return np.hstack([values[name].reshape(len(values[name]), -1) for name in layer_names(self)])
 

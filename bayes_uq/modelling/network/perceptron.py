@@ -8,9 +8,9 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.modelling.base import checked_theta
-from bayes_uq.modelling.kernel import evaluate_each
 from bayes_uq.modelling.network import kernel
-from bayes_uq.numerics.native import DOUBLE, address
+from bayes_uq.modelling.regression.kernel import evaluate_each
+from bayes_uq.native.compiling import DOUBLE, address
 
 UNTUNED = np.array([0.0, 1.0, 0.0, 0.0, 0.0, 0.0])  # the doubles at kernel.TUNING
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing
-from bayes_uq.modelling.basis import Basis
-from bayes_uq.tables.design import Design
+from bayes_uq.formulas.basis import Basis
+from bayes_uq.formulas.design import Design
 
 
 @dataclass(frozen=True, eq=False)

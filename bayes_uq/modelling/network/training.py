@@ -15,7 +15,7 @@ from bayes_uq.errors import InputError
 from bayes_uq.modelling.base import Replicates
 from bayes_uq.modelling.network import kernel
 from bayes_uq.modelling.network.adam import climb
-from bayes_uq.numerics.native import address
+from bayes_uq.native.compiling import address
 
 if TYPE_CHECKING:
     from bayes_uq.modelling.network.model import Network

@@ -1,0 +1,83 @@
+"""Rank models of the same data by PSIS-LOO."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.checking.pointwise import pointwise
+from bayes_uq.analysis.checking.scores import unreliable_rows
+from bayes_uq.arrays import spread_out
+from bayes_uq.errors import InputError
+from bayes_uq.fits.fit import Fit
+from bayes_uq.methods import registry
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.origin import other_rows
+
+MOST_ROWS = 20_000
+NEGLIGIBLE = 4.0  # a smaller difference in elpd means little, whatever its standard error (Sivula et al. 2020)
+
+
+def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.DataFrame:
+    """Best first: elpd, its difference from the best's, their standard errors, and whether that gap is clear.
+
+    A model is fitted by NUTS; a fit is used as it is.
+    """
+    if not isinstance(models, Mapping) or len(models) < 2:
+        raise InputError("Ranking takes a dict of two or more models or fits, by name.")
+    stated = {name: each.model if isinstance(each, Fit) else registry.as_model(each) for name, each in models.items()}
+    first = _check_same_data(stated)
+    fits = {
+        name: each if isinstance(each, Fit) else registry.fit(stated[name], seed=seed) for name, each in models.items()
+    }
+    if others := [name for name, fit in fits.items() if fit.method != "nuts"]:
+        raise InputError(
+            f"PSIS-LOO needs the exact posterior, but {others[0]!r} was fitted by {fits[others[0]].method}."
+        )
+    rows = spread_out(first.rows, MOST_ROWS)
+    points = {
+        name: pointwise(fit, fit.model.data.iloc[rows], fit.model.y[rows], leave_out=True, only_log=True)
+        for name, fit in fits.items()
+    }
+    scores = pd.DataFrame({name: table["log_score"] for name, table in points.items()})
+    gaps = scores.sub(scores[scores.mean().idxmax()], axis=0)
+    table = pd.DataFrame(index=pd.Index(list(fits), name="model"))
+    for name, values in {"elpd": scores, "difference": gaps}.items():
+        table[name], table[f"{name}_error"] = (
+            first.rows * values.mean(skipna=False),
+            first.rows * values.sem(),
+        )
+    clear = -table["difference"] > np.maximum(NEGLIGIBLE, 2 * table["difference_error"])
+    table["verdict"] = np.where(table["difference"] == 0, "best", np.where(clear, "worse", "too close to call"))
+    sampled = [f"Estimated from a random {len(rows):,} of the rows."] if len(rows) < first.rows else []
+    table["note"] = [
+        " ".join(
+            [
+                *sampled,
+                *unreliable_rows(fit, points[name]["khat"].to_numpy()),
+                *[fit.headline()] * (not fit.passed),
+            ]
+        )
+        for name, fit in fits.items()
+    ]
+    table.loc[[not fit.passed for fit in fits.values()], "verdict"] = "not assessable"
+    return table.sort_values("elpd", ascending=False)
+
+
+def _check_same_data(models: Mapping[str, BaseModel]) -> BaseModel:
+    for (first_name, first), (name, model) in combinations(models.items(), 2):
+        if model.weights is not None or first.weights is not None or not np.array_equal(model.y, first.y):
+            raise InputError(
+                f"{first_name!r} ({first.response}, {first.rows_line()}) and {name!r} ({model.response}, "
+                f"{model.rows_line()}) are of different data. LOO compares models only on the same response and rows."
+            )
+        if model.family.discrete != first.family.discrete:
+            raise InputError(f"One of {first_name!r} and {name!r} gives probabilities and the other densities.")
+        if sign := other_rows(first, model):
+            raise InputError(
+                f"{first_name!r} and {name!r} have the same values of {model.response}, but {sign}. LOO compares "
+                "models row by row. Fit both to one table, without the rows that have an empty cell in a column "
+                "that either uses, as in data.dropna(subset=[...]), and give a changed column a name of its own."
+            )
+    return next(iter(models.values()))

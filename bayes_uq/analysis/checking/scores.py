@@ -1,0 +1,190 @@
+"""Whether the model fits: patterns in its residuals, and scores and coverage on rows that it has not seen."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.checking.calibration import FEWEST_ROWS, by_region, calibration
+from bayes_uq.analysis.checking.patterns import COLUMNS, FOUND, NOT_FOUND, UNCHECKED, patterns
+from bayes_uq.analysis.checking.pointwise import pointwise
+from bayes_uq.arrays import Array, spread_out
+from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.fits.fit import Fit
+from bayes_uq.methods.registry import refit
+from bayes_uq.numerics.pareto import khat_limit
+from bayes_uq.wording import estimate, number
+
+FOLDS = 10
+MOST_ROWS = 5_000
+MOST_NAMED = 3
+MISFIT, NO_MISFIT, INCONCLUSIVE = "misfit", "no misfit found", "inconclusive"
+COVERAGE = "miscalibration"
+ASK_NUTS = "Score a fit by NUTS to tell whether the model or the approximation is at fault."
+SCORES = {"log_score": "log score", "crps": "CRPS", "brier": "Brier score"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores:
+    method: str
+    source: str  # how the rows were held out
+    table: pd.DataFrame  # mean per row and its standard error: log score (higher is better), CRPS or Brier (lower)
+    calibration: pd.DataFrame
+    regions: pd.DataFrame
+    pointwise: pd.DataFrame
+    notes: tuple[str, ...]
+    checks: pd.DataFrame  # all that was looked for, the clearest misfit first
+    exact: bool  # whether the draws are the model's own posterior, so that a miss is the model's
+    passed: bool  # whether the fit passed its own checks
+
+    @property
+    def flagged(self) -> bool:
+        """The one answer: whether any check found a misfit."""
+        return bool((self.checks["result"] == FOUND).any())
+
+    @property
+    def verdict(self) -> str:
+        """Finding nothing counts only if the fit is sound and most of the checks could be made."""
+        made = (self.checks["result"] == NOT_FOUND).sum()
+        return MISFIT if self.flagged else NO_MISFIT if self.passed and 2 * made >= len(self.checks) else INCONCLUSIVE
+
+    @property
+    def complete(self) -> bool:
+        return self.passed and not (self.checks["result"] == UNCHECKED).any()
+
+    def findings(self) -> list[str]:
+        """The verdict with its remedy, then what limits it, a sentence or two each."""
+        found, clear, unchecked = (self.checks[self.checks["result"] == r] for r in (FOUND, NOT_FOUND, UNCHECKED))
+        gaps = [
+            f"Not checked, as {reason}: {_listed(rows['pattern'])}."
+            for reason, rows in unchecked.groupby("detail", sort=False)
+        ]
+        if self.flagged:
+            return [*self._misfit(found), *self.notes]
+        if self.verdict == INCONCLUSIVE:
+            why = "The data are too few" if self.passed else "A fit that failed its checks is too doubtful"
+            return [f"{why} to show whether the model fits.", *gaps, *self.notes]
+        sought = clear["pattern"].replace(COVERAGE, f"{COVERAGE} of held-out rows (by {self.source})")
+        return [f"No misfit was found. Looked for: {_listed(sought)}.", *gaps, *self.notes]
+
+    def _misfit(self, found: pd.DataFrame) -> list[str]:
+        first, others = found.iloc[0], found["pattern"].iloc[1:]
+        who = "The model does" if self.exact else f"The model, as {self.method} fits it, does"
+        chance = "p < 1e-15" if first["chance"] < 1e-15 else f"p = {number(first['chance'], 1)}"
+        said = [
+            f"{who} not fit everywhere. It shows {first['pattern']} ({chance}): {first['detail']}. {first['remedy']}"
+        ]
+        if len(others):
+            said.append(
+                f"There are also signs of {_listed(others)}, which may follow from that. Mend it and check again."
+            )
+        return said
+
+    def line(self) -> str:
+        cells = [
+            f"{name} {estimate(mean, error)} ± {number(error, 2)}" for name, (mean, error) in self.table.iterrows()
+        ]
+        return f"{', '.join(cells)} a row"
+
+    def __repr__(self) -> str:
+        return "\n  ".join([f"{self.method}: {self.line()}", *self.findings()])
+
+
+def _listed(names: pd.Series) -> str:
+    *rest, last = names
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def score(fit: Fit, test: Any = None, folds: int | None = None) -> Scores:
+    """Score a fit on `test` rows, or by refitting it in `folds`.
+
+    With neither, NUTS is scored by PSIS-LOO, which needs no refit, and any other method in ten folds.
+    """
+    model = fit.model
+    model.require_predictions()
+    if test is not None and folds is not None:
+        raise InputError("Give a test set or a number of folds, not both.")
+    if test is not None:
+        rows, y, dropped = model.observed(test)
+        if not len(rows):
+            raise InputError("The test set has no complete row.")
+        notes = [f"{dropped:,} test rows with an empty cell were left out."] if dropped else []
+        return _scores(fit, "a test set", rows, y, pointwise(fit, rows, y), notes, fresh=True)
+    if model.weights is not None:
+        raise NotApplicable("Weighted rows cannot be held out one by one. Score this fit on a test set.")
+    chosen = spread_out(model.rows, MOST_ROWS)
+    rows, y = model.data.iloc[chosen], model.y[chosen]
+    notes = [f"A random {len(y):,} of the {model.rows:,} rows were scored."] if len(y) < model.rows else []
+    if folds is None and fit.method == "nuts":
+        points = pointwise(fit, rows, y, leave_out=True)
+        return _scores(fit, "PSIS-LOO", rows, y, points, notes + unreliable_rows(fit, points["khat"].to_numpy()))
+    folds = checked_folds(min(FOLDS, model.rows) if folds is None else folds, model.rows)
+    points, failed = _cross_validated(fit, chosen, folds)
+    if failed:
+        notes.append(f"The refits of {failed} of the {folds} folds failed their checks, so these scores are in doubt.")
+    return _scores(fit, f"{folds}-fold cross-validation", rows, y, points, notes)
+
+
+def checked_folds(folds: object, rows: int) -> int:
+    if not isinstance(folds, Integral) or not 2 <= int(folds) <= rows:
+        raise InputError(f"The folds are a whole number from 2 to the {rows:,} rows, not {folds!r}.")
+    return int(folds)
+
+
+def unreliable_rows(fit: Fit, khat: Array) -> list[str]:
+    limit = khat_limit(len(fit))
+    count = int((~(khat <= limit)).sum())
+    why = "are so influential that PSIS-LOO is unreliable for them"
+    return [f"{count:,} of {len(khat):,} rows {why} (k-hat above {limit:.2f}); use folds instead."] if count else []
+
+
+def _cross_validated(fit: Fit, chosen: Array, folds: int) -> tuple[pd.DataFrame, int]:
+    """The design and priors stay as they are, and the folds are the same for every method."""
+    model = fit.model
+    fold_of = np.random.default_rng(0).permutation(model.rows) % folds
+    parts, failed = [], 0
+    for fold in np.unique(fold_of[chosen]):
+        held = chosen[fold_of[chosen] == fold]
+        without = refit(fit, model.with_weights(fold_of != fold), fit.seed + 1 + int(fold))
+        failed += not without.passed
+        parts.append(pointwise(without, model.data.iloc[held], model.y[held]).set_axis(held))
+    return pd.concat(parts).sort_index().reset_index(drop=True), failed
+
+
+def _scores(
+    fit: Fit, source: str, rows: pd.DataFrame, y: Array, points: pd.DataFrame, notes: list[str], fresh: bool = False
+) -> Scores:
+    values = points[[key for key in SCORES if key in points]].rename(columns=SCORES)
+    with np.errstate(invalid="ignore"):
+        table = pd.DataFrame({"mean": values.mean(skipna=False), "error": values.sem(skipna=False)})
+    if lost := int((~np.isfinite(values)).any(axis=1).sum()):
+        notes.append(f"{lost:,} rows have no finite score, as their predictions overflow.")
+    if not fit.passed:
+        notes.append(f"{fit.method} failed its checks, so these scores are in doubt.")
+    tables = calibration(fit.model, points, y, fresh), by_region(fit.model, points, y, rows, fresh)
+    checks = patterns(fit, (rows, y) if fresh else None)
+    if not (fit.sampled or (fit.model.identified and fit.model.mode.found)):  # the residuals are the method's own
+        checks.loc[checks["result"] == FOUND, ["remedy", "term"]] = ASK_NUTS, ""
+    checks.loc[len(checks)] = _coverage_check(fit, source, tables, len(y) - lost)
+    checks = checks.sort_values("result", key=lambda result: result != FOUND, kind="stable", ignore_index=True)
+    return Scores(fit.method, source, table, *tables, points, tuple(notes), checks, fit.sampled, fit.passed)
+
+
+def _coverage_check(fit: Fit, source: str, tables: tuple[pd.DataFrame, ...], rows: int) -> pd.Series:
+    """The calibration tables as one more check. It names no cause, so any pattern that was found comes before it."""
+    misses = pd.concat([table for table in tables if len(table)]).query("flagged").sort_values("chance")
+    if misses.empty:
+        few = (UNCHECKED, np.nan, f"{rows} held-out rows are too few")
+        return pd.Series([COVERAGE, *(few if rows < FEWEST_ROWS else (NOT_FOUND, np.nan, "")), "", ""], COLUMNS)
+    named = [
+        f"for {row.region}, the {row.measure} {'covers' if 'interval' in row.measure else 'is'} "
+        f"{row.observed:.0%} where {row.expected:.0%} is expected (standard error {row.error:.0%})"
+        for row in misses.iloc[:MOST_NAMED].itertuples()
+    ]
+    more = f"; and {len(misses) - MOST_NAMED} more" if len(misses) > MOST_NAMED else ""
+    remedy = "Look at the terms, the noise and the priors that bear on those rows."
+    remedy = remedy if fit.sampled else ASK_NUTS
+    chance = misses["chance"].iloc[0] * max(map(len, tables))
+    return pd.Series([COVERAGE, FOUND, chance, f"by {source}, {'; '.join(named)}{more}", remedy, ""], COLUMNS)

@@ -1,0 +1,100 @@
+"""What the prior implies before the data, and how much it matters after them."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array, spread_out
+from bayes_uq.errors import NotApplicable
+from bayes_uq.fits.fit import Fit
+from bayes_uq.methods.importance import log_posterior
+from bayes_uq.methods.registry import as_model, checked_draws, checked_seed
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.streams import stream
+from bayes_uq.wording import number
+
+MOST_ROWS = 500
+SENSITIVE = 0.05  # Kallioinen et al. (2023)
+POWER_STEP = 0.01
+IMPLAUSIBLE = 0.01  # the chance of data as extreme, under the prior
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PriorPredictive:
+    draws: Array  # (draw, row): y simulated from the prior at training rows
+    observed: Array
+    table: pd.DataFrame  # by summary of y: the observed value among the simulated ones
+
+    @property
+    def flagged(self) -> bool:
+        return bool((self.table["chance"] < IMPLAUSIBLE).any())
+
+    def finding(self) -> str:
+        name, row = next(self.table.sort_values("chance").iterrows())
+        figures = f"their {name} is {number(row['observed'])}, and 95% of simulated data sets give"
+        verdict = (
+            "The prior all but rules out data like these" if self.flagged else "The prior is wide enough for these data"
+        )
+        return f"{verdict}: {figures} {number(row['lower'])} to {number(row['upper'])}."
+
+    def __repr__(self) -> str:
+        return self.finding()
+
+
+def prior_predictive(model: BaseModel, draws: int = 1000, seed: int | None = 0) -> PriorPredictive:
+    """Simulate data sets from the prior, and place the observed one among them."""
+    model = as_model(model)
+    model.require_predictions()
+    rng, rows = stream(checked_seed(seed), model.identity, "prior predictive"), spread_out(model.rows, MOST_ROWS)
+    theta, y = model.sample_prior(checked_draws(draws), rng), model.y[rows]
+    simulated = np.hstack([predictive.sample(rng) for _, predictive in model.predict(theta, model.data.iloc[rows])])
+    lines = {}
+    with np.errstate(all="ignore"):
+        for name, values in _statistics(model, np.vstack([y, simulated])).items():
+            observed, values = values[0], np.nan_to_num(values[1:], nan=np.inf)
+            lower, upper = np.quantile(values, [0.025, 0.975], method="nearest")
+            # Every weak prior spreads y more widely than the data do, so only too little spread counts.
+            below = 1.0 if name == "sd" else np.mean(values <= observed)
+            chance = min(1.0, 2 * below, 2 * np.mean(values >= observed))
+            lines[name] = {"observed": observed, "lower": lower, "upper": upper, "chance": chance}
+    return PriorPredictive(simulated, y, pd.DataFrame(lines).T)
+
+
+def _statistics(model: BaseModel, y: Array) -> dict[str, Array]:
+    """Summaries of each (data set, row) response."""
+    if model.family.takes_classes:
+        return {f"share of {label}": np.mean(y == k, axis=1) for k, label in enumerate(model.family.classes)}
+    return {"mean": y.mean(axis=1), "sd": y.std(axis=1)}
+
+
+def prior_sensitivity(fit: Fit) -> pd.DataFrame:
+    """By parameter: how far its posterior moves when the prior, or the likelihood, is raised to a power."""
+    from arviz_stats.base import array_stats
+
+    model, draws = fit.model, fit.draws
+    prior = model.log_prior(draws)
+    if not fit.sampled:
+        raise NotApplicable(f"Power-scaling reweights the exact posterior, and this fit is by {fit.method}.")
+    total = log_posterior(fit)
+    names, values = model.monitored(draws)
+    standard = ((values - values.mean(axis=0)) / values.std(axis=0)).T
+    table = pd.DataFrame(index=pd.Index(names, name="parameter"))
+    for name, component in {"prior": model.log_top_prior(draws), "likelihood": total - prior}.items():
+        powers = 1 / (1 + POWER_STEP), 1 + POWER_STEP
+        weights = [np.exp((power - 1) * (component - component.mean())) for power in powers]
+        lower, upper = (weight[None] / weight.sum() for weight in weights)
+        table[name] = [float(array_stats.power_scale_sense(line[None], lower, upper, *powers)) for line in standard]
+    prior_matters, data_matter = table["prior"] >= SENSITIVE, table["likelihood"] >= SENSITIVE
+    return table.assign(
+        diagnosis=np.where(prior_matters, np.where(data_matter, "prior and data both pull", "the prior sets it"), "")
+    )
+
+
+def prior_findings(fit: Fit) -> list[str]:
+    """A sentence each, if the prior rules the data out, pulls a parameter, or supplies much of its precision."""
+    with suppress(NotApplicable):
+        if (simulated := prior_predictive(fit.model, seed=fit.seed)).flagged:
+            return [simulated.finding(), *fit.influence.notes]
+    return list(fit.influence.notes)

@@ -1,0 +1,1 @@
+"""Whether a computation matched the reference."""

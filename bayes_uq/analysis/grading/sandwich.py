@@ -1,0 +1,92 @@
+"""Whether a bootstrap parts from the posterior because the model is wrong.
+
+Resampling rows estimates the sandwich H^-1 J H^-1, and the posterior has the covariance H^-1. They are equal
+when the model is right, but only on average, so the gap is set beside that of data simulated from the fit.
+That explains a bootstrap's verdict. It gives none on the model, which is for `scores` alone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_uq.analysis.grading.evidence import Tolerance
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.fits.fit import Fit
+from bayes_uq.modelling.base import BaseModel
+
+RESAMPLES_ROWS = ("bootstrap", "bayesian-bootstrap")
+SIMULATIONS = 99  # a gap above all of these has a chance of 1% under the model
+FEWER_SIMULATIONS, LARGE = 39, 10_000_000  # where rows times parameters squared is large
+FEWEST_MEMBERS = 100
+PRIOR_LED = 0.1  # the prior's share of the curvature from which a gap says nothing of the likelihood
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """All in the direction where the sandwich is farthest from the posterior, in the posterior's sds."""
+
+    ratio: float  # the sandwich's sd
+    bootstrap_ratio: float
+    followed: bool  # whether the bootstrap's sd is the sandwich's
+    prior_share: float  # of the posterior's curvature, which no resampling varies
+    gap: float  # the root sum of squares of the log sd ratios, over the directions that the data lead
+    gap_by_chance: float  # the largest in the simulations
+    simulations: int
+
+    @property
+    def prior_led(self) -> bool:
+        return self.prior_share >= PRIOR_LED and self.bootstrap_ratio < 1
+
+    @property
+    def blames_model(self) -> bool:
+        return self.followed and self.gap > self.gap_by_chance
+
+
+def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
+    """None unless the fit resamples rows, and the sandwich lies near or past the tolerance."""
+    model = fit.model
+    if fit.method not in RESAMPLES_ROWS or "groups" in fit.options or len(fit) < FEWEST_MEMBERS or not model.predicts:
+        return None
+    try:
+        log_ratios, directions, shares = _log_ratios(model)
+    except NotApplicable:
+        return None
+    worst = np.abs(log_ratios).argmax()
+    if abs(log_ratios[worst]) < np.log1p(tolerance.sd) / 2:
+        return None
+    seen = float(np.std(fit.draws @ model.mode.factor @ directions[:, worst]))
+    apart = abs(np.log(seen) - log_ratios[worst])
+    followed = apart < np.log1p(tolerance.sd) + 2 / np.sqrt(2 * len(fit)) and apart < abs(np.log(seen))
+    testable = followed and shares[worst] < PRIOR_LED
+    gaps = _simulated_gaps(model, fit.stream("sandwich")) if testable else []
+    gap, by_chance = _gap(log_ratios, shares), max(gaps, default=np.inf)
+    return Sandwich(
+        float(np.exp(log_ratios[worst])), seen, bool(followed), float(shares[worst]), gap, by_chance, len(gaps)
+    )
+
+
+def _log_ratios(model: BaseModel) -> tuple[Array, Array, Array]:
+    """Along each principal direction: the log of the sandwich's sd over the posterior's, it, and the prior's share."""
+    products, scale = model.score_products(model.centre()), model.mode.scale
+    variances, directions = np.linalg.eigh(scale.T @ products @ scale)
+    steps = 0.1 * (scale @ directions).T
+    up, down, level = (model.log_prior(model.centre() + step) for step in (steps, -steps, 0 * steps[:1]))
+    return np.log(np.maximum(variances, 1e-12)) / 2, directions, (2 * level - up - down) / 0.1**2
+
+
+def _gap(log_ratios: Array, shares: Array) -> float:
+    return float(np.linalg.norm(log_ratios[shares < PRIOR_LED]))
+
+
+def _simulated_gaps(model: BaseModel, rng: np.random.Generator) -> list[float]:
+    fitted = [predictive for _, predictive in model.predict(model.centre()[None], model.data)]
+    gaps = []
+    for _round in range(SIMULATIONS if model.rows * model.size**2 < LARGE else FEWER_SIMULATIONS):
+        y = np.concatenate([predictive.sample(rng)[0] for predictive in fitted])
+        try:
+            log_ratios, _, shares = _log_ratios(model.with_response(y))
+            gaps.append(_gap(log_ratios, shares))
+        except InputError:  # data on which the model has no mode: as bad a gap as any
+            gaps.append(np.inf)
+    return gaps

@@ -1,0 +1,1 @@
+"""The Fit, which every method returns and everything downstream reads."""

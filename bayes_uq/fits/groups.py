@@ -1,0 +1,80 @@
+"""A fit's draws in ArviZ's groups, as plain arrays, and those groups as a netCDF file."""
+
+import io
+from collections.abc import Mapping
+
+import numpy as np
+
+from bayes_uq import limits
+from bayes_uq.arrays import Array
+from bayes_uq.fits.fit import Fit
+from bayes_uq.modelling.names import variable_names
+
+SAMPLE = ("chain", "draw")
+MOST_POINTWISE = 25_000_000  # draws times rows: 400 MB for the two groups
+
+type Group = dict[str, tuple[tuple[str, ...], Array]]  # each variable's dimensions and values; coordinates too
+
+
+def sample_coords(fit: Fit) -> Group:
+    return {dim: ((dim,), np.arange(size)) for dim, size in zip(SAMPLE, fit.theta.shape, strict=False)}
+
+
+def ordinary_rows(fit: Fit) -> Array | None:
+    """All the rows, unless the pointwise groups would be too large, or there can be none."""
+    return np.arange(fit.model.rows) if fit.model.predicts and len(fit) * fit.model.rows <= MOST_POINTWISE else None
+
+
+def arviz_groups(fit: Fit, rows: Array | None) -> dict[str, Group]:
+    """`posterior` and `sample_stats`; and with `rows`, `log_prior` and the pointwise groups at those rows."""
+    variables, posterior = fit.model.variables(fit.draws), sample_coords(fit)
+    for name, variable in zip(variable_names(variables), variables.values(), strict=True):
+        posterior |= {dim: ((dim,), np.array(labels)) for dim, labels in variable.coords.items()}
+        values = variable.values.reshape(*fit.theta.shape[:2], *variable.values.shape[1:])
+        posterior[name] = ((*SAMPLE, *variable.coords), values)
+    stats: Group = {name: (SAMPLE, values) for name, values in fit.stats.items()}
+    groups = {"posterior": posterior} | ({"sample_stats": sample_coords(fit) | stats} if stats else {})
+    if rows is None:
+        return groups
+    prior = fit.model.log_top_prior(fit.draws).reshape(fit.theta.shape[:2])
+    return groups | _pointwise_groups(fit, rows) | {"log_prior": sample_coords(fit) | {"prior": (SAMPLE, prior)}}
+
+
+def _pointwise_groups(fit: Fit, rows: Array) -> dict[str, Group]:
+    model = fit.model
+    model.require_predictions()
+    limits.DRAW_CELLS.check(len(fit) * len(rows))
+    kind = np.int64 if model.family.discrete else float
+    log_likelihood, replicated = np.empty((len(fit), len(rows))), np.empty((len(fit), len(rows)), kind)
+    rng, y = fit.stream("replicated"), model.y[rows]
+    for block, predictive in fit.predict(model.data.iloc[rows]):
+        log_likelihood[:, block] = predictive.log_density(y[block])
+        with np.errstate(invalid="ignore"):  # a count that overflows
+            replicated[:, block] = predictive.sample(rng)
+    response, shape = variable_names([*model.parameter_names, model.response])[-1], (*fit.theta.shape[:2], -1)
+    places: Group = {"row": (("row",), rows)}
+    groups = {"observed_data": places | {response: (("row",), y.astype(kind))}}
+    for name, array in {"log_likelihood": log_likelihood, "posterior_predictive": replicated}.items():
+        groups[name] = sample_coords(fit) | places | {response: ((*SAMPLE, "row"), array.reshape(shape))}
+    return groups
+
+
+def as_netcdf(groups: Mapping[str, Group], attributes: Mapping[str, str]) -> memoryview:
+    """Written without xarray, which with Dask installed takes longer to import than a small fit takes to run."""
+    import h5netcdf
+    import h5py
+
+    content = io.BytesIO()
+    with h5netcdf.File(content, "w") as file:
+        file.attrs.update(attributes)
+        for title, variables in groups.items():
+            group = file.create_group(title)
+            group.dimensions = {d: n for dims, v in variables.values() for d, n in zip(dims, v.shape, strict=True)}
+            for name, (dims, values) in variables.items():
+                if values.dtype == bool:  # netCDF has no such type; xarray reads it back from this attribute
+                    group.create_variable(name, dims, data=values.astype(np.int8)).attrs["dtype"] = "bool"
+                elif values.dtype.kind in "fiu":
+                    group.create_variable(name, dims, data=values)
+                else:
+                    group.create_variable(name, dims, h5py.string_dtype(), data=values.astype(str).astype(object))
+    return content.getbuffer()

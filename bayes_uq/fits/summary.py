@@ -1,0 +1,68 @@
+"""A table of a fit's parameters."""
+
+import html
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array
+from bayes_uq.fits.fit import Fit
+from bayes_uq.numerics.chains import mixing
+from bayes_uq.wording import LEVEL, estimate, number, percent, tails
+
+
+class Summary(pd.DataFrame):
+    """A DataFrame that prints its notes below it. What is taken from it is a plain one."""
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), *self.attrs.get("notes", ())])
+
+    def _repr_html_(self) -> str:
+        return self.to_html(max_rows=60) + "".join(f"<p>{html.escape(n)}</p>" for n in self.attrs.get("notes", ()))
+
+
+def summary(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
+    """By parameter: mean, sd, median, an equal-tailed interval, Monte Carlo errors and, for chains, mixing.
+
+    `attrs["level"]` holds the level of `lower` and `upper`. Where the prior matters, `attrs["notes"]` says so, and
+    the columns `prior_shift` and `prior_share` say how much.
+    """
+    values = fit.parameters.to_numpy()
+    with np.errstate(all="ignore"):
+        lower, median, upper = np.quantile(values, [tails(level)[0], 0.5, tails(level)[1]], axis=0)
+        sd, sd_error = sd_with_error(fit, values)
+        columns = {"mean": values.mean(axis=0), "sd": sd, "lower": lower, "median": median, "upper": upper}
+        columns |= {"mean_mcse": fit.error(values), "sd_mcse": sd_error}
+    if not fit.model.has_moments:
+        columns |= dict.fromkeys(["mean", "sd", "mean_mcse", "sd_mcse"], np.nan)
+    if len(fit) == 1:
+        columns |= dict.fromkeys(["sd", "lower", "upper"], np.nan)
+    if len(fit.theta) > 1:
+        mixed = mixing(values.T.reshape(-1, *fit.theta.shape[:2]))
+        columns |= {"ess_bulk": mixed.ess_bulk, "ess_tail": mixed.ess_tail, "r_hat": mixed.rhat}
+    if fit.influence.notes:
+        columns |= {str(name): column.to_numpy() for name, column in fit.influence.table.items()}
+    table = Summary(columns, index=pd.Index(fit.model.parameter_names, name="parameter"))
+    table.attrs |= {"level": level, "notes": fit.influence.notes}
+    return table
+
+
+def sd_with_error(fit: Fit, values: Array) -> tuple[Array, Array]:
+    """The sd of each column of (draw, column) `values`, dividing by the draws, and its Monte Carlo error."""
+    squares = np.square(values - values.mean(axis=0))
+    sd = np.sqrt(squares.mean(axis=0))
+    error = np.divide(fit.error(squares), 2 * sd, out=np.zeros_like(sd), where=sd > 0)
+    # A handful of draws cannot show their own kurtosis, so they get at least the normal's error.
+    return sd, np.maximum(error, sd / np.sqrt(2 * (len(fit) - 1))) if len(fit) < 100 else error
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """A summary as text, each estimate with the digits that its sd warrants."""
+    low, high = (percent(tail) for tail in tails(table.attrs["level"]))
+    labels = {"mean": "mean", "sd": "sd", "lower": low, "upper": high}
+    text = pd.DataFrame({label: map(estimate, table[key], table["sd"]) for key, label in labels.items()}, table.index)
+    text["MC error"] = [number(error, 2) for error in table["mean_mcse"]]
+    if "r_hat" in table:
+        text["bulk ESS"] = table["ess_bulk"].map("{:.0f}".format)
+        text["R-hat"] = table["r_hat"].map("{:.3f}".format)
+    return text.rename_axis(None)

@@ -1,0 +1,242 @@
+"""A formula's parts, and the terms that its right side expands to.
+
+formulaic does the algebra of terms, but sees only stand-in names, never the user's text.
+"""
+
+import ast
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from typing import Any
+
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
+
+from bayes_uq import limits
+from bayes_uq.errors import InputError
+from bayes_uq.formulas import expressions
+from bayes_uq.formulas.expressions import Expression, quoted, spell, tokens
+from bayes_uq.formulas.variables import Variable, read_variable
+from bayes_uq.tables.cells import row_name_columns
+from bayes_uq.tables.frames import Ranked
+
+type Term = tuple[Variable, ...]  # a product; the empty one is the intercept
+
+PRODUCTS = limits.Limit("products of terms in one step of a formula's expansion", 50_000)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """`response` is a column's plain name or an expression; `trials` and `offset` are expressions."""
+
+    response: str
+    trials: str | None
+    offset: str | None
+    terms: str
+
+
+def parse_formula(text: str, columns: Iterable[str]) -> Formula:
+    """Split "response ~ terms" and check each part against the allow-list."""
+    names = tuple(columns)
+    sides = _sides(text)
+    if len(sides) != 2 or not all(sides):
+        raise InputError(f"A formula has a response, one ~ and terms, as in 'y ~ x + z', unlike {text!r}.")
+    response, trials, explained = _left_side(sides[0], names)
+    terms, offset = _without_offsets(sides[1], names)
+    taken = {*explained, *(Expression(offset, names).names if offset else ())}
+    taken.update(row_name_columns(names))
+    terms = _without_dots(terms, [name for name in names if name not in taken])
+    if trials is None and len(explained) == 1 and explained[0] in term_columns(terms, names):
+        raise InputError(f"The response {explained[0]!r} is also among the terms of {text!r}. Remove it there.")
+    expand(terms, names)
+    return Formula(response, trials, offset, terms)
+
+
+def term_columns(terms: str, columns: Iterable[str]) -> tuple[str, ...]:
+    """The raw columns that a right side uses, in the order of its terms."""
+    return tuple(dict.fromkeys(name for variable in _variables(terms, columns) for name in variable.columns))
+
+
+def term_factors(terms: str, columns: Iterable[str]) -> tuple[str, ...]:
+    """The raw columns that a right side declares categorical with C()."""
+    found: dict[str, str] = {}
+    for variable in _variables(terms, columns):
+        if variable.transform == "C" and (name := variable.column) is not None:
+            found[name] = Ranked(name) if variable.needs_order else found.get(name, name)
+    return tuple(found.values())
+
+
+def _variables(terms: str, columns: Iterable[str]) -> list[Variable]:
+    return [variable for term in expand(terms, tuple(columns)) for variable in term]
+
+
+def _sides(text: str) -> list[str]:
+    cuts = [-1, *(token.start() for token, _ in tokens(text) if token[0] == "~"), len(text)]
+    return [text[start + 1 : end].strip() for start, end in zip(cuts, cuts[1:], strict=False)]
+
+
+def _left_side(text: str, names: tuple[str, ...]) -> tuple[str, str | None, tuple[str, ...]]:
+    """The response, the trials and the columns that they use."""
+    if text in names:
+        return text, None, (text,)
+    whole = tree = expressions.parse(text, names)
+    trials = None
+    match tree:
+        case ast.Call(func=ast.Name(id="p" | "prop" | "proportion"), args=[tree, count], keywords=[]):
+            trials = Expression(spell(count), names).text
+        case ast.Call(func=ast.Name(id="p" | "prop" | "proportion" | "cbind")):
+            raise InputError(f"Write a binomial response as p(successes, trials), not as {text!r}.")
+        case ast.Call(func=ast.Name(id="I"), args=[tree], keywords=[]):
+            pass
+    expressions.check(tree, names)
+    if not expressions.names_in(tree):
+        raise InputError(f"The response {text!r} uses no column of the data.")
+    # Brackets keep the difference a - b apart from a column that is named "a - b".
+    spelling = f"({spell(tree)})" if spell(tree) in names else spell(tree)
+    return expressions.column_of(tree) or spelling, trials, expressions.names_in(whole)
+
+
+def _pieces(text: str) -> list[tuple[str, int, int]]:
+    """A right side as operators, numbers, names and whole calls: the text, start and end of each."""
+    pieces: list[tuple[str, int, int]] = []
+    inside, named = None, False
+    for token, depth in tokens(text):
+        if inside is None and not (named and token[0] == "("):
+            pieces.append((token[0], *token.span()))
+            inside = depth if token[0] == "{" else None
+        else:
+            start = pieces[-1][1]
+            inside = depth if inside is None else None if depth == inside else inside
+            pieces[-1] = (text[start : token.end()] if inside is None else "", start, token.end())
+        named = bool(token["name"])
+    return pieces
+
+
+def _without_offsets(text: str, names: tuple[str, ...]) -> tuple[str, str | None]:
+    pieces = [("+", 0, 0), *_pieces(text), ("+", len(text), len(text))]
+    offsets, rest, position, depth = [], "", 0, 0
+    for before, (piece, _, end), after in zip(pieces, pieces[1:], pieces[2:], strict=False):
+        depth += (piece == "(") - (piece == ")")
+        if depth == 0 and before[0] == "+" and after[0] in ("+", "-") and re.match(r"offset\s*\(", piece):
+            offsets.append(Expression(piece[piece.index("(") + 1 : -1], names).text)
+            rest, position = rest + text[position : before[1]].rstrip(), end
+    if not offsets:
+        return text, None
+    terms = (rest + text[position:]).strip().removeprefix("+").strip() or "1"
+    return terms, offsets[0] if len(offsets) == 1 else " + ".join(f"({offset})" for offset in offsets)
+
+
+def _without_dots(text: str, others: list[str]) -> str:
+    for piece, start, end in reversed(_pieces(text)):
+        if piece == ".":
+            limits.DESIGN_COLUMNS.check(len(others))
+            total = " + ".join(map(quoted, others)) or "1"
+            text = total if text == "." else f"{text[:start]}({total}){text[end:]}"
+            limits.FORMULA_LENGTH.check(len(text))
+    return text
+
+
+def expand(terms: str, names: tuple[str, ...]) -> tuple[Term, ...]:
+    """The terms of a right side, the intercept first and then by degree. It may follow "~" or "sigma ~"."""
+    *left, right = _sides(terms)
+    if not right or len(left) > 1 or (left and not re.fullmatch(r"\w*", left[0])):
+        raise InputError(f"Expected terms such as 'x + z' or '1', not {terms!r}.")
+    return ((),) if right == "1" else _expand(right, names)
+
+
+@lru_cache(maxsize=32)
+def _expand(text: str, names: tuple[str, ...]) -> tuple[Term, ...]:
+    aliases: dict[str, str] = {}
+    variables: dict[str, Variable] = {}
+    words: list[str] = []
+    for piece, _, _ in _pieces(text):
+        if _is_syntax(piece, words[-1] if words else "", text):
+            words.append(piece)
+        else:
+            variable = read_variable(piece, names)
+            words.append(aliases.setdefault(ast.dump(variable.tree), f"v{len(aliases)}"))
+            variables[words[-1]] = variable
+    try:
+        found = _parser().get_terms(" ".join(words)).root
+    except InputError as error:
+        raise InputError(f"In the terms {text[:200]!r}: {error}") from None
+    except (FormulaicError, ValueError, TypeError, StopIteration, RecursionError):
+        raise InputError(
+            f"Cannot read the terms {text!r}. Join them with + - * : or /, "
+            "and write names that hold spaces or signs in backticks, as in `dose mg`."
+        ) from None
+    products = (tuple(variables[f.expr] for f in term.factors if f.expr != "1") for term in found)
+    return tuple(sorted({frozenset(term): term for term in products}.values(), key=len))
+
+
+def _is_syntax(piece: str, previous: str, text: str) -> bool:
+    """Whether a piece is an operator or a number, as opposed to a variable."""
+    if piece == "|":
+        raise InputError(f"Group effects such as (1 | g), in {text!r}, need a PyMC model: formulas have none.")
+    if piece == ".":
+        raise InputError(f"'.' stands for the other columns only in the main formula. Name them in {text!r}.")
+    if previous in ("**", "^"):
+        if not re.fullmatch(r"[1-9][0-9]{0,5}", piece):
+            raise InputError(f"In the terms {text!r}: {_POWER}")
+        return True
+    if piece in ("+", "-", "*", ":", "/", "**", "^", "(", ")", "0", "1"):
+        return True
+    if re.match(rf"[`{{]|{expressions.BARE_NAME}", piece):
+        return False
+    raise InputError(
+        f"Cannot use {piece!r} in the terms {text!r}. Put arithmetic inside I(), as in I(2 * x), "
+        "and names that start with a digit or hold signs in backticks, as in `2nd`."
+    )
+
+
+_POWER = "outside I(), x**2, x^2 and x*x all mean plain x. For a power write I(x**2) or poly(x, 2)."
+
+
+class _GuardedOperators(DefaultOperatorResolver):
+    """formulaic's operators, refusing what would explode or would silently do nothing."""
+
+    @property
+    def operators(self) -> list[Any]:
+        operators = super().operators
+        cross = next(operator._to_terms for operator in operators if operator.symbol == ":")
+        for operator in operators:
+            if operator.symbol in ("**", "^"):
+                operator._to_terms = partial(_power, cross)
+            elif operator.symbol in ("+", "-", "*", ":", "/") and operator.arity == 2:
+                operator._to_terms = partial(_combine, operator.symbol, operator._to_terms)
+        return operators
+
+
+def _combine(symbol: str, operation: Callable[..., Any], left: Any, right: Any) -> Any:
+    if symbol in "*:/":
+        PRODUCTS.check(len(left) * len(right))
+        if len(left) == 1 and left == right:
+            raise InputError(_POWER)
+        if any(term == "1" for term in (*left, *right)) or not (left and right):
+            raise InputError("0 and 1 stand for the intercept, and cannot be part of an interaction.")
+    if symbol == "-" and not any(term in left or term == "1" for term in right):
+        raise InputError(
+            "'-' removes a term, and this one is not there. "
+            "For a difference write I(a - b); for a name with a hyphen, `a-b`."
+        )
+    terms = operation(left, right)
+    limits.DESIGN_COLUMNS.check(len(terms))
+    return terms
+
+
+def _power(cross: Callable[..., Any], base: Any, exponent: Any) -> Any:
+    """(a + b + c)**k: all interactions of up to k of the terms, one order at a time."""
+    if len(base) < 2:
+        raise InputError(_POWER)
+    terms = base
+    for _ in range(int(str(next(iter(exponent)))) - 1):
+        previous, terms = terms, _combine(":", cross, terms, base)
+        if len(terms) == len(previous):
+            break
+    return terms
+
+
+@cache
+def _parser() -> Any:
+    return DefaultFormulaParser(operator_resolver=_GuardedOperators())

@@ -1,0 +1,1 @@
+"""Files: tables, saved fits, and the draws of other tools."""

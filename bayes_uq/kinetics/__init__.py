@@ -1,0 +1,1 @@
+"""Rate constants and the Arrhenius law."""

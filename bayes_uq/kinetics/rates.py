@@ -1,0 +1,140 @@
+"""Measured rate constants as an ordinary model: ln k = ln_A - Ea / RT + noise."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.errors import InputError, listing
+from bayes_uq.formulas.expressions import quoted
+from bayes_uq.kinetics.headings import check_headings
+from bayes_uq.kinetics.units import GAS_CONSTANTS, ZEROS, Units, mean_and_sd
+from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.regression.joint_prior import Priors
+from bayes_uq.modelling.regression.model import Model
+from bayes_uq.tables.frames import as_frame, new_rows
+from bayes_uq.tables.options import reading_notes
+
+NAMES = ("ln_A", "Ea")
+ERRORS = "ln_k_sd"  # the model's column of known errors
+HEADINGS = {"temperature": r"T|(?i:temp|temperature)", "rate": r"k|kobs|(?i:rate)"}
+OTHER_QUANTITY = r"(?i)(?<![a-z])(ln|log|log10|sd|se|std|err|error|sigma|uncertainty|inv|inverse)(?![a-z])"
+
+
+def rate_model(
+    data: Any,
+    units: Units,
+    temperature: str | None = None,
+    rate: str | None = None,
+    *,
+    rate_sd: str | None = None,
+    log_rate_sd: str | float | None = None,
+    scatter: bool = True,
+    ea_prior: Any = None,
+    priors: Priors = None,
+) -> Model:
+    """The model's one input is the temperature, under its own name and in its own unit."""
+    frame = as_frame(data)
+    temperature, rate = _column(frame, "temperature", temperature), _column(frame, "rate", rate)
+    if temperature == rate:
+        raise InputError(f"The column {rate!r} cannot be both the temperature and the rate constant.")
+    check_headings(units, temperature, rate, rate_sd)
+    table = pd.DataFrame({name: _numbers(frame, name) for name in (temperature, rate)})
+    _require_positive(table[rate], f"A rate constant must be above 0, as the fit is of its logarithm, but {rate!r}")
+    if rate_sd is not None and log_rate_sd is not None:
+        raise InputError("Give the known errors of k (rate_sd) or of ln k (log_rate_sd), not both.")
+    if (errors := log_rate_sd if rate_sd is None else rate_sd) is not None:
+        named = isinstance(errors, str)
+        known = _numbers(frame, errors) if named else pd.Series(errors, table.index, float)  # type: ignore[arg-type]
+        _require_positive(known, f"A known error must be above 0, but {errors!r}")
+        table[ERRORS] = known if rate_sd is None else known / table[rate]
+    elif not scatter:
+        raise InputError("Without fitted scatter, the noise must be known: give rate_sd or log_rate_sd.")
+    _check_temperatures(table.dropna()[temperature], units, scatter)
+    table.attrs["notes"] = reading_notes(frame, [temperature, rate, errors])
+    return Model(
+        f"log({quoted(rate)}) ~ {_term(units, temperature)}",
+        table,
+        "normal",
+        names=NAMES,
+        priors=_priors(priors, ea_prior, ERRORS in table),
+        se=ERRORS if ERRORS in table else None,
+        sigma=None if scatter else "0",
+    )
+
+
+def _term(units: Units, temperature: str) -> str:
+    return f"I(-1 / {units.thermal_energy(quoted(temperature))})"
+
+
+def units_of(model: BaseModel) -> Units | None:
+    """The units with which `rate_model` made a model, if it did."""
+    if not isinstance(model, Model) or model.parameter_names[:2] != NAMES or len(model.inputs) != 1:
+        return None
+    every = (Units(temperature, energy) for temperature in ZEROS for energy in GAS_CONSTANTS)
+    return next((units for units in every if model.settings["formula"].endswith(_term(units, model.inputs[0]))), None)
+
+
+def ea_prior_of(model: BaseModel) -> str | None:
+    """The mean and sd of such a model's normal prior on Ea, as text."""
+    priors = model.record().settings["arguments"]["priors"]
+    match = (
+        re.fullmatch(r"Normal\(([-+.\de]+, [-+.\de]+)\)", priors.get("Ea", "")) if isinstance(priors, dict) else None
+    )
+    return match[1] if match else None
+
+
+def _column(frame: pd.DataFrame, role: str, given: str | None) -> str:
+    """The named column, or the only one whose heading starts as a temperature's or a rate's does."""
+    if given is not None:
+        return given
+    found = [
+        name
+        for name in frame.columns
+        if re.match(rf"({HEADINGS[role]})(?![A-Za-z])", name) and not re.search(OTHER_QUANTITY, name)
+    ]
+    if len(found) != 1:
+        raise InputError(f"Say which column holds the {role}, with {role}= (--{role}): {listing(frame.columns)}.")
+    return found[0]
+
+
+def _numbers(frame: pd.DataFrame, name: str) -> pd.Series:
+    return new_rows(frame, pd.DataFrame({name: [0.0]}), [name])[0][name]
+
+
+def _require_positive(values: pd.Series, start: str) -> None:
+    if len(bad := np.flatnonzero(values <= 0)):
+        raise InputError(
+            f"{start} is 0 or less in {len(bad):,} of {len(values):,} rows, first {values.iloc[bad[0]]:g} in "
+            f"row {bad[0] + 1}. Mend or remove those rows."
+        )
+
+
+def _check_temperatures(values: pd.Series, units: Units, scatter: bool) -> None:
+    if (distinct := values.nunique()) < 2 + scatter:
+        raise InputError(
+            f"The complete rows have {distinct} distinct temperature{'s' * (distinct != 1)}. A line always passes "
+            "through two, so the fit needs 3 or more, or 2 with known errors and no fitted scatter. "
+            "With Ea from elsewhere, use arrhenius_factor (--ea)."
+        )
+    units.temperatures(values, f"The temperatures in {values.name!r}")
+
+
+def _priors(priors: Priors, ea_prior: Any, errors_known: bool) -> Priors:
+    """The defaults, unless they would sway the line, whose other parameters are then flat.
+
+    Beside a prior on Ea, one on ln A would be a second on Ea. Known errors can exceed the spread of ln k, to
+    which the defaults are scaled.
+    """
+    given = {} if priors is None or priors == "default" else {"*": "Flat"} if priors == "flat" else priors
+    if not isinstance(given, Mapping):
+        return priors  # which the model refuses
+    if ea_prior is not None:
+        if "Ea" in given:
+            raise InputError("Ea has a prior in both ea_prior and priors. Keep one.")
+        given = {**given, "Ea": "Normal({!r}, {!r})".format(*mean_and_sd(ea_prior, "The prior on Ea"))}
+    if "*" not in given and (errors_known or given.keys() & NAMES):
+        return dict.fromkeys(NAMES, "Flat") | dict(given)
+    return given or None

@@ -1,0 +1,1 @@
+"""Priors written as text."""

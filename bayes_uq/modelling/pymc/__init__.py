@@ -1,0 +1,1 @@
+"""Models stated in PyMC."""

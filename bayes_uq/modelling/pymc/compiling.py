@@ -1,0 +1,102 @@
+"""PyTensor graphs as Numba code that is safe in threads, even where an Op runs Python and raises."""
+
+import ctypes
+import threading
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numba
+import numpy as np
+from pymc.pytensorf import compile as compile_graph
+from scipy.integrate import ODEintWarning
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import NotApplicable
+from bayes_uq.native.compiling import doubles, integers
+
+# PyTensor compiles one graph at a time. An Op in Python may keep state, as pm.ode does, even across models.
+LOCK = threading.RLock()
+
+RAISED, NOT_FINITE = 1, 4  # nutpie takes either for a divergence
+_CALLBACK = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
+
+
+class Raised(NotApplicable):
+    """The model's own code raised an exception."""
+
+
+def cause(error: Exception) -> str:
+    """An exception in one line."""
+    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
+
+
+class Compiled:
+    """A function of arrays. Calls from Python take turns, which costs nothing, as they hold the GIL anyway."""
+
+    def __init__(self, inputs: list[Any], outputs: Sequence[Any]) -> None:
+        with LOCK, warnings.catch_warnings(record=True, action="always") as caught:
+            self.code = compile_graph(inputs, list(outputs), mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+        self.runs_python = any("object mode" in str(warning.message) for warning in caught)
+        self.raised = ""  # the first exception
+
+    def __call__(self, *arrays: Array) -> Any:
+        with LOCK:
+            try:
+                if not self.runs_python:
+                    return self.code(*arrays)
+                with warnings.catch_warnings(action="ignore"):  # a search tries absurd points
+                    warnings.simplefilter("error", ODEintWarning)  # the solver gave up, and returns rubbish
+                    return self.code(*arrays)
+            except Exception as error:
+                self.raised = self.raised or cause(error)
+                raise Raised(f"The model's code raised {cause(error)}") from error
+
+
+def c_density(function: Compiled) -> tuple[int, object]:
+    """(theta, weights, y) -> (value, gradient) as a C function: its address, and what keeps it alive.
+
+    Its data are the addresses and lengths of the weights and of y.
+    """
+    if function.runs_python:
+        callback = _through_python(function)
+        return ctypes.cast(callback, ctypes.c_void_p).value or 0, callback
+    native = _native(function.code)
+    return native.address, native
+
+
+def _native(code: Any) -> Any:
+    def density(size: int, theta: int, gradient: int, result: int, data_at: int) -> int:
+        data = integers(data_at)
+        weights, y = numba.carray(doubles(data[0]), data[1]), numba.carray(doubles(data[2]), data[3])
+        doubles(result)[0] = np.nan  # an exception that Numba cannot catch returns 0, as success does
+        try:
+            value, slope = code(numba.carray(doubles(theta), size), weights, y)
+        except Exception:  # such as a matrix that cannot be factorised there
+            return RAISED
+        doubles(result)[0] = total = value.item()
+        for i in range(size):
+            doubles(gradient)[i] = slope[i]
+            total += slope[i]
+        return 0 if np.isfinite(total) else NOT_FINITE
+
+    with LOCK:
+        return numba.cfunc(numba.int64(*[numba.int64] * 5))(density)
+
+
+def _through_python(function: Compiled) -> Any:
+    """Only Python can catch what a Python Op raises."""
+
+    def view(at: int, count: int) -> Array:
+        return np.frombuffer((ctypes.c_double * count).from_address(at))
+
+    def density(size: int, theta: int, gradient: int, result: int, data_at: int) -> int:
+        data = (ctypes.c_int64 * 4).from_address(data_at)
+        try:
+            value, slope = function(view(theta, size).copy(), view(data[0], data[1]), view(data[2], data[3]))
+        except BaseException:  # sys.exit too: whatever left a callback would read as success
+            return RAISED
+        view(result, 1)[0], view(gradient, size)[:] = value, slope
+        return 0 if np.isfinite(value) and np.isfinite(slope).all() else NOT_FINITE
+
+    return _CALLBACK(density)

@@ -1,0 +1,108 @@
+"""A formula model's linear predictors: their designs, their places in theta, and their default priors."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq import limits
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError, listing
+from bayes_uq.families.base import Family, Location, Scale
+from bayes_uq.formulas.basis import Basis
+from bayes_uq.formulas.design import Design
+
+LOCATION_SCALE = 2.5  # of the default priors, in the location's unit (Gelman et al. 2008)
+NO_RESIDUAL = 1e-13  # as a share of y's size; NIST's Wampler1 leaves 3e-16
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """eta = basis.matrix(rows) @ theta[span]."""
+
+    names: tuple[str, ...]
+    basis: Basis
+    span: slice
+    ones: Array  # the theta[span] that comes closest to eta = 1
+    missed: float  # by how much, as a root mean square
+    default_level: float
+    default_scales: Array  # of the standard columns' priors, in the basis's unit
+    positive: bool = False  # a constant scale, shown as exp(eta)
+    default_prior: str | None = None  # for a constant scale
+    may_be_flat: bool = True
+
+
+def build_predictors(
+    family: Family, location: Location, terms: str, scale_terms: str, frame: pd.DataFrame, own: Sequence[str] | None
+) -> tuple[tuple[Predictor, ...], list[Array]]:
+    """The predictors in the family's order, and each one's orthogonal training matrix; `own` renames coefficients."""
+    design = Design(terms, frame)
+    limits.PARAMETERS.check(len(design.names) * len(family.locations))
+    if own is not None and (len(own) != len(design.names) or not all(isinstance(name, str) for name in own)):
+        raise InputError(f"names must give one name for each of {listing(design.names)}.")
+    raw = design.matrix(frame)
+    basis = Basis.of(design, frame, raw, location.unit)
+    matrix = raw @ basis.to_user
+    del raw
+    _, residual = least_squares(matrix, location.working)
+    if family.needs_residual and residual <= NO_RESIDUAL * np.abs(location.working).max():
+        raise InputError(
+            "The formula fits every row exactly, so there is no residual from which to estimate the noise. "
+            "Use fewer terms or more rows."
+        )
+    # Without an intercept, the coefficients may have to supply y's level too, so the prior widens to that.
+    ones, missed = least_squares(matrix, np.ones(len(frame)))
+    scales = np.full(len(ones), LOCATION_SCALE * np.hypot(1, missed * location.centre / basis.unit))
+    scales *= np.sqrt(2 if len(family.locations) > 1 else 1)  # among several classes, two effects make each log odds
+    predictors = []
+    for k, label in enumerate(family.locations):
+        names = tuple(f"{name}[{label}]" if label else name for name in own or design.names)
+        span = slice(k * len(names), (k + 1) * len(names))
+        predictors.append(Predictor(names, basis, span, ones, missed, location.centre, scales))
+    matrices = [matrix] * len(predictors)
+    residual *= np.sqrt(len(frame) / max(1, len(frame) - len(ones)))
+    for scale in family.scales(location, residual):
+        own_terms = scale_terms if scale.name == family.scale_name else "1"
+        predictor, matrix = _scale_predictor(scale, Design(own_terms, frame), frame, predictors[-1].span.stop)
+        predictors.append(predictor)
+        matrices.append(matrix)
+    counts = Counter(name for predictor in predictors for name in predictor.names)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise InputError(f"Two parameters would be named {listing(repeated)}. Rename that column, or put it in I().")
+    return tuple(predictors), matrices
+
+
+def _scale_predictor(scale: Scale, design: Design, frame: pd.DataFrame, first: int) -> tuple[Predictor, Array]:
+    raw = design.matrix(frame)
+    basis = Basis.of(design, frame, raw, 1.0)
+    matrix = raw @ basis.to_user
+    level, missed = least_squares(matrix, np.ones(len(frame)))
+    of_level = scale.sd / 2 + missed * abs(scale.centre)  # a t of half the scale has about a normal's 95% range
+    scales = np.full(len(level), scale.slope if design.has_intercept else of_level)
+    scales[0] = of_level
+    constant = design.names == ("Intercept",)
+    predictor = Predictor(
+        names=(scale.name,) if constant else tuple(f"{scale.name}_{name}" for name in design.names),
+        basis=basis,
+        span=slice(first, first + len(level)),
+        ones=level,
+        missed=missed,
+        default_level=scale.centre,
+        default_scales=scales,
+        positive=constant,
+        default_prior=(scale.prior or f"LogNormal({float(scale.centre)!r}, {scale.sd})") if constant else None,
+        may_be_flat=scale.may_be_flat,
+    )
+    return predictor, matrix
+
+
+def least_squares(matrix: Array, target: Array) -> tuple[Array, float]:
+    """Coefficients and root mean square residual on nearly orthogonal columns, refined once against rounding."""
+    coefficients, residual, gram = np.zeros(matrix.shape[1]), target, matrix.T @ matrix
+    gram[np.diag_indices_from(gram)] += 1e-12 * gram.max()  # other rows may have lost a level
+    for _ in range(2):
+        coefficients += np.linalg.solve(gram, residual @ matrix)
+        residual = target - matrix @ coefficients
+    return coefficients, float(np.sqrt(np.mean(np.square(residual))))
