@@ -1,6 +1,7 @@
 """The stated limits on input, checked before memory is taken. docs/limits.md lists them."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from bayes_uq.errors import InputError
 
@@ -13,6 +14,15 @@ class Limit:
     def check(self, value: float) -> None:
         if value > self.most:
             raise InputError(f"Too many {self.what}: {value:,.0f}, where the limit is {self.most:,}.")
+
+
+def whole(name: str, value: object, least: int, most: int | None = None) -> int:
+    """The value as an int, if it is a whole number in this range. True and 2.0 are none."""
+    count = int(value) if isinstance(value, Integral) and not isinstance(value, bool) else None
+    if count is not None and least <= count and (most is None or count <= most):
+        return count
+    end = "up" if most is None else f"to {most:,}"
+    raise InputError(f"{name} is a whole number from {least:,} {end}, not {value!r}.")
 
 
 FILE_BYTES = Limit("bytes in a data file", 2**31)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -99,11 +98,11 @@ def _count(draws: object, inputs: Uncertain) -> int:
     first, *others = inputs.sources
     if draws is None:
         draws = DRAWS if others or first.fresh else first.stored
-    elif not isinstance(draws, Integral) or int(draws) < FEWEST_DRAWS:
-        raise InputError(f"draws is a whole number from {FEWEST_DRAWS} up, not {draws!r}.")
-    MOST_DRAWS.check(int(draws))
-    MOST_CELLS.check(int(draws) * len(inputs.names))
-    return int(draws)
+    else:
+        draws = limits.whole("draws", draws, FEWEST_DRAWS)
+    MOST_DRAWS.check(draws)
+    MOST_CELLS.check(draws * len(inputs.names))
+    return draws
 
 
 def _simulate(function: Function, inputs: Uncertain, count: int, seed: int) -> tuple[Array, dict[str, float]]:

@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +17,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
-from bayes_uq.limits import Limit
+from bayes_uq.limits import Limit, whole
 from bayes_uq.methods import registry
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.streams import stream
@@ -191,12 +190,11 @@ def by_draw(values: Array) -> Array:
 
 
 def checked_sizes(sizes: Any, what: str, limit: Limit) -> tuple[int, ...]:
-    listed = list(sizes) if isinstance(sizes, Iterable) else [sizes]
-    if not listed or not all(isinstance(size, Integral) and int(size) >= 2 for size in listed):
-        raise InputError(f"sizes are whole numbers of {what} from 2 up, such as [20, 100], not {sizes!r}.")
+    given = list(sizes) if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
+    listed = [whole(f"Each of the sizes, in {what},", size, 2) for size in given or [sizes]]
     SIZES.check(len(listed))
     limit.check(max(listed))
-    return tuple(sorted({int(size) for size in listed}))
+    return tuple(sorted(set(listed)))
 
 
 def unassessable(counts: pd.Series) -> str | None:

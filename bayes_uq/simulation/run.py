@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_uq import files, folders
 from bayes_uq.errors import InputError
-from bayes_uq.limits import Limit
+from bayes_uq.limits import Limit, whole
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.progress import progress
 from bayes_uq.simulation import batches, ledger, pools, replicates, settings
@@ -45,7 +45,7 @@ def simulate(
     """
     if cores is not None and scheduler is not None:
         raise InputError("Give a number of local cores or a Dask scheduler, not both.")
-    cores = usable_cores() if cores is None else settings.whole("cores", cores, 1)
+    cores = usable_cores() if cores is None else whole("cores", cores, 1)
     CORES.check(cores)
     source = load_study(model) if isinstance(model, str | Path) else model
     with pools.connected(scheduler) as client:

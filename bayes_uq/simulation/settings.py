@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 from collections.abc import Iterable, Mapping
-from numbers import Integral
 from types import CodeType
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.errors import InputError, listing, unknown
-from bayes_uq.limits import DRAW_CELLS, Limit
+from bayes_uq.limits import DRAW_CELLS, Limit, whole
 from bayes_uq.methods import registry
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.origin import density_probe
@@ -62,12 +61,6 @@ def prepared(source: Any, name: str, given: dict[str, Any]) -> tuple[Design, int
     TABLE_ROWS.check(replicates * len(design.cells) * len(design.quantities))
     DRAW_CELLS.check(max(plan.draws.values()) * max(plan.model.size, len(design.quantities)))
     return design, replicates
-
-
-def whole(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is a whole number from {least} up, not {value!r}.")
-    return int(value)
 
 
 def _accepted(kind: type[Design]) -> list[str]:

@@ -4,7 +4,7 @@ Of n uniform values, the number below j / K is Binomial(n, j / K). The statistic
 tail probability of those K - 1 counts.
 """
 
-from collections.abc import Callable
+from bisect import bisect_left
 
 import numpy as np
 from scipy.special import bdtr, bdtrc, gammaln, xlogy
@@ -27,30 +27,18 @@ def p_value(histogram: Array) -> float:
 
 def band(count: int, bins: int, chance: float) -> tuple[Array, Array]:
     """The least and greatest ECDF at each inner edge whose p-value is not below `chance`."""
-    low, high = chance / bins, chance * bins
-    for _ in range(16):
-        middle = np.sqrt(low * high)
-        too_often = _chance_outside(count, *_limits(count, bins, middle)) >= chance
-        low, high = (low, middle) if too_often else (middle, high)
-    least, greatest = _limits(count, bins, low)
+    tails = np.geomspace(chance / bins, chance * bins, 2**16 + 1)
+    too_often = bisect_left(tails, chance, 1, key=lambda tail: _chance_outside(count, *_limits(count, bins, tail)))
+    least, greatest = _limits(count, bins, tails[too_often - 1])
     return least / count, greatest / count
 
 
 def _limits(count: int, bins: int, tail: float) -> tuple[Array, Array]:
     """At each inner edge, the first and last count whose two-sided tail probability exceeds `tail`."""
-    z, half = np.arange(1, bins) / bins, tail / 2 * (1 + SLACK)
-    least = _first(lambda k: bdtr(k, count, z) > half, count, bins - 1)
+    from scipy.stats import binom  # slow to load, and no worker needs it
+
+    least = binom.ppf(tail / 2 * (1 + SLACK), count, np.arange(1, bins) / bins).astype(int)
     return least, count - least[::-1]
-
-
-def _first(holds: Callable[[Array], Array], count: int, size: int) -> Array:
-    """By bisection, the least k from 0 to `count` for which each of `size` monotone conditions holds."""
-    low, high = np.zeros(size, int), np.full(size, count)
-    while (low < high).any():
-        middle = (low + high) // 2
-        found = holds(middle) | (low == high)
-        low, high = np.where(found, low, middle + 1), np.where(found, middle, high)
-    return low
 
 
 def _chance_outside(count: int, least: Array, greatest: Array) -> float:

@@ -219,7 +219,7 @@ def test_a_study_file_sets_options_for_all_designs_or_for_one(models, tmp_path):
         ("coverage", {"mean": "x", "sd": 1, "noise": "student-t", "nu": 2}, "above 2"),
         ("coverage", {"mean": 0.5, "noise": "bernoulli"}, "cannot make the data"),
         ("coverage", {"truth": "sin(x)"}, "truth is a fit or a model"),
-        ("sample-size", {"sizes": [1.5]}, "whole numbers of rows"),
+        ("sample-size", {"sizes": [1.5]}, "in rows, is a whole number from 2 up, not 1.5"),
         ("sample-size", {"sizes": [10**9]}, "Too many rows"),
         ("ensemble-size", {"precision": 10}, "precision is a share"),
         ("ensemble-size", {"draws": 10}, "from sizes"),
