@@ -2,6 +2,7 @@
 
 import math
 from numbers import Real
+from typing import Any
 
 from bayes_uq.errors import InputError
 
@@ -37,6 +38,18 @@ def estimate(value: float, sd: float) -> str:
     if not (0 < sd < math.inf and 0 < abs(value) < math.inf):
         return number(value)
     return number(value, min(15, max(3, math.floor(math.log10(abs(value))) - math.floor(math.log10(sd)) + 2)))
+
+
+def cell_text(value: Any) -> str:
+    import pandas as pd
+
+    if pd.isna(value):
+        return ""
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, float):
+        return f"{value:.7g}" if len(f"{value:.15g}") < 9 else number(value, 4)
+    return str(value)
 
 
 def inert(cell: object) -> object:

@@ -11,7 +11,7 @@ from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import InputError
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.tables.frames import as_frame
-from bayes_uq.wording import number
+from bayes_uq.wording import cell_text
 
 MOST_DEFAULT = 9
 MOST_LEVELS = 4
@@ -57,16 +57,6 @@ class Inputs:
             return [f"{self.unit} {place + 1}" for place in places]
         cells = [[f"{name} = {cell_text(value)}" for value in column] for name, column in shown.items()]
         return [", ".join(row) for row in zip(*cells, strict=True)] or ["any row"] * len(shown)
-
-
-def cell_text(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, float):
-        return f"{value:.7g}" if len(f"{value:.15g}") < 9 else number(value, 4)
-    return str(value)
 
 
 def with_dates(model: BaseModel, frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,14 +1,9 @@
 """Results as the plain values that JSON holds. A figure that does not exist is null."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
-
-from bayes_uq.analysis.inputs import cell_text
+from bayes_uq.document import plain
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import summary
 from bayes_uq.modelling.base import BaseModel
@@ -17,23 +12,6 @@ if TYPE_CHECKING:
     from bayes_uq.analysis.comparison import Comparison
 
 ANSWER = ("flagged", "verdict", "checks")
-
-
-def plain(value: Any) -> Any:
-    """Tables become lists of rows, and dataclasses dicts."""
-    if isinstance(value, pd.DataFrame):
-        return [plain(row) for row in value.to_dict("records")] if value.shape[1] else [{}] * len(value)
-    if is_dataclass(value):
-        return {item.name: plain(getattr(value, item.name)) for item in fields(value)}
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [plain(item) for item in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return None if pd.isna(value) else cell_text(value) if isinstance(value, pd.Timestamp) else value
 
 
 def model_values(model: BaseModel) -> dict[str, Any]:

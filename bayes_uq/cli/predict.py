@@ -27,10 +27,10 @@ def command(
     import bayes_uq as uq
     from bayes_uq import files, folders
     from bayes_uq.analysis.inputs import Inputs
-    from bayes_uq.analysis.plain import plain
     from bayes_uq.cli.results import Written, as_json
     from bayes_uq.cli.showing import MOST_LINES, show_split
     from bayes_uq.cli.terminal import harmless, say
+    from bayes_uq.document import plain
     from bayes_uq.io.saved import load_with_context
     from bayes_uq.studies.tables import notes_on
     from bayes_uq.wording import LEVEL, inert

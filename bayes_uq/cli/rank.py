@@ -19,9 +19,9 @@ def command(
 ) -> None:
     """Rank models of the same data by leave-one-out prediction."""
     import bayes_uq as uq
-    from bayes_uq.analysis.plain import plain
     from bayes_uq.cli.results import as_json
     from bayes_uq.cli.terminal import say, show_table
+    from bayes_uq.document import plain
     from bayes_uq.studies import load_study
 
     models: dict[str, Any] = {}

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import bayes_uq
 from bayes_uq.analysis.comparison import Comparison
-from bayes_uq.analysis.plain import plain
 from bayes_uq.cli.packing import packed
 from bayes_uq.cli.results import Outputs, Written
+from bayes_uq.document import plain
 from bayes_uq.io import saved as storage
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.origin import density_probe

@@ -10,8 +10,8 @@ from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting
+from bayes_uq.plots.colours import ALERT, BLUE, INK, ORANGE, SKY
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import ALERT, BLUE, INK, ORANGE, SKY
 from bayes_uq.reporting.figures import PANEL, WIDE, Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.reporting.propagation import distribution

@@ -9,8 +9,8 @@ from bayes_uq.analysis.support import support
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, joined
+from bayes_uq.plots.colours import BLUE, INK, ORANGE, colour
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import BLUE, INK, ORANGE, colour
 from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.reporting.predictions import curves

@@ -7,8 +7,8 @@ from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting
+from bayes_uq.plots.colours import BLUE, INK, ORANGE, colour
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import BLUE, INK, ORANGE, colour
 from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.wording import number

@@ -12,8 +12,8 @@ from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
+from bayes_uq.plots.colours import INK, colour
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import INK, colour
 from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.simulation.design import predicted

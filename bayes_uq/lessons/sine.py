@@ -11,7 +11,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Setting
 from bayes_uq.modelling.regression.model import Model
-from bayes_uq.reporting.colours import GREY, INK, colour
+from bayes_uq.plots.colours import GREY, INK, colour
 from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.predictions import curves
 from bayes_uq.simulation.design import predicted

@@ -11,9 +11,9 @@ from bayes_uq.arrays import Array, spread_out
 from bayes_uq.kinetics.rates import ERRORS
 from bayes_uq.kinetics.result import Kinetics
 from bayes_uq.kinetics.text import alarms, statement
+from bayes_uq.plots.colours import BLUE, GREY, INK, ORANGE, PALE, VERMILION, colour
 from bayes_uq.propagation.result import LINEAR, MONTE_CARLO
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import BLUE, GREY, INK, ORANGE, PALE, VERMILION, colour
 from bayes_uq.reporting.diagnostics import diagnostics_section, predictive_blocks
 from bayes_uq.reporting.figures import WIDE, Picture, embed, panel, style
 from bayes_uq.reporting.page import MARKER, Section, write_page

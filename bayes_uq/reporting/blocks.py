@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bayes_uq.analysis.inputs import cell_text
-from bayes_uq.reporting.colours import colour
+from bayes_uq.plots.colours import colour
 from bayes_uq.wording import number
 
 if TYPE_CHECKING:

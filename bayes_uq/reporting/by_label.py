@@ -8,8 +8,8 @@ from markupsafe import Markup
 from bayes_uq import files
 from bayes_uq.analysis.by_label import EXAMPLES, LabelSplit
 from bayes_uq.arrays import Array
+from bayes_uq.plots.colours import BLUE, INK, ORANGE
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import BLUE, INK, ORANGE
 from bayes_uq.reporting.figures import WIDE, Picture, embed, new_figure, panel, short, style
 from bayes_uq.reporting.page import Section, write_page
 from bayes_uq.wording import number

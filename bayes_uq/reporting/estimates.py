@@ -8,8 +8,8 @@ import pandas as pd
 from bayes_uq.analysis.advice import next_measurements
 from bayes_uq.analysis.comparison import Comparison
 from bayes_uq.analysis.inputs import cell_text
+from bayes_uq.plots.colours import colour
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import colour
 from bayes_uq.reporting.figures import SMALL, Picture, embed, panel, short, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.reporting.values import interval_texts, worst_parameters

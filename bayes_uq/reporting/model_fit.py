@@ -12,8 +12,8 @@ from bayes_uq.analysis.checking.signs import FALSE_ALARM
 from bayes_uq.analysis.comparison import Comparison
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
+from bayes_uq.plots.colours import ALERT, GREY, colour
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import ALERT, GREY, colour
 from bayes_uq.reporting.diagnostics import predictive_blocks
 from bayes_uq.reporting.figures import WIDE, Picture, embed, panel, short, style
 from bayes_uq.reporting.page import Section

@@ -13,8 +13,8 @@ from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
+from bayes_uq.plots.colours import CYCLE, GREY, INK, PALE, colour
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import CYCLE, GREY, INK, PALE, colour
 from bayes_uq.reporting.figures import Picture, embed, panel, short, style
 from bayes_uq.reporting.page import Section
 

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 
 from bayes_uq import files
 from bayes_uq.arrays import Array
+from bayes_uq.plots.colours import ALERT, BLUE, GREEN, GREY, ORANGE, SKY
 from bayes_uq.propagation.result import LINEAR, LOG_LINEAR, MONTE_CARLO, Propagation
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import ALERT, BLUE, GREEN, GREY, ORANGE, SKY
 from bayes_uq.reporting.figures import WIDE, Picture, embed, panel, short, style
 from bayes_uq.reporting.page import Section, write_page
 from bayes_uq.reporting.verdicts import findings_section

@@ -7,9 +7,10 @@ from typing import Any
 
 from bayes_uq import files
 from bayes_uq.analysis.comparison import Comparison, assemble
+from bayes_uq.document import Result
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
-from bayes_uq.reporting.page import MARKER, write_page
+from bayes_uq.reporting.page import MARKER, write_document, write_page
 
 # Other results by class, and their writers here. Named, so that one report does not import all the others.
 WRITERS = {
@@ -26,6 +27,9 @@ def report(result: Any, path: files.PathLike, title: str | None = None, **option
 
     A comparison also takes a `description`, and a single fit the `at` and `level` of `compare`.
     """
+    if isinstance(result, Result):
+        description = options.pop("description", "")
+        return write_document(result.document(**options), path, title, description)
     if found := WRITERS.get(f"{type(result).__module__}.{type(result).__name__}"):
         module, function = found
         return getattr(importlib.import_module(f"bayes_uq.reporting.{module}"), function)(

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bayes_uq.arrays import Array
-from bayes_uq.reporting.colours import ALERT, GREY, INK, PALE, colour
+from bayes_uq.plots.colours import ALERT, GREY, INK, PALE, colour
 from bayes_uq.reporting.figures import WIDE, Picture, embed, panel, short, style
 from bayes_uq.simulation.design import in_words
 from bayes_uq.simulation.sample_size import EPISTEMIC

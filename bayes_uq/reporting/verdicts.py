@@ -10,8 +10,8 @@ from markupsafe import Markup
 from bayes_uq.analysis.grading.evidence import ADVERSE, NOISE_RATIO, SD_RATIO, SHIFT
 from bayes_uq.analysis.grading.grades import Grade
 from bayes_uq.fits.fit import Fit
+from bayes_uq.plots.colours import GREY, PALE, colour
 from bayes_uq.reporting import blocks
-from bayes_uq.reporting.colours import GREY, PALE, colour
 from bayes_uq.reporting.figures import WIDE, Picture, embed, panel, short, style
 from bayes_uq.reporting.page import Section
 from bayes_uq.wording import number, percent

@@ -1,0 +1,426 @@
+"""A result as a document of plain values. Its text, JSON, notebook display and page all render that document.
+
+A result inherits from `Result` (as a dataclass, with `repr=False`) and states its document:
+
+    def document(self) -> Document:
+        table = Table({"method": [Method("laplace")], "sd": [0.25], "verdict": [Badge("agrees")]}, "A caption.")
+        return Document(
+            "The page's title",
+            lead=[Alert("It failed.") if self.failed else None, "A plain string is a paragraph."],
+            sections=[
+                Section("Findings", [Findings("What is the result?", ["A sentence.", "Another."]), table]),
+                Section("Details", [OnPage(self._details)]),
+            ],
+        )
+
+    def _details(self) -> list[Part]:  # called only when a page is written
+        return [Figures([Figure("histogram", "The draws of y", {"edges": edges, "heights": heights})], "A caption.")]
+
+That gives it `repr`, a notebook display, `findings()`, `uq.report(result, path)` and `cli.terminal.show(result)`.
+A figure's name is that of a function in `bayes_uq.plots`, which receives Axes and the values, and computes nothing.
+Empty parts and sections are left out. All text is escaped where it is rendered, never before.
+"""
+
+import math
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Protocol
+
+from markupsafe import Markup
+
+from bayes_uq.wording import cell_text, number
+
+WIDEST, NARROWEST_COLUMN, GAP = 110, 12, 2  # in characters
+MOST_ROWS, LONGEST_CELL, LONG_CELL = 60, 400, 30
+CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # with those that reorder text
+TONES = {
+    **dict.fromkeys(("agrees", "passed", "inside", "best", "valid"), "good"),
+    **dict.fromkeys(("too narrow", "too wide", "shifted", "failed", "outside", "flagged", "invalid"), "bad"),
+    **dict.fromkeys(("inconclusive", "gap"), "open"),
+}
+
+
+class Artist(Protocol):
+    """What a page has, and a notebook's display does without."""
+
+    def colour(self, method: str) -> str: ...
+
+    def pictures(self, figures: "Figures") -> Markup: ...
+
+
+@dataclass(frozen=True)
+class Badge:
+    """A verdict in a table. Its tone is "good", "bad" or "open", or that which TONES gives the word."""
+
+    word: str
+    tone: str | None = None
+
+    def __str__(self) -> str:
+        return self.word
+
+    def html(self, artist: Artist | None) -> Markup:
+        return _tag("span", self.word, f"badge {self.tone or TONES.get(self.word, '')}")
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method's name in a table or its heading. On a page it has its colour beside it."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+    def html(self, artist: Artist | None) -> Markup:
+        swatch = Markup('<i style="background: {}"></i>').format(artist.colour(self.name)) if artist else Markup()
+        return _tag("span", swatch + self.name, "method")
+
+
+@dataclass(frozen=True)
+class WithError:
+    value: str
+    error: str
+
+    def __str__(self) -> str:
+        return f"{self.value} ±{self.error}"
+
+    def html(self, artist: Artist | None) -> Markup:
+        return f"{self.value} " + _tag("small", f"±{self.error}")
+
+
+class Block:
+    """A part of a section. It has no text, or no markup, unless it says so."""
+
+    def lines(self, width: int | None) -> list[str]:
+        return []
+
+    def html(self, artist: Artist | None) -> Markup:
+        return Markup()
+
+
+Part = Block | str | None
+
+
+@dataclass(frozen=True)
+class Paragraph(Block):
+    text: str
+    style: ClassVar[str] = ""
+
+    def lines(self, width: int | None) -> list[str]:
+        return wrapped(self.text, width)
+
+    def html(self, artist: Artist | None) -> Markup:
+        return _tag("p", self.text, self.style)
+
+
+class Note(Paragraph):
+    """A quieter paragraph: how to read a figure, or what was left out of it."""
+
+    style = "note"
+
+
+class Alert(Paragraph):
+    style = "alert"
+
+    def lines(self, width: int | None) -> list[str]:
+        return [*super().lines(width), ""]
+
+
+class Heading(Paragraph):
+    def lines(self, width: int | None) -> list[str]:
+        lines = super().lines(width)
+        return ["", *lines, "-" * max(map(len, lines))]
+
+    def html(self, artist: Artist | None) -> Markup:
+        return _tag("h3", self.text)
+
+
+@dataclass(frozen=True)
+class Code(Block):
+    """Lines that state a model."""
+
+    statements: Sequence[str]
+
+    def lines(self, width: int | None) -> list[str]:
+        return [line for statement in self.statements for line in wrapped(statement, width)]
+
+    def html(self, artist: Artist | None) -> Markup:
+        return _tag("pre", "\n".join(self.statements))
+
+
+@dataclass(frozen=True)
+class Bullets(Block):
+    sentences: Sequence[str]
+
+    def lines(self, width: int | None) -> list[str]:
+        return [line for sentence in self.sentences for line in wrapped(sentence, width, "* ")]
+
+    def html(self, artist: Artist | None) -> Markup:
+        return _tag("ul", Markup("\n").join(_tag("li", sentence) for sentence in self.sentences))
+
+
+@dataclass(frozen=True)
+class Findings(Block):
+    """The sentences that answer one question."""
+
+    question: str
+    sentences: Sequence[str]
+
+    def lines(self, width: int | None) -> list[str]:
+        return _lines([Heading(self.question), Bullets(self.sentences)] if self.sentences else [], width)
+
+    def html(self, artist: Artist | None) -> Markup:
+        return markup([Heading(self.question), Bullets(self.sentences)] if self.sentences else [], artist)
+
+
+@dataclass
+class Table(Block):
+    """Columns by heading, or a DataFrame less its index. A cell is text, a number, or a Badge, Method or WithError.
+
+    Floats get three digits. The first `labels` columns name the rows: in text, columns that do not fit follow in
+    another table under the same labels, and a heading breaks where it has a newline. Text leaves out the caption.
+    """
+
+    columns: Any
+    caption: str = ""
+    most: int = MOST_ROWS
+    labels: int = 1
+
+    def __post_init__(self) -> None:
+        self.columns = {name: list(cells) for name, cells in self.columns.items()}
+
+    def _cut(self) -> str:
+        rows = max(map(len, self.columns.values()), default=0)
+        return f"The first {self.most:,} of {rows:,} rows are shown." * (rows > self.most)
+
+    def lines(self, width: int | None) -> list[str]:
+        from rich.cells import cell_len
+
+        room, left = width or WIDEST, self.labels
+        heads = [list(map(harmless, str(name).split("\n"))) for name in self.columns]
+        cells = [[harmless(_cell(cell)) for cell in column[: self.most]] for column in self.columns.values()]
+        limits = [max(NARROWEST_COLUMN, room // 2 // max(1, left))] * left + [room // 2] * len(cells)
+        sizes = [min(max(map(cell_len, [*h, *c])), limit) for h, c, limit in zip(heads, cells, limits, strict=False)]
+        parts = [list(range(min(left + 1, len(cells))))]
+        for index in range(left + 1, len(cells)):
+            if sum(sizes[i] + GAP for i in parts[-1]) + sizes[index] > room:
+                parts.append(list(range(left)))
+            parts[-1].append(index)
+        tables = [_laid_out([("\n".join(heads[i]), cells[i], sizes[i], i < left) for i in part]) for part in parts]
+        return [*"\n\n".join(tables).split("\n"), *wrapped(self._cut(), width)]
+
+    def html(self, artist: Artist | None) -> Markup:
+        heads, columns = [], []
+        for name, column in self.columns.items():
+            cells = [_cell(cell) for cell in column[: self.most]]
+            style = "n" * all(_is_figure(str(cell)) for cell in cells)
+            heads.append(_tag("th", _inline(name, artist), style, ' scope="col"'))
+            styles = [style or "long" * (isinstance(cell, str) and len(cell) > LONG_CELL) for cell in cells]
+            columns.append([_tag("td", _inline(cell, artist), s) for cell, s in zip(cells, styles, strict=True)])
+        head, *rows = (_tag("tr", Markup().join(row)) for row in [heads, *zip(*columns, strict=True)])
+        table = _tag("table", _tag("thead", head) + _tag("tbody", Markup("\n").join(rows)))
+        return captioned(_tag("div", table, "scroll", ' tabindex="0"'), f"{self.caption} {self._cut()}".strip())
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`name` is a function of `bayes_uq.plots`, `values` its keyword arguments, and `alt` what the figure shows."""
+
+    name: str
+    alt: str
+    values: Mapping[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Figures(Block):
+    """Figures side by side, as many as the screen has room for, over one caption. Only a page shows them."""
+
+    figures: Sequence[Figure]
+    caption: str = ""
+
+    def html(self, artist: Artist | None) -> Markup:
+        return artist.pictures(self) if artist and self.figures else Markup()
+
+
+@dataclass(frozen=True)
+class Legend(Block):
+    """The colours of the methods in the figures that follow."""
+
+    methods: Sequence[str]
+
+    def html(self, artist: Artist | None) -> Markup:
+        return _tag("p", Markup(" &emsp; ").join(Method(name).html(artist) for name in self.methods), "note")
+
+
+@dataclass(frozen=True)
+class Folded(Block):
+    """Parts that open on a click. Text leaves them out."""
+
+    summary: str
+    parts: Sequence[Part]
+
+    def html(self, artist: Artist | None) -> Markup:
+        return _tag("details", _tag("summary", self.summary) + markup(self.parts, artist))
+
+
+@dataclass(frozen=True)
+class OnPage(Block):
+    """Parts that take time or room, and so are made only for a page. Elsewhere the `brief` parts stand for them."""
+
+    make: Callable[[], Iterable[Part]]
+    brief: Sequence[Part] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: Sequence[Part]
+
+
+@dataclass(frozen=True)
+class Document:
+    """`title` heads the page, and `lead` stands before the sections."""
+
+    title: str
+    lead: Sequence[Part] = ()
+    sections: Sequence[Section] = ()
+
+    def resolved(self, page: bool = False) -> "Document":
+        """With nothing but blocks, and no empty section: those of a page, or those of a brief display."""
+        sections = (Section(section.title, list(blocks(section.parts, page))) for section in self.sections)
+        return Document(self.title, list(blocks(self.lead, page)), [section for section in sections if section.parts])
+
+    def _flowing(self) -> Iterator[Block]:
+        """The brief display. A section that opens with a heading of its own needs no other."""
+        yield from blocks(self.lead)
+        for section in self.sections:
+            parts = [block for block in blocks(section.parts) if not isinstance(block, Figures | Legend)]
+            if parts and not isinstance(parts[0], Heading | Findings):
+                yield Heading(section.title)
+            yield from parts
+
+    def findings(self) -> dict[str, list[str]]:
+        return {b.question: list(b.sentences) for b in self._flowing() if isinstance(b, Findings) and b.sentences}
+
+    def text(self, width: int | None = None) -> str:
+        """Sentences are wrapped only if a width is given. Control characters are shown, not obeyed."""
+        return "\n".join(_lines(self._flowing(), width)).strip("\n")
+
+    def html(self) -> str:
+        """The brief display, for a notebook."""
+        return str(markup(self._flowing(), None))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The brief display as plain values for JSON."""
+        return {"title": self.title, "blocks": [{"kind": type(b).__name__.lower()} | plain(b) for b in self._flowing()]}
+
+
+class Result:
+    """Whatever states a document prints, displays and reports from it."""
+
+    def document(self) -> Document:
+        raise NotImplementedError
+
+    def findings(self) -> dict[str, list[str]]:
+        """Plain sentences under their questions."""
+        return self.document().findings()
+
+    def __repr__(self) -> str:
+        return self.document().text()
+
+    def _repr_html_(self) -> str:
+        return self.document().html()
+
+
+def blocks(parts: Iterable[Part], page: bool = False) -> Iterator[Block]:
+    for part in filter(None, parts):
+        if isinstance(part, OnPage):
+            yield from blocks(part.make() if page else part.brief, page)
+        else:
+            yield Paragraph(part) if isinstance(part, str) else part
+
+
+def markup(parts: Iterable[Part], artist: Artist | None) -> Markup:
+    return Markup("\n").join(block.html(artist) for block in blocks(parts, page=artist is not None))
+
+
+def captioned(content: Markup, caption: str) -> Markup:
+    return _tag("figure", content + (_tag("figcaption", caption) if caption else ""))
+
+
+def plain(value: Any) -> Any:
+    """What JSON holds. Tables become lists of rows, dataclasses dicts, and a figure that does not exist null."""
+    import numpy as np
+    import pandas as pd
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, pd.DataFrame):
+            return [convert(row) for row in value.to_dict("records")] if value.shape[1] else [{}] * len(value)
+        if is_dataclass(value):
+            return {item.name: convert(getattr(value, item.name)) for item in fields(value)}
+        if isinstance(value, Mapping):
+            return {str(key): convert(item) for key, item in value.items()}
+        if isinstance(value, list | tuple | np.ndarray):
+            return [convert(item) for item in value]
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        return None if pd.isna(value) else cell_text(value) if isinstance(value, pd.Timestamp) else value
+
+    return convert(value)
+
+
+def harmless(text: object) -> str:
+    return CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def wrapped(text: object, width: int | None, first: str = "") -> list[str]:
+    """Broken between words only, so that a path can be copied."""
+    wrapper = textwrap.TextWrapper(width or 10**9, first, " " * len(first), break_long_words=False)
+    wrapper.break_on_hyphens = False
+    return wrapper.wrap(harmless(text))
+
+
+def _lines(shown: Iterable[Block], width: int | None) -> list[str]:
+    return [line for block in shown for line in block.lines(width)]
+
+
+def _laid_out(columns: Sequence[tuple[str, list[str], int, bool]]) -> str:
+    """Each column has its heading, cells, width, and whether it labels the rows. Nothing is read as rich's markup."""
+    from rich import console, table
+
+    grid = table.Table(box=None, padding=(0, GAP, 0, 0), pad_edge=False)
+    for head, _, size, left in columns:
+        grid.add_column(head, width=max(size, 1), justify="left" if left else "right", overflow="fold")
+    for row in zip(*(column[1] for column in columns), strict=True):
+        grid.add_row(*row)
+    screen = console.Console(width=10**4, markup=False, emoji=False, highlight=False, force_jupyter=False)
+    return "\n".join("".join(piece.text for piece in line).rstrip() for line in screen.render_lines(grid, pad=False))
+
+
+def _tag(name: str, content: str, classes: str = "", more: str = "") -> Markup:
+    """Only the content may be a user's text."""
+    return Markup(f"<{name}{more}" + ' class="{1}"' * bool(classes) + f">{{0}}</{name}>").format(content, classes)
+
+
+def _inline(cell: Any, artist: Artist | None) -> str:
+    return cell.html(artist) if isinstance(cell, Badge | Method | WithError) else str(cell)
+
+
+def _cell(cell: Any) -> str | Badge | Method | WithError:
+    if isinstance(cell, Badge | Method | WithError):
+        return cell
+    if type(cell).__name__ == "bool":  # Python's or NumPy's
+        return "yes" if cell else "no"
+    if isinstance(cell, Real):
+        return f"{cell:,}" if isinstance(cell, Integral) else number(float(cell))
+    text = cell_text(cell)
+    return text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + "…"
+
+
+def _is_figure(text: str) -> bool:
+    return text.lstrip("+-±")[:1] in "0123456789–" or text.lstrip("-") == "inf"

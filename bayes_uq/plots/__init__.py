@@ -1,0 +1,1 @@
+"""Figures, drawn from plain values. Nothing here computes a statistic."""
