@@ -16,6 +16,7 @@ _MODULES = {
     "analysis.by_label": ["split_by_label"],
     "methods.registry": ["fit", "register_method"],
     "fits.fit": ["Fit"],
+    "fits.traits": ["Traits"],
     "fits.summary": ["summary"],
     "io.saved": ["save", "load"],
     "analysis.split": ["split", "predictive_draws"],

@@ -13,6 +13,7 @@ from bayes_uq.arrays import Array, spread_out
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.checks import Check
 from bayes_uq.fits.influence import Influence, influence, influence_at_mode
+from bayes_uq.fits.traits import Traits
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.numerics import chains
 from bayes_uq.streams import digest, stream
@@ -38,6 +39,7 @@ class Fit:
     options: Mapping[str, Any] = field(default_factory=dict)  # what the user passed, for a refit
     seconds: float = 0.0
     versions: Mapping[str, str] = field(default_factory=dict)
+    traits: Traits = Traits()
 
     @property
     def draws(self) -> Array:
@@ -64,7 +66,7 @@ class Fit:
     @property
     def sampled(self) -> bool:
         """Whether it comes from a sampler whose chains were checked, so that it could serve as the reference."""
-        return any(check.name == "R-hat" for check in self.checks)
+        return self.traits.exact
 
     @property
     def problems(self) -> list[str]:
@@ -109,9 +111,9 @@ class Fit:
     @cached_property
     def influence(self) -> Influence:
         """Whether the prior matters. A sampler that failed its checks cannot tell."""
-        if not self.model.has_density or (self.sampled and not self.passed):
+        if not (self.model.has_density and self.traits.uses_prior) or (self.traits.exact and not self.passed):
             return Influence()
-        if self.sampled:
+        if self.traits.exact:
             return influence(self.model, self.draws, self.error)
         return influence_at_mode(self.model, self.stream("influence"))
 

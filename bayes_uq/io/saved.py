@@ -3,7 +3,7 @@
 import importlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from bayes_uq.errors import InputError, unknown
 from bayes_uq.fits.checks import Check
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.groups import SAMPLE, Group, arviz_groups, as_netcdf, ordinary_rows
+from bayes_uq.fits.traits import Traits
+from bayes_uq.methods.registry import METHODS
 from bayes_uq.modelling.base import BaseModel, Record
 from bayes_uq.modelling.names import variable_names
 
@@ -67,6 +69,7 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
             "fingerprint": model.fingerprint,
         },
         "fit": {name: getattr(fit, name) for name in PLAIN_FIELDS},
+        "traits": fit.traits.flags(),
         "checks": [asdict(check) for check in fit.checks],
         "notes": fit.notes,
         "context": context or {},
@@ -148,6 +151,7 @@ def _fit(tree: Any, description: dict[str, Any], named: object) -> Fit:
         notes=tuple(description["notes"]),
         **{name: description["fit"][name] for name in PLAIN_FIELDS},
     )
+    fit = replace(fit, traits=_traits(fit, description.get("traits")))
     variables = fit.model.variables(fit.draws)
     for rebuilt, name in zip(variables.values(), variable_names(variables), strict=True):
         saved = tree["posterior"][name].to_numpy().ravel()
@@ -155,6 +159,15 @@ def _fit(tree: Any, description: dict[str, Any], named: object) -> Fit:
         if not np.allclose(rebuilt.values.ravel(), saved, rtol=1e-9, atol=slack):
             raise InputError(f"Its draws of {name!r} do not match its model, so it was changed or damaged.")
     return fit
+
+
+def _traits(fit: Fit, flags: dict[str, bool] | None) -> Traits:
+    """A file holds no code, so a method explains its grades only if it is registered here too."""
+    known = METHODS[fit.method].traits if fit.method in METHODS else Traits()
+    if flags is None:  # version 1 told these by what the fit holds
+        exact = any(check.name == "R-hat" for check in fit.checks)
+        flags = {"exact": exact, "ensemble": "members" in fit.counts, "density": "log_q" in fit.stats}
+    return replace(known, **flags)
 
 
 def _model(arrays: Any, saved: dict[str, Any], named: object) -> BaseModel:

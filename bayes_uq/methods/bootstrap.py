@@ -10,6 +10,8 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
+from bayes_uq.methods.declaring import Mismatch, declares
 from bayes_uq.modelling.base import BaseModel, Replicates
 from bayes_uq.threads import map_blocks
 
@@ -20,6 +22,11 @@ type Groups = str | Sequence[object] | None
 type Refit = Callable[[Replicates], tuple[Array, Array]]
 
 
+def _explain(miss: Mismatch) -> list[str]:
+    return miss.off_mode("Each member is") if "shifted" in miss.verdicts and not miss.misfit else []
+
+
+@declares(Traits(ensemble=True, resamples_rows=True, explain=_explain))
 def bootstrap(
     model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None = None, groups: Groups = None
 ) -> Fit:
@@ -34,6 +41,7 @@ def bootstrap(
     return resampled(model, draws, rng, resamples, model.refit)
 
 
+@declares(Traits(ensemble=True, resamples_rows=True, explain=_explain))
 def bayesian_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, groups: Groups = None) -> Fit:
     """Rows, or `groups` of them, weighted by a flat Dirichlet (Rubin 1981), so that none is ever lost."""
     model.require_rows()
@@ -68,6 +76,7 @@ def _by_group(
     return replace(fit, notes=(f"Whole groups were resampled, {len(levels):,} of them.", *fit.notes))
 
 
+@declares(Traits(ensemble=True, explain=_explain))
 def parametric_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
     """New responses drawn from the model at its mode."""
     fitted = [predictive for _, predictive in model.predict(model.centre()[None], model.data)]

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
+from bayes_uq.methods.declaring import declares
 from bayes_uq.methods.trained import as_network, trained, with_spread_checked
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.network.training import BATCH, BETA, RATE, STEPS, Training
@@ -13,6 +15,7 @@ SEVERAL = "Members differ only in where training started, so they agree wherever
 SINGLE = "A single network learns the noise only, so the epistemic part is not estimated."
 
 
+@declares(Traits(ensemble=True))
 def deep_ensemble(
     model: BaseModel,
     draws: int,

@@ -63,6 +63,7 @@ def corrected(fit: Fit, rng: np.random.Generator) -> Fit:
         theta=fit.draws[resample(weights, rng)][None],
         correlated=True,
         stats={},
+        traits=replace(fit.traits, density=False, explain=None),  # its ways of failing are what the weights correct
         checks=(*fit.checks, at_most("PSIS k-hat", max(khat, -1.0), khat_limit(len(fit)), ".2f")),
         notes=(*fit.notes, f"Corrected by PSIS; the weights are worth {1 / np.sum(weights**2):,.0f} draws."),
     )

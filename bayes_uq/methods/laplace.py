@@ -9,11 +9,19 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
+from bayes_uq.methods.declaring import Mismatch, declares
 from bayes_uq.modelling.base import BaseModel
 
 AT_THE_MODE = 0.25  # the longest Newton step that is still taken for none, in sds
 
 
+def _explain(miss: Mismatch) -> list[str]:
+    who = "Laplace's Gaussian"
+    return miss.skew(who) or miss.off_mode("Laplace is centred on") + miss.tails(who)
+
+
+@declares(Traits(density=True, explain=_explain))
 def laplace(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
     if not model.identified:
         return _gauss_newton(model, draws, rng, last_layer=False)

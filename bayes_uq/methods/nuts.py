@@ -10,6 +10,8 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, Check, at_least, sampler_checks
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
+from bayes_uq.methods.declaring import declares
 from bayes_uq.modelling.base import BaseModel, Effort, Stretch
 from bayes_uq.native import sampler as nutpie_bridge
 from bayes_uq.native.whitening import Whitening
@@ -19,6 +21,7 @@ from bayes_uq.native.whitening import Whitening
 NEAR_NORMAL: dict[str, Any] = {"exact_normal_trajectory": True, "max_step_size": 1.2}
 
 
+@declares(Traits(exact=True))
 def nuts(
     model: BaseModel,
     draws: int,

@@ -17,6 +17,7 @@ import numpy as np
 from bayes_uq import limits
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.importance import CORRECTED, corrected
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.streams import stream
@@ -34,8 +35,19 @@ class Method:
     run: Run | str  # or "module:function" in this package, imported on first use
     draws: int = DRAWS
     fewest: int = 2  # a single network still has an aleatoric part
-    members: bool = False  # whether each draw is a refit
-    density: bool = False  # whether its draws come with one, which PSIS needs
+    declared: Traits | None = None  # on registering, in place of the function's own
+
+    @property
+    def traits(self) -> Traits:
+        return self.declared or getattr(self.load(), "traits", Traits())
+
+    @property
+    def members(self) -> bool:
+        return self.traits.ensemble
+
+    @property
+    def density(self) -> bool:
+        return self.traits.density
 
     def load(self) -> Run:
         if not isinstance(self.run, str):
@@ -46,28 +58,30 @@ class Method:
 
 METHODS = {
     "nuts": Method("nuts:nuts"),
-    "laplace": Method("laplace:laplace", density=True),
-    "bootstrap": Method("bootstrap:bootstrap", MEMBERS, members=True),
-    "two-stage-bootstrap": Method("two_stage:two_stage_bootstrap", MEMBERS, members=True),
-    "bayesian-bootstrap": Method("bootstrap:bayesian_bootstrap", MEMBERS, members=True),
-    "parametric-bootstrap": Method("bootstrap:parametric_bootstrap", MEMBERS, members=True),
-    "meanfield": Method("variational:meanfield", density=True),
-    "fullrank": Method("variational:fullrank", density=True),
+    "laplace": Method("laplace:laplace"),
+    "bootstrap": Method("bootstrap:bootstrap", MEMBERS),
+    "two-stage-bootstrap": Method("two_stage:two_stage_bootstrap", MEMBERS),
+    "bayesian-bootstrap": Method("bootstrap:bayesian_bootstrap", MEMBERS),
+    "parametric-bootstrap": Method("bootstrap:parametric_bootstrap", MEMBERS),
+    "meanfield": Method("variational:meanfield"),
+    "fullrank": Method("variational:fullrank"),
     "pathfinder": Method("pathfinder:pathfinder"),
-    "deep-ensemble": Method("deep_ensemble:deep_ensemble", 20, fewest=1, members=True),
+    "deep-ensemble": Method("deep_ensemble:deep_ensemble", 20, fewest=1),
     "mc-dropout": Method("mc_dropout:mc_dropout"),
     "swag": Method("swag:swag"),
     "last-layer-laplace": Method("laplace:last_layer_laplace"),
 }
 
 
-def register_method(name: str, run: Run, draws: int = DRAWS) -> None:
+def register_method(name: str, run: Run, draws: int = DRAWS, traits: Traits | None = None) -> None:
     """Add a method of your own: `run(model, draws, rng)` returns a `Fit`, or raises `NotApplicable`."""
     if name in METHODS and isinstance(METHODS[name].run, str):
         raise InputError(f"{name!r} is one of the package's own methods. Choose another name.")
     if not name.replace("-", "").replace("_", "").isalnum():
         raise InputError(f"A method's name has letters, digits, - and _ only, not {name!r}.")
-    METHODS[name] = Method(run, draws)
+    if not isinstance(traits, Traits | None):
+        raise InputError(f"A method's traits are given as uq.Traits(ensemble=True), for example, not {traits!r}.")
+    METHODS[name] = Method(run, draws, declared=traits)
 
 
 def method_named(name: str) -> Method:
@@ -102,7 +116,9 @@ def fit(
         raise unknown(f"setting of {name} called", setting, ["draws", "seed", "psis", *accepted])
     rng = stream(seed, model.identity, name)
     started = time.perf_counter()
-    result = replace(run(model, draws, rng, **settings), method=name)
+    result = run(model, draws, rng, **settings)
+    traits = replace(chosen.declared or result.traits, density="log_q" in result.stats)
+    result = replace(result, method=name, traits=traits)
     if psis or method != name:
         result = corrected(result, rng)
     seconds = time.perf_counter() - started

@@ -8,7 +8,9 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.families.normal import Normal
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.bootstrap import resampled
+from bayes_uq.methods.declaring import Mismatch, declares
 from bayes_uq.modelling.base import BaseModel, Replicates
 from bayes_uq.modelling.regression.model import Model
 from bayes_uq.numerics.newton import solve_each
@@ -18,6 +20,14 @@ EXACT_FIT = 1e-12  # a residual this small, in sds of y, is a row that fitted it
 PAIR_CELLS = 2_000_000  # up to here the rows' outer products are kept, and all X'WX are one matrix product
 
 
+def _explain(miss: Mismatch) -> list[str]:
+    return [
+        "It fits the mean by unweighted least squares and the noise from the logs of squared residuals. "
+        "Both use the data less fully than the likelihood does."
+    ]
+
+
+@declares(Traits(ensemble=True, uses_prior=False, explain=_explain))
 def two_stage_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None = None) -> Fit:
     """`resamples` gives the (member, row) positions of the rows instead of drawing them."""
     if not isinstance(model, Model) or type(model.family) is not Normal:

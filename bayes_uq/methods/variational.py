@@ -14,6 +14,8 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
+from bayes_uq.methods.declaring import Mismatch, declares
 from bayes_uq.methods.laplace import gaussian_draws
 from bayes_uq.modelling.base import BaseModel
 from bayes_uq.threads import map_blocks
@@ -60,6 +62,15 @@ class _Gaussians:
         return evaluate
 
 
+def _not_gaussian(miss: Mismatch) -> list[str]:
+    return miss.skew("a Gaussian") or miss.tails("a Gaussian")
+
+
+def _not_independent(miss: Mismatch) -> list[str]:
+    return miss.correlation("Mean-field") or _not_gaussian(miss)
+
+
+@declares(Traits(density=True, explain=_not_independent))
 def meanfield(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
     _require_identified(model)
     axes = model.user_axes()
@@ -68,6 +79,7 @@ def meanfield(model: BaseModel, draws: int, rng: np.random.Generator, steps: int
     return _fit(_Gaussians(model, axes, np.diag_indices(model.size)), draws, rng, steps, (note,))
 
 
+@declares(Traits(density=True, explain=_not_gaussian))
 def fullrank(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
     _require_identified(model)
     return _fit(_Gaussians(model, model.mode.scale, np.tril_indices(model.size)), draws, rng, steps, ())

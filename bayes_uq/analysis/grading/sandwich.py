@@ -15,7 +15,6 @@ from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
 
-RESAMPLES_ROWS = ("bootstrap", "bayesian-bootstrap")
 SIMULATIONS = 99  # a gap above all of these has a chance of 1% under the model
 FEWER_SIMULATIONS, LARGE = 39, 10_000_000  # where rows times parameters squared is large
 FEWEST_MEMBERS = 100
@@ -45,8 +44,8 @@ class Sandwich:
 
 def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
     """None unless the fit resamples rows, and the sandwich lies near or past the tolerance."""
-    model = fit.model
-    if fit.method not in RESAMPLES_ROWS or "groups" in fit.options or len(fit) < FEWEST_MEMBERS or not model.predicts:
+    model, single_rows = fit.model, fit.traits.resamples_rows and fit.options.get("groups") is None
+    if not single_rows or len(fit) < FEWEST_MEMBERS or not model.predicts:
         return None
     try:
         log_ratios, directions, shares = _log_ratios(model)

@@ -18,6 +18,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing
 from bayes_uq.fits.checks import Check, sampler_checks, varies
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
 from bayes_uq.io.draws import conventions
 from bayes_uq.io.draws.cmdstan import is_cmdstan, read_cmdstan
 from bayes_uq.io.draws.conventions import LOG_WEIGHTS, MAYBE_WEIGHTS, WEIGHTS
@@ -182,14 +183,15 @@ def _fit(source: _Source, parameters: Collection[str]) -> Fit:
     ran = theta
     if weights is not None:
         theta = ran.reshape(draws, -1)[resample(weights, stream(0, "weighted draws", weights))].reshape(ran.shape)
-    checks = _checks(source, [cell_name(*key) for key in keys], ran, theta, stats, weights)
+    checks, chained = _checks(source, [cell_name(*key) for key in keys], ran, theta, stats, weights)
     if weights is not None:
         stats, source.stored = {}, None  # both belong to the draws before resampling
     model = DrawsOnly(cells, source.name, source.notes, source.stored, source.dims, undefined)
     model.maybe_weights = tuple(
         key for key in MAYBE_WEIGHTS if weights is None and _uneven(source.columns.get((key, ())))
     )
-    return Fit(model, theta, correlated=True, stats=stats, checks=checks, method=source.name)
+    traits = Traits(exact=chained, density="log_q" in stats)
+    return Fit(model, theta, correlated=True, stats=stats, checks=checks, method=source.name, traits=traits)
 
 
 def _take_weights(source: _Source, parameters: Collection[str]) -> Array | None:
@@ -236,17 +238,20 @@ def _take_undefined(source: _Source) -> tuple[str, ...]:
 
 def _checks(
     source: _Source, names: list[str], ran: Array, theta: Array, stats: dict[str, Array], weights: Array | None
-) -> tuple[Check, ...]:
-    """Those that the source allows. R-hat is of the chains as they `ran`, and the ESS of `theta`, after any weights."""
+) -> tuple[tuple[Check, ...], bool]:
+    """Those that the source allows, and whether they judge its chains.
+
+    R-hat is of the chains as they `ran`, and the ESS of `theta`, after any weights.
+    """
     traced = not stats.keys().isdisjoint(NEEDED_FOR)
     own = () if weights is None else weight_checks(weights)
     if len(theta) == 1 and not traced and all(check.passed for check in own):
-        return own
+        return own, False
     checks = sampler_checks(names, theta, stats) + own
     if weights is not None:
         checks = (sampler_checks(names, ran, {})[0], *checks[1:])
-    if len(theta) == 1 and not source.chained and all(check.passed for check in checks[1:]):
-        checks = checks[1:]  # R-hat needs chains, so draws that do not tell them apart are taken on trust
+    # R-hat needs chains, so draws that do not tell them apart are taken on trust.
+    trusted = len(theta) == 1 and not source.chained and all(check.passed for check in checks[1:])
     if (traced or len(theta) > 1) and (absent := [what for key, what in NEEDED_FOR.items() if key not in stats]):
         source.notes.append(f"It holds no statistics by which to check {' or '.join(absent)}.")
-    return checks
+    return checks[1:] if trusted else checks, not trusted

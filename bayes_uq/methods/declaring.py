@@ -1,0 +1,90 @@
+"""How a method declares its traits, and the features of a posterior by which it can explain an adverse grade."""
+
+from collections.abc import Callable, Set
+from dataclasses import dataclass, replace
+from functools import cached_property, wraps
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
+
+CLEAR = 4.0  # standard errors, before a feature of the posterior is named as a cause
+NOTABLE_SKEW = 0.25
+NOTABLE_KURTOSIS = 0.75
+
+
+def declares[**P](traits: Traits) -> Callable[[Callable[P, Fit]], Callable[P, Fit]]:
+    """The traits go with the function and with its fits, so they hold under any name and inside any wrapper."""
+
+    def decorate(run: Callable[P, Fit]) -> Callable[P, Fit]:
+        @wraps(run)
+        def declared(*args: P.args, **kwargs: P.kwargs) -> Fit:
+            return replace(run(*args, **kwargs), traits=traits)
+
+        vars(declared)["traits"] = traits
+        return declared
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """An adverse grade. Each function here gives a sentence, or none where the reference's draws do not bear it out."""
+
+    fit: Fit
+    reference: Fit
+    verdicts: Set[str]
+    mean_tolerance: float
+    sd_tolerance: float
+    misfit: bool  # whether the sandwich shows that the data do not vary as the model has it
+
+    def correlation(self, who: str) -> list[str]:
+        values = self._standardised
+        signed = np.triu(values.T @ values / len(values), 1)
+        first, second = np.unravel_index(np.abs(signed).argmax(), signed.shape)
+        if abs(signed[first, second]) < max(self.sd_tolerance, CLEAR / np.sqrt(len(values))):
+            return []
+        pair = f"{signed[first, second]:.3f}, between {self._name(first)} and {self._name(second)}"
+        return [f"{who} ignores the posterior's correlations; the strongest is {pair}."]
+
+    def skew(self, who: str) -> list[str]:
+        values = self._standardised
+        skew, error = np.mean(values**3, axis=0), self.reference.error(values**3 - 3 * values)
+        clear = np.where(np.abs(skew) > np.maximum(NOTABLE_SKEW, CLEAR * error), np.abs(skew), 0)
+        if not clear[j := clear.argmax()]:
+            return []
+        return [f"The posterior of {self._name(j)} is skewed (skewness {skew[j]:.2f}), which {who} cannot follow."]
+
+    def tails(self, who: str) -> list[str]:
+        excess = np.mean(self._standardised**4, axis=0) - 3
+        if not excess[j := excess.argmax()] > max(NOTABLE_KURTOSIS, CLEAR * np.sqrt(24 / len(self.reference))):
+            return []
+        return [f"The posterior of {self._name(j)} has heavier tails than {who} (excess kurtosis {excess[j]:.1f})."]
+
+    def off_mode(self, who: str) -> list[str]:
+        """A posterior whose mean lies away from its mode, as sigma's does by the degrees of freedom used up."""
+        mode = self.reference.model.mode
+        if not mode.found:
+            return []
+        values = self._unconstrained(self.reference.draws - mode.theta)
+        apart = values.mean(axis=0) / values.std(axis=0)
+        if abs(apart[j := np.abs(apart).argmax()]) < max(self.mean_tolerance / 2, CLEAR / np.sqrt(len(values))):
+            return []
+        return [
+            f"{who} a mode, and the joint posterior is skewed: the mean of {self._name(j)} lies "
+            f"{abs(apart[j]):.2f} sd {'above' if apart[j] > 0 else 'below'} its value at the mode."
+        ]
+
+    def _unconstrained(self, theta: Array) -> Array:
+        """(draw, parameter) as the user sees them, but with positive ones as logarithms."""
+        return np.linalg.solve(self.reference.model.user_axes(), theta.T).T
+
+    @cached_property
+    def _standardised(self) -> Array:
+        values = self._unconstrained(self.reference.draws)
+        return (values - values.mean(axis=0)) / values.std(axis=0)
+
+    def _name(self, position: int | np.integer) -> str:
+        return self.reference.model.coordinate_names()[position]
