@@ -5,13 +5,13 @@ import xarray as xr
 
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import NotApplicable
-from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.draws import Draws
 from bayes_uq.fits.groups import SAMPLE, arviz_groups
 
 POINTWISE = ("observed_data", "posterior_predictive", "log_likelihood")
 
 
-def to_datatree(fit: Fit, rows: Array | None) -> xr.DataTree:
+def to_datatree(fit: Draws, rows: Array | None) -> xr.DataTree:
     """The draws, and the pointwise groups at `rows` of the training data."""
     return xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in arviz_groups(fit, rows).items()})
 

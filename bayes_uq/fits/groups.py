@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_uq import limits
 from bayes_uq.arrays import Array
-from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.draws import Draws
 from bayes_uq.modelling.names import variable_names
 
 SAMPLE = ("chain", "draw")
@@ -16,16 +16,16 @@ MOST_POINTWISE = 25_000_000  # draws times rows: 400 MB for the two groups
 type Group = dict[str, tuple[tuple[str, ...], Array]]  # each variable's dimensions and values; coordinates too
 
 
-def sample_coords(fit: Fit) -> Group:
+def sample_coords(fit: Draws) -> Group:
     return {dim: ((dim,), np.arange(size)) for dim, size in zip(SAMPLE, fit.theta.shape, strict=False)}
 
 
-def ordinary_rows(fit: Fit) -> Array | None:
+def ordinary_rows(fit: Draws) -> Array | None:
     """All the rows, unless the pointwise groups would be too large, or there can be none."""
     return np.arange(fit.model.rows) if fit.model.predicts and len(fit) * fit.model.rows <= MOST_POINTWISE else None
 
 
-def arviz_groups(fit: Fit, rows: Array | None) -> dict[str, Group]:
+def arviz_groups(fit: Draws, rows: Array | None) -> dict[str, Group]:
     """`posterior` and `sample_stats`; and with `rows`, `log_prior` and the pointwise groups at those rows."""
     variables, posterior = fit.model.variables(fit.draws), sample_coords(fit)
     for name, variable in zip(variable_names(variables), variables.values(), strict=True):
@@ -40,7 +40,7 @@ def arviz_groups(fit: Fit, rows: Array | None) -> dict[str, Group]:
     return groups | _pointwise_groups(fit, rows) | {"log_prior": sample_coords(fit) | {"prior": (SAMPLE, prior)}}
 
 
-def _pointwise_groups(fit: Fit, rows: Array) -> dict[str, Group]:
+def _pointwise_groups(fit: Draws, rows: Array) -> dict[str, Group]:
     model = fit.model
     model.require_predictions()
     limits.DRAW_CELLS.check(len(fit) * len(rows))

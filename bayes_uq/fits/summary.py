@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
-from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.draws import Draws
 from bayes_uq.numerics.chains import mixing
 from bayes_uq.wording import LEVEL, estimate, number, percent, tails
 
@@ -21,7 +21,7 @@ class Summary(pd.DataFrame):
         return self.to_html(max_rows=60) + "".join(f"<p>{html.escape(n)}</p>" for n in self.attrs.get("notes", ()))
 
 
-def summary(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
+def summary(fit: Draws, level: float = LEVEL) -> pd.DataFrame:
     """By parameter: mean, sd, median, an equal-tailed interval, Monte Carlo errors and, for chains, mixing.
 
     `attrs["level"]` holds the level of `lower` and `upper`. Where the prior matters, `attrs["notes"]` says so, and
@@ -47,7 +47,7 @@ def summary(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     return table
 
 
-def sd_with_error(fit: Fit, values: Array) -> tuple[Array, Array]:
+def sd_with_error(fit: Draws, values: Array) -> tuple[Array, Array]:
     """The sd of each column of (draw, column) `values`, dividing by the draws, and its Monte Carlo error."""
     squares = np.square(values - values.mean(axis=0))
     sd = np.sqrt(squares.mean(axis=0))
@@ -65,4 +65,4 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     if "r_hat" in table:
         text["bulk ESS"] = table["ess_bulk"].map("{:.0f}".format)
         text["R-hat"] = table["r_hat"].map("{:.3f}".format)
-    return text.rename_axis(None)
+    return text.reset_index()

@@ -161,7 +161,7 @@ def _fit(tree: Any, description: dict[str, Any], named: object) -> Fit:
     return fit
 
 
-def _traits(fit: Fit, flags: dict[str, bool] | None) -> Traits:
+def _traits(fit: Fit, flags: dict[str, Any] | None) -> Traits:
     """A file holds no code, so a method explains its grades only if it is registered here too."""
     known = METHODS[fit.method].traits if fit.method in METHODS else Traits()
     if flags is None:  # version 1 told these by what the fit holds

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtri, ndtri
 
+from bayes_uq.analysis.estimands import Estimand
 from bayes_uq.analysis.split import dominated
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
@@ -55,6 +56,16 @@ class Pair:
     values: Array
     reference_values: Array
     names: list[str]
+    variances: bool = False
+
+    @classmethod
+    def of(cls, estimand: Estimand, fit: Fit, reference: Fit) -> "Pair":
+        values = estimand.values(fit), estimand.values(reference)
+        return cls(fit, reference, *values, estimand.names, estimand.variances)
+
+    def differences(self, graded: bool = True) -> pd.DataFrame:
+        table = self.root_means() if self.variances else self.moments()
+        return table.assign(graded=table["graded"] & graded)
 
     def moments(self) -> pd.DataFrame:
         """Mean shifts in reference sds, and sd ratios."""

@@ -1,13 +1,15 @@
-"""Grade an approximation against the reference: one verdict for its parameters, one for its predictions."""
+"""Grade an approximation against the reference: a verdict on its parameters, its predictions and any other estimand."""
 
 import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import InitVar, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_uq import limits
+from bayes_uq.analysis.estimands import Estimand, LinearPredictor, MeanResponse, NoiseVariance, Parameters, Prediction
 from bayes_uq.analysis.grading import evidence, reasons
 from bayes_uq.analysis.grading.evidence import Pair, Tolerance, Verdict
 from bayes_uq.analysis.grading.hardest import hardest_rows
@@ -15,7 +17,8 @@ from bayes_uq.analysis.grading.sandwich import Sandwich, sandwich
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.split import is_probability
 from bayes_uq.arrays import Array, spread_out
-from bayes_uq.errors import InputError
+from bayes_uq.document import Document, Findings, Result
+from bayes_uq.errors import InputError, unknown
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.importance import importance_weights
 from bayes_uq.modelling.base import BaseModel
@@ -27,8 +30,7 @@ CLASS_ROWS = 500
 SHOWN = ["quantity", "measure", "value", "error", "floor_low", "floor_high", "tolerance", "verdict"]
 
 
-def _no_evidence() -> pd.DataFrame:
-    return pd.DataFrame(columns=SHOWN)
+USUAL = (Parameters.title, Prediction.title)  # every grade has a verdict on these
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,21 @@ class ClassAgreement:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Grade:
-    """The two evidence tables have a row for each quantity and measure; docs/grades.md describes them."""
+class Grade(Result):
+    """A verdict and evidence for each title among the estimands; docs/grades.md describes them.
+
+    The fields are its JSON, which names those of the parameters and the predictions.
+    """
 
     method: str
-    parameters: Verdict
-    predictions: Verdict
+    parameters: Verdict = field(init=False)
+    predictions: Verdict = field(init=False)
     tolerance: Tolerance
     reasons: tuple[str, ...] = ()
-    parameter_evidence: pd.DataFrame = field(default_factory=_no_evidence)
-    prediction_evidence: pd.DataFrame = field(default_factory=_no_evidence)
+    parameter_evidence: pd.DataFrame = field(init=False)
+    prediction_evidence: pd.DataFrame = field(init=False)
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    tables: InitVar[Mapping[str, pd.DataFrame] | None] = None
     worst: dict[str, str] = field(default_factory=dict)  # for each verdict, the figure that names it, in words
     error: float = math.nan  # the largest graded difference, where 1 is the tolerance
     error_floor: float = math.nan  # the largest that chance could give
@@ -62,27 +69,45 @@ class Grade:
     classes: ClassAgreement | None = None
     sandwich: Sandwich | None = None
 
+    def __post_init__(self, tables: Mapping[str, pd.DataFrame] | None) -> None:
+        held = vars(self)
+        held.update(tables=tables or {}, verdicts={**dict.fromkeys(USUAL, "not assessable"), **self.verdicts})
+        held["parameters"], held["predictions"] = (self.verdicts[title] for title in USUAL)
+        held["parameter_evidence"], held["prediction_evidence"] = map(self.evidence, USUAL)
+
+    def evidence(self, title: str) -> pd.DataFrame:
+        """A row for each quantity and measure behind `verdicts[title]`."""
+        if title not in self.verdicts:
+            raise unknown("verdict on", title, self.verdicts)
+        return vars(self)["tables"].get(title, pd.DataFrame(columns=SHOWN))
+
     def lines(self) -> list[str]:
         """The verdicts, the figures behind them and the reasons, a sentence each."""
-        verdicts = {"parameters": self.parameters, "predictions": self.predictions}
         lines = [
-            f"{part.capitalize()}: {verdict}" + (f" ({self.worst[part]})." if part in self.worst else ".")
-            for part, verdict in verdicts.items()
+            f"{part[:1].upper()}{part[1:]}: {verdict}" + (f" ({self.worst[part]})." if part in self.worst else ".")
+            for part, verdict in self.verdicts.items()
         ]
         if self.khat is not None:
             lines.append(reasons.khat_line(self.khat, self.khat_limit))
         return [*lines, *self.reasons]
 
-    def __repr__(self) -> str:
+    def document(self) -> Document:
         within = f"within {self.tolerance.mean:g} sd on a mean and {percent(self.tolerance.sd)} on an sd"
-        return "\n  ".join([f"{self.method} against the reference, {within}", *self.lines()])
+        title = f"{self.method} against the reference"
+        return Document(title, [Findings(f"{title}, {within}", self.lines())])
 
 
-def grade(fit: Any, reference: Any, at: Any = None, tolerance: Tolerance | tuple[float, float] | None = None) -> Grade:
+def grade(
+    fit: Any,
+    reference: Any,
+    at: Any = None,
+    tolerance: Tolerance | tuple[float, float] | None = None,
+    estimands: Sequence[Estimand] = (),
+) -> Grade:
     """How far `fit` is from `reference`, above the Monte Carlo noise. It says nothing of whether the model fits.
 
     Each is a Fit, or draws from another tool in any form that `read_draws` takes. Predictions are graded
-    at the rows of `at`, and without it over the training rows.
+    at the rows of `at`, and without it over the training rows. Further `estimands` get verdicts of their own.
     """
     tolerance = as_tolerance(tolerance)
     if not all(isinstance(each, Fit) and each.model.has_density for each in (fit, reference)):
@@ -90,38 +115,39 @@ def grade(fit: Any, reference: Any, at: Any = None, tolerance: Tolerance | tuple
 
         fit, reference = matched(fit, reference)
     _check_comparable(fit, reference)
-    return grade_matched(fit, reference, at, tolerance)
+    return grade_matched(fit, reference, at, tolerance, estimands)
 
 
-def grade_matched(fit: Fit, reference: Fit, at: Any, tolerance: Tolerance) -> Grade:
+def grade_matched(fit: Fit, reference: Fit, at: Any, tolerance: Tolerance, estimands: Sequence[Estimand] = ()) -> Grade:
     inputs = _graded_inputs(reference.model, at)
     if len(fit) == 1:
         why = "One member does not estimate the epistemic part, so there is nothing to grade."
-        return Grade(fit.method, "not assessable", "not assessable", tolerance, (why,))
+        return Grade(fit.method, tolerance, (why,))
     if not reference.passed:
         why = f"The reference failed its checks ({'; '.join(reference.problems)}), so nothing is graded against it."
-        return Grade(fit.method, "not assessable", "not assessable", tolerance, (why,))
+        return Grade(fit.method, tolerance, (why,))
     most = min(MOST_INPUTS, 1 + 10_000_000 // max(len(fit), len(reference)))
     chosen, searched = hardest_rows(fit, reference, inputs.rows, most)
     with np.errstate(all="ignore"):
-        parts = {
-            "parameters": (_parameter_rows(fit, reference), 1.0),
-            "predictions": (_prediction_rows(fit, reference, inputs, chosen), searched / max(1, len(chosen))),
+        rows = {
+            Parameters.title: _parameter_rows(fit, reference),
+            Prediction.title: _prediction_rows(fit, reference, inputs, chosen),
         }
+        for estimand in estimands:
+            rows.setdefault(estimand.title, []).append(Pair.of(estimand, fit, reference).differences())
+        picked_from = {Prediction.title: max(1, searched) / max(1, len(chosen))}
         tables = {
-            part: evidence.judge(pd.concat(rows, ignore_index=True), tolerance, picked_from)
-            for part, (rows, picked_from) in parts.items()
-            if rows
+            title: evidence.judge(pd.concat(own, ignore_index=True), tolerance, picked_from.get(title, 1))
+            for title, own in rows.items()
+            if own
         }
     verdicts = {part: evidence.overall(table) for part, table in tables.items()}
     graded = pd.concat([table[table["graded"]] for table in tables.values()])
     result = Grade(
         fit.method,
-        parameters=verdicts["parameters"][0] if "parameters" in verdicts else "not assessable",
-        predictions=verdicts["predictions"][0] if "predictions" in verdicts else "not assessable",
-        tolerance=tolerance,
-        parameter_evidence=tables["parameters"][SHOWN] if "parameters" in tables else _no_evidence(),
-        prediction_evidence=tables["predictions"][SHOWN] if "predictions" in tables else _no_evidence(),
+        tolerance,
+        verdicts={part: verdict for part, (verdict, _) in verdicts.items()},
+        tables={part: table[SHOWN] for part, table in tables.items()},
         worst={part: _in_words(row) for part, (_, row) in verdicts.items() if row is not None},
         error=float(graded["size"].max()),
         error_floor=float(graded["floor_size"].max()),
@@ -164,7 +190,7 @@ def _explained(result: Grade, fit: Fit, reference: Fit, open_tables: list[pd.Dat
         found.append(
             reasons.too_few(fit, needed, _round_up(len(reference) * reference_growth) if reference_growth > 1 else None)
         )
-    verdicts, gap = {result.parameters, result.predictions}, None
+    verdicts, gap = set(result.verdicts.values()), None
     if reference.model.identified and reference.model.has_density and verdicts - {"agrees", "not assessable"}:
         gap = sandwich(fit, result.tolerance)
         found += reasons.causes(fit, reference, result.tolerance, gap, verdicts)
@@ -179,10 +205,9 @@ def _round_up(count: float) -> int:
 def _parameter_rows(fit: Fit, reference: Fit) -> list[pd.DataFrame]:
     if not reference.model.identified:
         return []
-    names = list(reference.model.parameter_names)
-    pair = Pair(fit, reference, fit.parameters.to_numpy(), reference.parameters.to_numpy(), names)
+    pair = Pair.of(Parameters(reference.model.parameter_names), fit, reference)
     rows = [pair.moments(), pair.wasserstein()]
-    if directions := Pair(fit, reference, fit.draws, reference.draws, names).worst_directions():
+    if directions := Pair(fit, reference, fit.draws, reference.draws, pair.names).worst_directions():
         rows.append(directions.moments().iloc[[0, 4, 5]])  # the first one's shift, and the others' sd ratios
     return rows
 
@@ -191,26 +216,12 @@ def _prediction_rows(fit: Fit, reference: Fit, inputs: Inputs, chosen: Array) ->
     """The linear predictors are graded, and the noise of y unless y is a class. The rest is only shown."""
     if not len(chosen):
         return []
-    family, labels = reference.model.family, inputs.labels(chosen)
-    ours, theirs = (_predictions(each, inputs.rows.iloc[chosen]) for each in (fit, reference))
-
-    def pair(part: int, what: str, outputs: tuple[str, ...]) -> Pair:
-        names = [f"{what}{f' of {output}' if output else ''} at {label}" for output in outputs for label in labels]
-        return Pair(fit, reference, ours[part], theirs[part], names)
-
-    mean = "the probability" if family.takes_classes else "the mean"
-    noise = pair(2, "the noise", family.outputs).root_means()
-    noise["graded"] &= not is_probability(family)
-    if family.link == "identity":
-        return [pair(0, mean, family.locations).moments(), noise]
-    linear = pair(0, "the linear predictor", family.locations).moments()
-    return [linear, pair(1, mean, family.outputs).moments().assign(graded=False), noise]
-
-
-def _predictions(fit: Fit, rows: pd.DataFrame) -> list[Array]:
-    """The linear predictors, means and variances, each as (draw, output and row)."""
-    parts = zip(*((p.linear, p.mean(), p.variance()) for _, p in fit.predict(rows)), strict=True)
-    return [np.hstack(list(np.concatenate(part, axis=2))) for part in parts]
+    family = reference.model.family
+    linked = family.link != "identity"
+    graded: list[tuple[type[Prediction], bool]] = [(LinearPredictor, True)] if linked else []
+    graded += [(MeanResponse, not linked), (NoiseVariance, not is_probability(family))]
+    where = family, inputs.rows.iloc[chosen], inputs.labels(chosen)
+    return [Pair.of(kind(*where), fit, reference).differences(counts) for kind, counts in graded]
 
 
 def _class_agreement(fit: Fit, reference: Fit) -> ClassAgreement:
