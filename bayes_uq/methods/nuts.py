@@ -1,17 +1,18 @@
 """NUTS, the reference: whitened by the Laplace fit, and run again more carefully until it passes its checks."""
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError, NotApplicable
-from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, Check, at_least, sampler_checks
+from bayes_uq.errors import NotApplicable
+from bayes_uq.fits.checks import CHAINS
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import declares
+from bayes_uq.methods.pymc_nuts import pymc_nuts
+from bayes_uq.methods.sampling import checked_chains, given_settings, thinned_statistics, until_passed
 from bayes_uq.modelling.base import BaseModel, Effort, Stretch
 from bayes_uq.native import sampler as nutpie_bridge
 from bayes_uq.native.whitening import Whitening
@@ -32,38 +33,13 @@ def nuts(
     retry: bool = True,
 ) -> Fit:
     """A setting that is given holds in every attempt. `retry=False` stops after the first attempt."""
-    given = {"tune": tune, "target_accept": target_accept, "max_depth": max_depth}
-    given = {name: _checked(name, value) for name, value in given.items() if value is not None}
-    length = -(-draws // CHAINS)
-    efforts = model.efforts() if retry and draws >= ESS_LIMIT else model.efforts()[:1]
-    notes: list[str] = []
-    for attempt, effort in enumerate(efforts, 1):
-        fit = _attempt(model, length, rng, replace(effort, **given))  # type: ignore[arg-type]
-        if fit.passed or attempt == len(efforts):
-            break
-        notes.append(f"Attempt {attempt} failed ({'; '.join(fit.problems)}), so NUTS ran again more carefully.")
-    if length * CHAINS != draws:
-        notes.append(f"{draws:,} draws were rounded up to {length * CHAINS:,}, for {CHAINS} equal chains.")
-    return replace(fit, notes=tuple(notes), counts={"attempts": attempt})
-
-
-def _checked(name: str, value: float) -> float:
-    most = {"tune": 1_000_000, "max_depth": 20}.get(name)
-    if most and not (isinstance(value, Integral) and 1 <= int(value) <= most):
-        raise InputError(f"{name} is a whole number from 1 to {most:,}, not {value!r}.")
-    if not most and not (isinstance(value, float) and 0 < value < 1):
-        raise InputError(f"{name} lies between 0 and 1, not {value!r}.")
-    return value
-
-
-def _visits(model: BaseModel, theta: Array) -> tuple[Check, ...]:
-    """Where the search found several modes, every chain has to visit them all. R-hat misses those that none does."""
-    if len(model.modes) < 2:
-        return ()
-    nearest = np.argmin([mode.distance(theta) for mode in model.modes], axis=0)
-    return (
-        at_least("modes that each chain visited", min(len(np.unique(chain)) for chain in nearest), len(model.modes)),
-    )
+    given = given_settings(tune=tune, target_accept=target_accept, max_depth=max_depth)
+    efforts = [replace(effort, **given) for effort in model.efforts()]
+    try:
+        return until_passed(lambda length, effort: _attempt(model, length, rng, effort), efforts, draws, retry)
+    except nutpie_bridge.UnexpectedNutpie as error:
+        fit = pymc_nuts(model, draws, rng, retry=retry, **given)
+        return replace(fit, notes=(f"{error} PyMC's own sampler ran instead, which is slower.", *fit.notes))
 
 
 def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Effort) -> Fit:
@@ -93,14 +69,8 @@ def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Ef
         )
     except RuntimeError as error:
         raise NotApplicable(f"NUTS could not run on this model: {str(error).splitlines()[0]}") from None
-    # A divergence or a saturated tree counts even if its own draw is thinned away.
-    stats = {
-        name: values.reshape(CHAINS, length, -1).any(axis=2) if values.dtype == bool else values[:, :: effort.thin]
-        for name, values in stats.items()
-    }
+    stats = thinned_statistics(stats, effort.thin)
     z = z[:, :: effort.thin]
     theta = whitening.theta(z)
     stats["lp"] = stats["lp"] - whitening.log_jacobian(z)
-    names, monitored = model.monitored(theta.reshape(-1, model.size))
-    checks = sampler_checks(names, monitored.reshape(CHAINS, length, -1), stats) + _visits(model, theta)
-    return Fit(model, theta, correlated=True, stats=stats, checks=checks, settings={"chains": CHAINS, **vars(effort)})
+    return checked_chains(model, theta, stats, vars(effort))

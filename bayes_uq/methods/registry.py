@@ -58,6 +58,7 @@ class Method:
 
 METHODS = {
     "nuts": Method("nuts:nuts"),
+    "pymc-nuts": Method("pymc_nuts:pymc_nuts"),
     "laplace": Method("laplace:laplace"),
     "bootstrap": Method("bootstrap:bootstrap", MEMBERS),
     "two-stage-bootstrap": Method("two_stage:two_stage_bootstrap", MEMBERS),

@@ -9,7 +9,8 @@ import importlib.machinery
 import importlib.util
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,20 @@ STATISTICS = {
 }
 
 
+class UnexpectedNutpie(Exception):
+    """nutpie's private module is missing, or is not the one that this file was written for."""
+
+
+@contextmanager
+def _as_expected() -> Iterator[None]:
+    """What a changed module raises. A failure of the sampling itself is a RuntimeError."""
+    try:
+        yield
+    except (ImportError, AttributeError, TypeError, LookupError) as error:
+        why = f"{type(error).__name__}: {error}"
+        raise UnexpectedNutpie(f"nutpie is not as expected ({why}); install bayes_uq again to mend that.") from error
+
+
 def _library() -> Any:
     name = "nutpie._lib"
     with _LOADING:
@@ -54,6 +69,7 @@ def _keep_draw(size: int, kept: int, draw: int, target: int, data: int) -> int:
     return 0
 
 
+@_as_expected()
 def sample(
     density: CompiledDensity,
     size: int,

@@ -1,0 +1,66 @@
+"""What the exact samplers share: their settings, their checks, and running again until those pass."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
+from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, Check, at_least, sampler_checks
+from bayes_uq.fits.fit import Fit
+from bayes_uq.modelling.base import BaseModel
+
+
+def until_passed[E](attempt: Callable[[int, E], Fit], efforts: Sequence[E], draws: int, retry: bool) -> Fit:
+    """`attempt(draws in each chain, effort)` with one effort after another."""
+    length = -(-draws // CHAINS)
+    efforts = efforts if retry and draws >= ESS_LIMIT else efforts[:1]
+    notes: list[str] = []
+    for count, effort in enumerate(efforts, 1):
+        fit = attempt(length, effort)
+        if fit.passed or count == len(efforts):
+            break
+        notes.append(f"Attempt {count} failed ({'; '.join(fit.problems)}), so NUTS ran again more carefully.")
+    if length * CHAINS != draws:
+        notes.append(f"{draws:,} draws were rounded up to {length * CHAINS:,}, for {CHAINS} equal chains.")
+    return replace(fit, notes=tuple(notes), counts={"attempts": count})
+
+
+def given_settings(**settings: float | None) -> dict[str, Any]:
+    return {name: _checked(name, value) for name, value in settings.items() if value is not None}
+
+
+def thinned_statistics(stats: dict[str, Array], thin: int) -> dict[str, Array]:
+    """A divergence or a saturated tree counts even if its own draw is thinned away."""
+    return {
+        name: values.reshape(CHAINS, -1, thin).any(axis=2) if values.dtype == bool else values[:, ::thin]
+        for name, values in stats.items()
+    }
+
+
+def checked_chains(model: BaseModel, theta: Array, stats: dict[str, Array], settings: dict[str, Any]) -> Fit:
+    names, monitored = model.monitored(theta.reshape(-1, model.size))
+    checks = sampler_checks(names, monitored.reshape(*theta.shape[:2], -1), stats) + _visits(model, theta)
+    return Fit(model, theta, correlated=True, stats=stats, checks=checks, settings={"chains": CHAINS, **settings})
+
+
+def _checked(name: str, value: float) -> float:
+    most = {"tune": 1_000_000, "max_depth": 20}.get(name)
+    if most and not (isinstance(value, Integral) and 1 <= int(value) <= most):
+        raise InputError(f"{name} is a whole number from 1 to {most:,}, not {value!r}.")
+    if not most and not (isinstance(value, float) and 0 < value < 1):
+        raise InputError(f"{name} lies between 0 and 1, not {value!r}.")
+    return value
+
+
+def _visits(model: BaseModel, theta: Array) -> tuple[Check, ...]:
+    """Where the search found several modes, every chain has to visit them all. R-hat misses those that none does."""
+    if len(model.modes) < 2:
+        return ()
+    nearest = np.argmin([mode.distance(theta) for mode in model.modes], axis=0)
+    return (
+        at_least("modes that each chain visited", min(len(np.unique(chain)) for chain in nearest), len(model.modes)),
+    )
