@@ -275,9 +275,20 @@ class OnPage(Block):
 
 
 @dataclass(frozen=True)
+class Brief(Block):
+    """Parts that a page has in a fuller form. They are made only for text and for a notebook."""
+
+    make: Callable[[], Iterable[Part]]
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     parts: Sequence[Part]
+
+    @classmethod
+    def on_page(cls, title: str, make: Callable[..., Iterable[Part]], *arguments: Any) -> "Section":
+        return cls(title, [OnPage(lambda: make(*arguments))])
 
 
 @dataclass(frozen=True)
@@ -303,7 +314,8 @@ class Document:
             yield from parts
 
     def findings(self) -> dict[str, list[str]]:
-        return {b.question: list(b.sentences) for b in self._flowing() if isinstance(b, Findings) and b.sentences}
+        parts = [*self.lead, *(part for section in self.sections for part in section.parts)]
+        return {part.question: list(part.sentences) for part in parts if isinstance(part, Findings) and part.sentences}
 
     def text(self, width: int | None = None) -> str:
         """Sentences are wrapped only if a width is given. Control characters are shown, not obeyed."""
@@ -339,6 +351,8 @@ def blocks(parts: Iterable[Part], page: bool = False) -> Iterator[Block]:
     for part in filter(None, parts):
         if isinstance(part, OnPage):
             yield from blocks(part.make() if page else part.brief, page)
+        elif isinstance(part, Brief):
+            yield from blocks(() if page else part.make())
         else:
             yield Paragraph(part) if isinstance(part, str) else part
 

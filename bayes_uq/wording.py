@@ -7,6 +7,7 @@ from typing import Any
 from bayes_uq.errors import InputError
 
 LEVEL = 0.95  # of intervals, unless asked otherwise
+LONGEST_LABEL = 40
 
 
 def tails(level: float) -> tuple[float, float]:
@@ -50,6 +51,12 @@ def cell_text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.7g}" if len(f"{value:.15g}") < 9 else number(value, 4)
     return str(value)
+
+
+def short(text: object, most: int = LONGEST_LABEL) -> str:
+    """A label on one line, with its middle left out if it would crowd out the plot."""
+    line = " ".join(str(text).split())
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - (most + 1) // 2 :]}"
 
 
 def inert(cell: object) -> object:

@@ -2,18 +2,25 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-
 from bayes_uq.analysis import findings
-from bayes_uq.analysis.checking.scores import Scores, checked_folds, score
+from bayes_uq.analysis.checking.scores import checked_folds, score
 from bayes_uq.analysis.checking.sensitivity import prior_findings
+from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.grading.evidence import Tolerance
-from bayes_uq.analysis.grading.grades import Grade, as_tolerance, grade, grade_matched
+from bayes_uq.analysis.grading.grades import as_tolerance, grade, grade_matched
 from bayes_uq.analysis.inputs import Inputs
+from bayes_uq.analysis.plain import comparison_values
+from bayes_uq.analysis.sections.diagnostics import diagnostics_section
+from bayes_uq.analysis.sections.estimates import MOST_LINES, brief_parts, cut_line, parameter_parts, split_parts
+from bayes_uq.analysis.sections.model_fit import fit_parts, prior_parts
+from bayes_uq.analysis.sections.predictions import prediction_parts
+from bayes_uq.analysis.sections.provenance import provenance_section
+from bayes_uq.analysis.sections.verdicts import evidence_section, verdict_table
 from bayes_uq.analysis.split import split
+from bayes_uq.document import Alert, Brief, Bullets, Code, Document, Note, OnPage, Part, Result, Section
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods import registry
@@ -23,38 +30,8 @@ from bayes_uq.wording import LEVEL, tails
 REFERENCE = "nuts"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """Everything by method. `fits` begins with the reference, and `skipped` says why a method did not apply."""
-
-    model: BaseModel
-    inputs: Inputs
-    level: float
-    fits: dict[str, Fit]
-    splits: dict[str, pd.DataFrame]
-    grades: dict[str, Grade]
-    scores: dict[str, Scores]
-    skipped: dict[str, str] = field(default_factory=dict)
-    unscored: dict[str, str] = field(default_factory=dict)
-    reference_name: str = REFERENCE
-    prior_notes: tuple[str, ...] = ()  # where the prior matters
-
-    @property
-    def reference(self) -> Fit | None:
-        return self.fits.get(self.reference_name)
-
-    @property
-    def model_fit(self) -> Scores | None:
-        """The scores that judge the model: the first fit's, which is the reference if there is one."""
-        return self.scores.get(next(iter(self.fits)))
-
-    @property
-    def at(self) -> pd.DataFrame:
-        return self.inputs.shown
-
-    def findings(self) -> dict[str, list[str]]:
-        """Plain sentences under their questions."""
-        return findings.findings(self)
+class Comparison(Compared, Result):
+    """Fits of one model by several methods, with their splits, grades and scores."""
 
     def caveats(self, method: str) -> list[str]:
         """What whoever uses this method's fit by itself should be told."""
@@ -62,13 +39,36 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with no timing, date or path among them."""
-        from bayes_uq.analysis.plain import comparison_values
+        return comparison_values(self, self.findings())
 
-        return comparison_values(self)
+    def document(self) -> Document:
+        model, failed = self.model, self.reference is not None and not self.reference.passed
+        lead = [
+            Alert(findings.reference_line(self.reference, self.reference_called)) if failed else None,
+            Code(model.statement()),
+            OnPage(lambda: [Note(" ".join([f"{model.rows_line()}.", *model.notes]))]),
+            Brief(self._rows_and_priors),
+        ]
+        verdicts = OnPage(lambda: [verdict_table(self.fits, self.grades)])
+        scores = Bullets([scores.headline() for scores in self.scores.values()])
+        sections = [
+            Section("Findings", [verdicts, *findings.answers(self), Brief(lambda: brief_parts(self))]),
+            Section("Held-out scores", [Brief(lambda: [scores] if self.scores else [])]),
+            Section.on_page("Predictions", prediction_parts, self),
+            Section.on_page("The split", split_parts, self),
+            evidence_section(self.fits, self.grades),
+            Section.on_page("Parameters", parameter_parts, self),
+            diagnostics_section(self.first, self.level),
+            Section.on_page("Model fit", fit_parts, self),
+            Section.on_page("The priors' part", prior_parts, self.first),
+            provenance_section(self.fits.values()),
+        ]
+        return Document(f"{'A model of' if model.has_density else 'Draws from'} {model.response}", lead, sections)
 
-    def __repr__(self) -> str:
-        parts = ["\n  ".join([question, *sentences]) for question, sentences in self.findings().items()]
-        return "\n\n".join([repr(self.model), *parts])
+    def _rows_and_priors(self) -> list[Part]:
+        priors = [f"  {line}" for line in self.model.prior_lines()]
+        listed = Code(["Priors:", *priors[:MOST_LINES]])
+        return [self.model.rows_line(), *self.model.notes, listed, cut_line(len(priors), "priors")]
 
 
 def compare(
@@ -164,7 +164,7 @@ def assemble(
     if reference is None:
         return result
     notes = prior_findings(reference) if reference.passed and model.has_density else []
-    return replace(result, reference_name=reference.method, prior_notes=tuple(notes))
+    return replace(result, reference=reference, prior_notes=tuple(notes))
 
 
 def compare_draws(
@@ -177,4 +177,14 @@ def compare_draws(
     exact, fit = replace(exact, method="reference"), replace(fit, method=fit.method.replace("reference", "draws"))
     graded = grade_matched(fit, exact, None, as_tolerance(tolerance))
     fits, inputs = {exact.method: exact, fit.method: fit}, Inputs.of(exact.model, None)
-    return Comparison(exact.model, inputs, level, fits, {}, {fit.method: graded}, {}, reference_name=exact.method)
+    return Comparison(
+        exact.model,
+        inputs,
+        level,
+        fits,
+        {},
+        {fit.method: graded},
+        {},
+        reference=exact,
+        reference_called="The reference",
+    )

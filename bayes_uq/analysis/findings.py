@@ -1,43 +1,40 @@
 """A comparison in plain sentences. Two questions stay apart: was the computation right, and is the model?"""
 
-from typing import TYPE_CHECKING
-
+from bayes_uq.analysis.checking.scores import MODEL
+from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.grading.evidence import ADVERSE
 from bayes_uq.analysis.grading.grades import Grade
 from bayes_uq.analysis.remedies import remedies
+from bayes_uq.document import Findings
 from bayes_uq.fits.fit import Fit
 
-if TYPE_CHECKING:
-    from bayes_uq.analysis.comparison import Comparison
-
 COMPUTATION = "Did the computation match the posterior?"
-MODEL = "Does the model fit the data?"
 UNCERTAINTY = "Where does the uncertainty come from?"
 
 
-def findings(result: "Comparison") -> dict[str, list[str]]:
-    sections = {COMPUTATION: _computation(result), MODEL: _model(result), UNCERTAINTY: _uncertainty(result)}
-    return {question: sentences for question, sentences in sections.items() if sentences}
+def answers(result: Compared) -> list[Findings]:
+    said = {COMPUTATION: _computation(result), MODEL: _model(result), UNCERTAINTY: _uncertainty(result)}
+    return [Findings(question, sentences) for question, sentences in said.items()]
 
 
-def caveats(result: "Comparison", method: str) -> list[str]:
+def caveats(result: Compared, method: str) -> list[str]:
     grade, scores = result.grades.get(method), result.model_fit
     found = [f"Against the exact posterior, {_verdicts(grade)[0]}"] if grade else []
     found += _miscalibrated(result, method)
-    return [*found, *(scores.findings()[:1] if scores and scores.flagged else []), *result.prior_notes]
+    return [*found, *(scores.sentences[:1] if scores and scores.flagged else []), *result.prior_notes]
 
 
-def reference_line(reference: Fit | None) -> str:
+def reference_line(reference: Fit | None, called: str = "") -> str:
     if reference is None:
         return "There is no NUTS fit among these, so nothing is graded."
-    who = {"nuts": "NUTS", "reference": "The reference"}.get(reference.method, f"The sampler behind {reference.method}")
-    if not reference.sampled:
-        return f"{who} has no chains to check, so it is taken on trust."
+    who = called or (reference.method.upper() if reference.made_here else f"The sampler behind {reference.method}")
     if not reference.passed:
         return (
             f"{who} FAILED its checks ({'; '.join(reference.problems)}). Its figures cannot be trusted, and nothing "
             "is graded against it."
         )
+    if not reference.sampled:
+        return f"{who} has no chains to check, so it is taken on trust."
     figures = {check.name: check.value for check in reference.checks}
     return (
         f"{who} passed its checks (R-hat at most {figures['R-hat']:.3f}, at least "
@@ -45,8 +42,9 @@ def reference_line(reference: Fit | None) -> str:
     )
 
 
-def _computation(result: "Comparison") -> list[str]:
-    sentences, graded = [reference_line(result.reference)], result.reference is not None and result.reference.passed
+def _computation(result: Compared) -> list[str]:
+    sentences = [reference_line(result.reference, result.reference_called)]
+    graded = result.reference is not None and result.reference.passed
     if graded and result.grades and not result.model.identified:
         sentences.append("The weights are not identified, so only predictions are graded.")
     for name, fit in result.fits.items():
@@ -58,7 +56,7 @@ def _computation(result: "Comparison") -> list[str]:
     return sentences + [f"{name} does not apply. {reason}" for name, reason in result.skipped.items()]
 
 
-def _miscalibrated(result: "Comparison", method: str) -> list[str]:
+def _miscalibrated(result: Compared, method: str) -> list[str]:
     """An approximation whose predictions miss where the exact posterior's do not."""
     own, exact = result.scores.get(method), result.model_fit
     if not (own and own.flagged and exact) or exact.flagged:
@@ -77,12 +75,12 @@ def _verdicts(grade: Grade) -> list[str]:
     return [f"{grade.method}: {', '.join(phrases) or 'not assessable'}.", *worst[:1], *grade.reasons]
 
 
-def _model(result: "Comparison") -> list[str]:
+def _model(result: Compared) -> list[str]:
     if not result.model.predicts:
         return list(result.prior_notes)
     sentences = [f"{name} could not be scored. {reason}" for name, reason in result.unscored.items()]
     if scores := result.model_fit:
-        sentences = [*scores.findings(), *sentences]
+        sentences = [*scores.sentences, *sentences]
         if scores.flagged and any(grade.sandwich and grade.sandwich.blames_model for grade in result.grades.values()):
             sentences.append(
                 "The bootstrap also parts from the posterior by more than chance allows. As the model is at fault, "
@@ -91,6 +89,6 @@ def _model(result: "Comparison") -> list[str]:
     return [*(sentences or ["This was not checked, as there is no reference to check it with."]), *result.prior_notes]
 
 
-def _uncertainty(result: "Comparison") -> list[str]:
+def _uncertainty(result: Compared) -> list[str]:
     sentences, misfit = remedies(result), result.model_fit and result.model_fit.flagged
     return ["The split holds only if the model does, so mend the model first."] * bool(misfit and sentences) + sentences

@@ -1,15 +1,14 @@
 """Results as the plain values that JSON holds. A figure that does not exist is null."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
+
+from bayes_uq.analysis.compared import Compared
 from bayes_uq.document import plain
 from bayes_uq.fits.fit import Fit
-from bayes_uq.fits.summary import summary
 from bayes_uq.modelling.base import BaseModel
-
-if TYPE_CHECKING:
-    from bayes_uq.analysis.comparison import Comparison
 
 ANSWER = ("flagged", "verdict", "checks")
 
@@ -20,7 +19,7 @@ def model_values(model: BaseModel) -> dict[str, Any]:
     return plain({"rows": model.rows, "dropped_rows": model.dropped, "model": stated | {"data": model.fingerprint}})
 
 
-def fit_values(fit: Fit, level: float) -> dict[str, Any]:
+def fit_values(fit: Fit, summary: pd.DataFrame | None) -> dict[str, Any]:
     values: dict[str, Any] = {
         "draws": len(fit),
         "seed": fit.seed if fit.made_here else None,
@@ -28,18 +27,18 @@ def fit_values(fit: Fit, level: float) -> dict[str, Any]:
         "checks": [asdict(c) for c in fit.checks],
     }
     values |= {"counts": fit.counts, "notes": fit.notes}
-    return plain(values | {"parameters": summary(fit, level).to_dict("index") if fit.model.identified else {}})
+    return plain(values | {"parameters": {} if summary is None else summary.to_dict("index")})
 
 
-def comparison_values(result: "Comparison") -> dict[str, Any]:
+def comparison_values(result: Compared, findings: dict[str, list[str]]) -> dict[str, Any]:
     methods = {}
     for name, fit in result.fits.items():
-        methods[name] = fit_values(fit, result.level) | {"split": plain(result.splits.get(name, []))}
+        methods[name] = fit_values(fit, result.summaries.get(name)) | {"split": plain(result.splits.get(name, []))}
         if name in result.grades:
             methods[name]["grade"] = plain(result.grades[name])
         if scores := result.scores.get(name):
             kept = {key: getattr(scores, key) for key in ("source", *ANSWER, "calibration", "regions", "notes")}
             methods[name]["scores"] = plain(kept | scores.table.to_dict("index"))
-    extra = {"level": result.level, "findings": result.findings(), "skipped": result.skipped}
+    extra = {"level": result.level, "findings": findings, "skipped": result.skipped}
     answer = plain({key: getattr(result.model_fit, key) for key in ANSWER}) if result.model_fit else None
     return model_values(result.model) | extra | {"model_fit": answer, "methods": methods}

@@ -1,16 +1,12 @@
 """Where a comparison's uncertainty comes from, and what would reduce it, in plain sentences."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
+from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.split import ADVICE, is_probability
 from bayes_uq.families import Family
 from bayes_uq.wording import estimate, number, percent
-
-if TYPE_CHECKING:
-    from bayes_uq.analysis.comparison import Comparison
 
 MOST_NAMED = 3
 TEMPLATES = {
@@ -26,7 +22,7 @@ FOR_PROBABILITIES = {
 }
 
 
-def remedies(result: "Comparison") -> list[str]:
+def remedies(result: Compared) -> list[str]:
     """From the first fit, unless that failed its checks."""
     if not result.splits:
         return []

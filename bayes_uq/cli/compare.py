@@ -58,7 +58,7 @@ def command(
 
     from bayes_uq.cli.results import as_json
     from bayes_uq.cli.running import run_study
-    from bayes_uq.cli.showing import show_comparison
+    from bayes_uq.cli.terminal import show
 
     study, name = _study(source, second)
     changes = given(family=family, sigma=sigma, alpha=alpha, offset=offset, trials=trials, se=se, groups=groups)
@@ -78,9 +78,9 @@ def command(
     if json:
         print(as_json(values))
     else:
-        show_comparison(result)
+        show(result)
     written.show(json)
-    if not result.fits["nuts"].passed:
+    if not result.first.passed:
         if json:
             typer.echo("NUTS FAILED its checks, so nothing is graded against it.", err=True)
         raise typer.Exit(REFERENCE_FAILED)

@@ -19,7 +19,7 @@ def command(output: options.Folder = None) -> None:
         study = load_study(EXAMPLES / f"{name}.toml")
         result, _, written = run_study(study, study.model(), folder / name, with_report=True)
         runs.append(written)
-        passed &= result.fits["nuts"].passed
+        passed &= result.first.passed
         heading(study.title)
         for sentences in result.findings().values():
             for sentence in sentences:

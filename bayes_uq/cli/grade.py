@@ -25,7 +25,7 @@ def command(
     """Grade draws from ArviZ netCDF, CmdStan CSV or a plain table, by the names of their parameters."""
     import bayes_uq as uq
     from bayes_uq.cli import results
-    from bayes_uq.cli.showing import show_comparison
+    from bayes_uq.cli.terminal import show
 
     folder = options.results_folder(output, draws[0].stem)
     outputs = results.Outputs(folder, not no_report, record="grade.json", page="grade.html")
@@ -36,7 +36,7 @@ def command(
     if as_json:
         print(results.as_json(plain))
     else:
-        show_comparison(result)
+        show(result)
     written.show(as_json)
     if not result.reference.passed:
         raise typer.Exit(options.REFERENCE_FAILED)

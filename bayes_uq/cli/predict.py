@@ -27,9 +27,9 @@ def command(
     import bayes_uq as uq
     from bayes_uq import files, folders
     from bayes_uq.analysis.inputs import Inputs
+    from bayes_uq.analysis.sections.estimates import MOST_LINES, brief_split
     from bayes_uq.cli.results import Written, as_json
-    from bayes_uq.cli.showing import MOST_LINES, show_split
-    from bayes_uq.cli.terminal import harmless, say
+    from bayes_uq.cli.terminal import harmless, say, show
     from bayes_uq.document import plain
     from bayes_uq.io.saved import load_with_context
     from bayes_uq.studies.tables import notes_on
@@ -64,7 +64,7 @@ def command(
         fitted = f"{fit.method}, fitted to {fit.model.rows_line()}."
         for line in (*fit.model.statement(), fitted, *fit.model.notes, *notes, *caveats, ""):
             say(line)
-        show_split(table, inputs, level, MOST_LINES if output else None)
+        show(*brief_split(table, inputs, level, MOST_LINES if output else None))
         if output is not None:
             Written([output]).show()
     if fit.sampled and not fit.passed:

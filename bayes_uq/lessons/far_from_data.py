@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import bayes_uq as uq
+from bayes_uq.analysis.sections.predictions import curves
 from bayes_uq.analysis.support import support
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
@@ -13,7 +14,6 @@ from bayes_uq.plots.colours import BLUE, INK, ORANGE, colour
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
-from bayes_uq.reporting.predictions import curves
 from bayes_uq.wording import number
 
 AT = {"x1": [0, 1, 0, 20], "x2": [0, 0, 30, 30]}

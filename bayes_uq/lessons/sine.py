@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bayes_uq.analysis.sections.predictions import curves
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
@@ -13,7 +14,6 @@ from bayes_uq.lessons.lesson import Setting
 from bayes_uq.modelling.regression.model import Model
 from bayes_uq.plots.colours import GREY, INK, colour
 from bayes_uq.reporting.figures import Picture, embed, panel, style
-from bayes_uq.reporting.predictions import curves
 from bayes_uq.simulation.design import predicted
 
 FORMULA, SIGMA = "y ~ poly(x, 5)", "poly(x, 2)"

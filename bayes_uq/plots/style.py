@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayes_uq.plots.colours import CYCLE, GREY, INK, PALE
+from bayes_uq.wording import short
 
 PANEL, SMALL, WIDE = (3.5, 2.8), (2.6, 1.7), (5.3, 3.2)  # inches; a page holds three, four and two abreast
-LONGEST_LABEL = 40
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a column may be named "$ per kg"
     "svg.fonttype": "none",  # the browser sets the text, in whatever script
@@ -68,9 +68,3 @@ def label(axes: Axes, **labels: str) -> Axes:
     """Set any of `title`, `xlabel` and `ylabel`, shortened to fit."""
     axes.set(**{key: short(text) for key, text in labels.items()})
     return axes
-
-
-def short(text: object, most: int = LONGEST_LABEL) -> str:
-    """A label on one line, with its middle left out if it would crowd out the plot."""
-    line = " ".join(str(text).split())
-    return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - (most + 1) // 2 :]}"

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 import bayes_uq
 from bayes_uq import document, files
+from bayes_uq.errors import NotApplicable
 from bayes_uq.plots.colours import colour
 from bayes_uq.reporting import PAGE_MARKER
 from bayes_uq.reporting.blocks import TEMPLATES, pictures
@@ -30,7 +31,13 @@ class _Artist:
         from bayes_uq.plots.drawing import draw
         from bayes_uq.reporting.figures import embed
 
-        return pictures(*(embed(draw(figure), figure.alt) for figure in figures.figures), caption=figures.caption)
+        shown, failures = [], []
+        for figure in figures.figures:
+            try:
+                shown.append(embed(draw(figure), figure.alt))
+            except NotApplicable as reason:
+                failures.append(document.Note(str(reason)))
+        return (pictures(*shown, caption=figures.caption) if shown else "") + document.markup(failures, self)
 
 
 def write_document(stated: document.Document, path: files.PathLike, title: str | None, description: str) -> Path:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from bayes_uq import files
-from bayes_uq.analysis.comparison import Comparison, assemble
+from bayes_uq.analysis.comparison import assemble
 from bayes_uq.document import Result
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
-from bayes_uq.reporting.page import MARKER, write_document, write_page
+from bayes_uq.reporting.page import write_document
 
 # Other results by class, and their writers here. Named, so that one report does not import all the others.
 WRITERS = {
@@ -36,15 +36,6 @@ def report(result: Any, path: files.PathLike, title: str | None = None, **option
             result, path, title, **options
         )
     raise InputError(f"There is no report for a {type(result).__name__}. Give it a fit or the result of compare.")
-
-
-@report.register
-def _comparison(result: Comparison, path: files.PathLike, title: str | None = None, description: str = "") -> Path:
-    from bayes_uq.reporting.comparison import lead, sections
-
-    files.check_writable(path, MARKER)
-    about = "A model of" if result.model.has_density else "Draws from"
-    return write_page(path, title or f"{about} {result.model.response}", sections(result), lead(result, description))
 
 
 @report.register

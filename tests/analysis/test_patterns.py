@@ -15,7 +15,7 @@ from bayes_uq.analysis.checking import order, patterns
 from bayes_uq.analysis.checking.residuals import Residuals
 from bayes_uq.analysis.comparison import assemble
 from bayes_uq.analysis.findings import COMPUTATION, MODEL
-from bayes_uq.reporting.model_fit import _answer, _badge
+from bayes_uq.analysis.sections.model_fit import fit_parts
 
 ROOT = Path(__file__).parents[2]
 
@@ -84,7 +84,7 @@ def test_a_missing_term_is_named_and_adding_it_mends_the_model(data, mean, formu
     data = data.assign(y=data.eval(f"{mean} + e")).sample(frac=1, random_state=0)
     scores = scored(formula, data)
     assert (named(scores), scores.checks["term"].iloc[0]) == (pattern, term)
-    assert term in scores.findings()[0]
+    assert term in scores.sentences[0]
     assert results(scored(f"{formula} + {term}", data)).get(pattern) != "found"
 
 
@@ -159,10 +159,10 @@ def test_a_check_without_power_is_never_green(data):
     rare = data.assign(y=data["t"] % 80 == 7)
     for scores in (scored("e ~ a", data[:8]), scored("y ~ a", rare)):
         assert (scores.flagged, scores.verdict) == (False, "inconclusive")
-        assert "No misfit" not in repr(scores) and "good" not in _badge(scores)
+        assert "No misfit" not in repr(scores) and scores.badge.tone != "good"
     partly, whole = scored("e ~ a", data.sort_values("e")), scored("e ~ a", data)
-    assert "Not checked, as the rows are sorted" in repr(partly) and "good" not in _badge(partly)
-    assert "Looked for: curvature" in repr(whole) and "good" in _badge(whole)
+    assert "Not checked, as the rows are sorted" in repr(partly) and partly.badge.tone != "good"
+    assert "Looked for: curvature" in repr(whole) and whole.badge.tone == "good"
 
 
 def test_folds_and_test_sets_give_the_same_answer(data):
@@ -210,10 +210,10 @@ def test_a_miscalibrated_approximation_is_not_the_models_fault(data):
 )
 def test_every_output_gives_the_one_answer(shared, name, formula):
     result = uq.compare(uq.Model(formula, pd.read_csv(shared / "logistic" / f"{name}.csv")), ["bootstrap"], draws=1000)
-    said = result.model_fit.findings()[0]
+    said = result.model_fit.findings()[MODEL][0]
     assert result.to_dict()["model_fit"]["flagged"] and "No misfit" not in repr(result)
     assert said == result.findings()[MODEL][0] and said in result.caveats("nuts")
-    assert said in _answer(result.model_fit)[0].unescape()
+    assert said == next(fit_parts(result))
 
 
 def test_the_study_of_error_rates_in_brief():

@@ -5,10 +5,10 @@ import pytest
 from matplotlib import pyplot
 
 import bayes_uq as uq
+from bayes_uq.analysis.sections.predictions import curves
 from bayes_uq.cli.app import run
 from bayes_uq.methods.registry import METHODS
 from bayes_uq.plots.colours import colour
-from bayes_uq.reporting.predictions import curves
 
 NAMES = ["dose mg", "2nd", "a-b", "kJ/mol", "chain", "draw", "온도", "$x_{$", "<script>alert(1)</script>"]
 

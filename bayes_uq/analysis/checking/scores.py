@@ -10,7 +10,24 @@ import pandas as pd
 from bayes_uq.analysis.checking.calibration import FEWEST_ROWS, by_region, calibration
 from bayes_uq.analysis.checking.patterns import COLUMNS, FOUND, NOT_FOUND, UNCHECKED, patterns
 from bayes_uq.analysis.checking.pointwise import pointwise
+from bayes_uq.analysis.checking.signs import FALSE_ALARM
 from bayes_uq.arrays import Array, spread_out
+from bayes_uq.document import (
+    Badge,
+    Document,
+    Figure,
+    Figures,
+    Findings,
+    Folded,
+    Heading,
+    Method,
+    OnPage,
+    Part,
+    Result,
+    Section,
+    Table,
+    WithError,
+)
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.registry import refit
@@ -19,7 +36,8 @@ from bayes_uq.wording import estimate, number
 
 FOLDS = 10
 MOST_ROWS = 5_000
-MOST_NAMED = 3
+MOST_NAMED, MOST_REGIONS, MOST_MEASURES = 3, 16, 4
+MODEL = "Does the model fit the data?"
 MISFIT, NO_MISFIT, INCONCLUSIVE = "misfit", "no misfit found", "inconclusive"
 COVERAGE = "miscalibration"
 ASK_NUTS = "Score a fit by NUTS to tell whether the model or the approximation is at fault."
@@ -27,7 +45,7 @@ SCORES = {"log_score": "log score", "crps": "CRPS", "brier": "Brier score"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scores:
+class Scores(Result):
     method: str
     source: str  # how the rows were held out
     table: pd.DataFrame  # mean per row and its standard error: log score (higher is better), CRPS or Brier (lower)
@@ -54,7 +72,8 @@ class Scores:
     def complete(self) -> bool:
         return self.passed and not (self.checks["result"] == UNCHECKED).any()
 
-    def findings(self) -> list[str]:
+    @property
+    def sentences(self) -> list[str]:
         """The verdict with its remedy, then what limits it, a sentence or two each."""
         found, clear, unchecked = (self.checks[self.checks["result"] == r] for r in (FOUND, NOT_FOUND, UNCHECKED))
         gaps = [
@@ -82,14 +101,66 @@ class Scores:
             )
         return said
 
-    def line(self) -> str:
-        cells = [
-            f"{name} {estimate(mean, error)} ± {number(error, 2)}" for name, (mean, error) in self.table.iterrows()
-        ]
-        return f"{', '.join(cells)} a row"
+    def headline(self) -> str:
+        cells = [f"{name} {cell.value} ± {cell.error}" for name, cell in self.means().items()]
+        return f"{self.method}, by {self.source}: {', '.join(cells)} a row"
 
-    def __repr__(self) -> str:
-        return "\n  ".join([f"{self.method}: {self.line()}", *self.findings()])
+    def means(self) -> dict[str, WithError]:
+        return {
+            name: WithError(estimate(mean, error), number(error, 2)) for name, mean, error in self.table.itertuples()
+        }
+
+    @property
+    def badge(self) -> Badge:
+        """Green only if every check was made."""
+        if self.verdict == NO_MISFIT and not self.complete:
+            return Badge(f"{NO_MISFIT}, in part checked", "open")
+        return Badge(self.verdict, "bad" if self.flagged else "good" if self.complete else "open")
+
+    def check_table(self) -> Table:
+        checks, tones = self.checks, {FOUND: "bad", NOT_FOUND: "good" if self.passed else "open"}
+        columns = {
+            "looked for": checks["pattern"],
+            "result": [Badge(result, tones.get(result, "open")) for result in checks["result"]],
+            "p": ["< 1e-15" if chance < 1e-15 else number(chance, 2) for chance in checks["chance"]],
+            "detail": [f"{row.detail}. {row.remedy}" if row.remedy else row.detail for row in checks.itertuples()],
+        }
+        caption = (
+            f"Each p allows for all the places where its pattern was sought, and counts below {FALSE_ALARM}. One fault "
+            "often shows as several patterns, so mend the first and check again."
+        )
+        return Table(columns, caption)
+
+    def by_region(self) -> list[Part]:
+        checks = pd.concat([table for table in (self.calibration, self.regions) if len(table)], ignore_index=True)
+        figures = []
+        for measure in (self.regions if len(self.regions) else checks)["measure"].unique()[:MOST_MEASURES]:
+            rows = checks[checks["measure"] == measure].nsmallest(MOST_REGIONS, "chance").sort_index()
+            ends = np.clip([rows["expected"] + sign * 2 * rows["error"] for sign in (-1, 1)], 0, 1)
+            values = {"method": self.method, "measure": measure, "rows": rows, "ends": ends}
+            figures.append(Figure("regions", f"{measure}, observed and expected in each region", values))
+        caption = (
+            f"Held-out rows under {self.method}. The dot is the observed share, and the bar the expected one with 2 "
+            "standard errors. A red cross misses by more than chance allows among this many regions."
+        )
+        listed = Folded("The figures by region", [Table(checks.drop(columns=["input", "chance"]))])
+        return [Heading("Calibration by region"), Figures(figures, caption), listed]
+
+    def document(self) -> Document:
+        details = OnPage(lambda: [self.check_table(), score_table([self]), *self.by_region()])
+        sections = [Section("Model fit", [Findings(MODEL, self.sentences), details])]
+        return Document(f"The scores of {self.method}", [self.headline()], sections)
+
+
+def score_table(scored: list[Scores]) -> Table:
+    rows = [
+        {"method": Method(own.method), "held out by": own.source, **own.means(), "its predictions": own.badge}
+        for own in scored
+    ]
+    caption = (
+        "Means over the rows, with standard errors. A higher log score is better, and a lower CRPS or Brier score."
+    )
+    return Table(pd.DataFrame(rows, dtype=object), caption)
 
 
 def _listed(names: pd.Series) -> str:
@@ -100,7 +171,7 @@ def _listed(names: pd.Series) -> str:
 def score(fit: Fit, test: Any = None, folds: int | None = None) -> Scores:
     """Score a fit on `test` rows, or by refitting it in `folds`.
 
-    With neither, NUTS is scored by PSIS-LOO, which needs no refit, and any other method in ten folds.
+    With neither, the exact posterior is scored by PSIS-LOO, which needs no refit, and any other method in ten folds.
     """
     model = fit.model
     model.require_predictions()
@@ -117,7 +188,7 @@ def score(fit: Fit, test: Any = None, folds: int | None = None) -> Scores:
     chosen = spread_out(model.rows, MOST_ROWS)
     rows, y = model.data.iloc[chosen], model.y[chosen]
     notes = [f"A random {len(y):,} of the {model.rows:,} rows were scored."] if len(y) < model.rows else []
-    if folds is None and fit.method == "nuts":
+    if folds is None and fit.sampled:
         points = pointwise(fit, rows, y, leave_out=True)
         return _scores(fit, "PSIS-LOO", rows, y, points, notes + unreliable_rows(fit, points["khat"].to_numpy()))
     folds = checked_folds(min(FOLDS, model.rows) if folds is None else folds, model.rows)

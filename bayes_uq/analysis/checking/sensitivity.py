@@ -1,5 +1,6 @@
 """What the prior implies before the data, and how much it matters after them."""
 
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -7,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array, spread_out
+from bayes_uq.document import Document, Findings, OnPage, Result, Section, Table
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.groups import SAMPLE
 from bayes_uq.methods.importance import log_posterior
 from bayes_uq.methods.registry import as_model, checked_draws, checked_seed
 from bayes_uq.modelling.base import BaseModel
@@ -17,12 +20,11 @@ from bayes_uq.wording import number
 
 MOST_ROWS = 500
 SENSITIVE = 0.05  # Kallioinen et al. (2023)
-POWER_STEP = 0.01
 IMPLAUSIBLE = 0.01  # the chance of data as extreme, under the prior
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PriorPredictive:
+class PriorPredictive(Result):
     draws: Array  # (draw, row): y simulated from the prior at training rows
     observed: Array
     table: pd.DataFrame  # by summary of y: the observed value among the simulated ones
@@ -31,7 +33,8 @@ class PriorPredictive:
     def flagged(self) -> bool:
         return bool((self.table["chance"] < IMPLAUSIBLE).any())
 
-    def finding(self) -> str:
+    @property
+    def sentence(self) -> str:
         name, row = next(self.table.sort_values("chance").iterrows())
         figures = f"their {name} is {number(row['observed'])}, and 95% of simulated data sets give"
         verdict = (
@@ -39,8 +42,10 @@ class PriorPredictive:
         )
         return f"{verdict}: {figures} {number(row['lower'])} to {number(row['upper'])}."
 
-    def __repr__(self) -> str:
-        return self.finding()
+    def document(self) -> Document:
+        found = Findings("Does the prior allow these data?", [self.sentence])
+        figures = OnPage(lambda: [Table(self.table.reset_index(names="summary of y"))])
+        return Document("Prior predictive check", sections=[Section("Findings", [found, figures])])
 
 
 def prior_predictive(model: BaseModel, draws: int = 1000, seed: int | None = 0) -> PriorPredictive:
@@ -71,21 +76,23 @@ def _statistics(model: BaseModel, y: Array) -> dict[str, Array]:
 
 def prior_sensitivity(fit: Fit) -> pd.DataFrame:
     """By parameter: how far its posterior moves when the prior, or the likelihood, is raised to a power."""
-    from arviz_stats.base import array_stats
+    import arviz_stats as azs
+    import xarray as xr
 
     model, draws = fit.model, fit.draws
     prior = model.log_prior(draws)
     if not fit.sampled:
         raise NotApplicable(f"Power-scaling reweights the exact posterior, and this fit is by {fit.method}.")
-    total = log_posterior(fit)
     names, values = model.monitored(draws)
-    standard = ((values - values.mean(axis=0)) / values.std(axis=0)).T
-    table = pd.DataFrame(index=pd.Index(names, name="parameter"))
-    for name, component in {"prior": model.log_top_prior(draws), "likelihood": total - prior}.items():
-        powers = 1 / (1 + POWER_STEP), 1 + POWER_STEP
-        weights = [np.exp((power - 1) * (component - component.mean())) for power in powers]
-        lower, upper = (weight[None] / weight.sum() for weight in weights)
-        table[name] = [float(array_stats.power_scale_sense(line[None], lower, upper, *powers)) for line in standard]
+    groups = {"posterior": (values - values.mean(axis=0)) / values.std(axis=0)}
+    groups |= {"log_prior": model.log_top_prior(draws), "log_likelihood": log_posterior(fit) - prior}
+    shaped = {name: array.reshape(*fit.theta.shape[:2], -1) for name, array in groups.items()}
+    tree = xr.DataTree.from_dict(
+        {name: xr.Dataset({"value": ((*SAMPLE, name), array)}) for name, array in shaped.items()}
+    )
+    with warnings.catch_warnings(action="ignore"):
+        moves = {name: azs.psense(tree, group=name)["value"].to_numpy() for name in ("prior", "likelihood")}
+    table = pd.DataFrame(moves, pd.Index(names, name="parameter"))
     prior_matters, data_matter = table["prior"] >= SENSITIVE, table["likelihood"] >= SENSITIVE
     return table.assign(
         diagnosis=np.where(prior_matters, np.where(data_matter, "prior and data both pull", "the prior sets it"), "")
@@ -96,5 +103,5 @@ def prior_findings(fit: Fit) -> list[str]:
     """A sentence each, if the prior rules the data out, pulls a parameter, or supplies much of its precision."""
     with suppress(NotApplicable):
         if (simulated := prior_predictive(fit.model, seed=fit.seed)).flagged:
-            return [simulated.finding(), *fit.influence.notes]
+            return [simulated.sentence, *fit.influence.notes]
     return list(fit.influence.notes)

@@ -1,0 +1,50 @@
+"""What a comparison holds. Its sentences, its sections and its JSON are all made from this."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
+
+from bayes_uq.analysis.checking.scores import Scores
+from bayes_uq.analysis.grading.grades import Grade
+from bayes_uq.analysis.inputs import Inputs
+from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.summary import summary
+from bayes_uq.modelling.base import BaseModel
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Compared:
+    """Everything by method. `fits` begins with the reference, and `skipped` says why a method did not apply."""
+
+    model: BaseModel
+    inputs: Inputs
+    level: float
+    fits: dict[str, Fit]
+    splits: dict[str, pd.DataFrame]
+    grades: dict[str, Grade]
+    scores: dict[str, Scores]
+    skipped: dict[str, str] = field(default_factory=dict)
+    unscored: dict[str, str] = field(default_factory=dict)
+    reference: Fit | None = None
+    reference_called: str = ""  # in sentences, if not by its method
+    prior_notes: tuple[str, ...] = ()  # where the prior matters
+
+    @property
+    def first(self) -> Fit:
+        """The reference, if there is one."""
+        return next(iter(self.fits.values()))
+
+    @property
+    def model_fit(self) -> Scores | None:
+        """The scores that judge the model."""
+        return self.scores.get(self.first.method)
+
+    @property
+    def at(self) -> pd.DataFrame:
+        return self.inputs.shown
+
+    @cached_property
+    def summaries(self) -> dict[str, pd.DataFrame]:
+        """None where the parameters are not identified."""
+        return {name: summary(fit, self.level) for name, fit in self.fits.items() if fit.model.identified}

@@ -1,0 +1,199 @@
+"""The split at the chosen inputs, and the parameters."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.advice import next_measurements
+from bayes_uq.analysis.compared import Compared
+from bayes_uq.analysis.inputs import Inputs
+from bayes_uq.arrays import Array
+from bayes_uq.document import Badge, Figure, Figures, Folded, Heading, Legend, Method, Part, Table, WithError
+from bayes_uq.wording import cell_text, estimate, number, percent
+
+MOST_INPUTS, MOST_COLUMNS, MOST_PANELS, MOST_PARAMETERS, BINS = 30, 12, 12, 40, 80
+MOST_LINES, MOST_LABELS = 20, 4  # in text
+
+
+def split_parts(result: Compared) -> Iterator[Part]:
+    if not result.splits:
+        return
+    inputs = _labels(result.at.iloc[:, :MOST_COLUMNS])
+    (first, table), *others = result.splits.items()
+    caption = (
+        f"By {first}, with Monte Carlo errors. Aleatoric is the noise in y; epistemic is what the data leave "
+        "unknown. The two variances add up."
+    )
+    yield Table(inputs | _split_columns(table, result.level), caption, MOST_INPUTS)
+    for name, other in others:
+        yield Folded(f"The same by {name}", [Table(inputs | _split_columns(other, result.level), most=MOST_INPUTS)])
+    if "total_entropy" in table:
+        entropies = {part: table[f"{part}_entropy"] for part in ("aleatoric", "epistemic", "total")}
+        yield Folded(f"The entropy by {first}, in nats", [Table(inputs | entropies, most=MOST_INPUTS)])
+    if len(fit := result.fits[first]) > 1 and fit.passed and result.model.inputs:
+        ranked = next_measurements(fit.thinned(1000), result.at.iloc[:MOST_INPUTS].reset_index(drop=True))
+        columns = _labels(ranked.iloc[:, : len(inputs)]) | {
+            "support": map(Badge, ranked["support"].fillna("–")),
+            "advice": table["advice"].iloc[ranked.index].fillna(""),
+            "over all these inputs": map(_share, ranked["reduction"]),
+            "at that input": map(_share, ranked["local_reduction"]),
+        }
+        yield Heading("Where to measure next")
+        yield Table(
+            columns,
+            "The share of the epistemic variance that one more observation there would remove, if the model "
+            "holds there.",
+        )
+
+
+def _labels(inputs: pd.DataFrame) -> dict[str, Any]:
+    """The columns that label rows. Their headings end in a space, so that none is one of the results'."""
+    return {f"{name} ": list(map(cell_text, column)) for name, column in inputs.items()}
+
+
+def _share(share: float) -> str:
+    return "–" if np.isnan(share) else f"{number(100 * share, 2)}%"
+
+
+def _split_columns(table: pd.DataFrame, level: float) -> dict[str, Any]:
+    table, classes = table.iloc[:MOST_INPUTS], "total_entropy" in table
+
+    def measured(key: str) -> list[str | WithError]:
+        pairs = zip(table[key], table[f"{key}_mcse"], strict=True)
+        return [number(v) if np.isnan(e) else WithError(estimate(v, 10 * e), number(e, 1)) for v, e in pairs]
+
+    columns: dict[str, Any] = {"support": map(Badge, table["support"].fillna("–"))}
+    if classes and "predicted" in table:
+        columns["likeliest class"] = table["predicted"].fillna("")
+    columns |= {"probability" if classes else "mean": measured("mean")}
+    columns |= {"aleatoric sd": measured("aleatoric_sd"), "epistemic sd": measured("epistemic_sd")}
+    columns["epistemic share"] = map(_share, table["epistemic_share"])
+    for kind, covers, sd in (
+        ("mean", "the probability" if classes else "the mean", "epistemic_sd"),
+        ("new", "a new y", "total_sd"),
+    ):
+        if f"{kind}_lower" in table:
+            sds = table[sd].clip(lower=1e-3 * classes)
+            columns[f"{percent(level)} for {covers}"] = _intervals(table, sds, f"{kind}_")
+    return columns | ({"note": table["note"]} if table["note"].any() else {})
+
+
+def _intervals(table: pd.DataFrame, sds: Iterable[float], prefix: str = "") -> list[str]:
+    return list(map(_interval, table[f"{prefix}lower"], table[f"{prefix}upper"], sds))
+
+
+def _interval(low: float, high: float, sd: float) -> str:
+    """Ends that are both whole numbers, as those of a count are, get no decimals."""
+    if np.isnan(low) and np.isnan(high):
+        return "–"
+    if all(float(end).is_integer() and abs(end) < 1e9 for end in (low, high)):
+        return f"{low:.0f} to {high:.0f}"
+    return f"{estimate(low, sd)} to {estimate(high, sd)}"
+
+
+def _worst(result: Compared, most: int) -> dict[str, pd.DataFrame]:
+    """Each fit's summary. Of more than `most` parameters, those on which the fits differ most come first."""
+    base, *others = result.summaries.values()
+    if len(base) <= most:
+        return result.summaries
+    gaps = [(table[key] - base[key]).abs() / base["sd"] for table in others for key in ("mean", "sd")]
+    worst = pd.concat(gaps or [base["mean_mcse"] / base["sd"]], axis=1).max(axis=1).fillna(np.inf).nlargest(most)
+    return {name: table.loc[worst.index] for name, table in result.summaries.items()}
+
+
+def parameter_parts(result: Compared) -> list[Part]:
+    if not result.model.identified:
+        return []
+    tables, first, count = _worst(result, MOST_PARAMETERS), result.first.method, len(result.model.parameter_names)
+    base, drawn = tables[first], _worst(result, MOST_PANELS)[first].index
+    columns: dict[Any, Any] = {"parameter": base.index}
+    for name, t in tables.items():
+        columns[Method(name)] = [f"{estimate(m, sd)} ({number(sd)})" for m, sd in zip(t["mean"], t["sd"], strict=True)]
+    columns[f"{percent(result.level)} interval, by {first}"] = _intervals(base, base["sd"])
+
+    def cut(shown: int) -> str:
+        return f" These are the {shown} of {count:,} parameters on which the methods differ most." * (count > shown)
+
+    figures = [_densities(result, name) for name in drawn]
+    return [
+        Legend(list(result.fits)),
+        Figures(figures, "Each method's smoothed distribution of each parameter." + cut(len(drawn))),
+        Table(columns, "Mean (sd), in the data's units." + cut(len(base))),
+    ]
+
+
+def _densities(result: Compared, name: str) -> Figure:
+    draws = {method: fit.parameters[name].to_numpy() for method, fit in result.fits.items()}
+    draws = {method: values[np.isfinite(values)] for method, values in draws.items() if np.isfinite(values).any()}
+    ends = np.array([np.quantile(values, [0.002, 0.998]) for values in draws.values()] or [np.zeros(2)])
+    low, high = ends[:, 0].min(), ends[:, 1].max()
+    edges = np.linspace(1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low, BINS + 1)
+    x = (edges[1:] + edges[:-1]) / 2
+
+    def smoothed(values: Array) -> Array:
+        spread = np.subtract(*np.quantile(values, [0.84, 0.16])) / 2
+        width = max(spread * len(values) ** -0.2, (edges[1] - edges[0]) / 2)  # Scott's rule
+        kernel = np.exp(-0.5 * np.square(np.subtract.outer(x, x) / width))
+        return kernel @ np.histogram(values, edges)[0] / (len(values) * width)
+
+    heights = {method: smoothed(values) for method, values in draws.items() if high > low}
+    return Figure("densities", f"The posterior of {name} under each method", {"name": name, "x": x, "heights": heights})
+
+
+def brief_parts(result: Compared) -> Iterator[Part]:
+    """The parameters and the split, in tables as narrow as text needs."""
+    first = result.first.method
+    if result.model.identified:
+        yield Heading(f"Parameters, by {first}")
+        yield from _brief_parameters(result)
+    if result.splits:
+        yield Heading(f"Predictions, by {first}")
+        yield from brief_split(result.splits[first], result.inputs, result.level, MOST_LINES)
+    if len(result.splits) > 1:
+        columns, keys = _brief_labels(result.inputs, MOST_LINES), ["aleatoric_sd", "epistemic_sd"]
+        labels, base = len(columns), result.splits[first][keys].iloc[:MOST_LINES]
+        for name, table in list(result.splits.items())[1:]:
+            ratios = (table[keys].iloc[:MOST_LINES] / base.where(base > 0)).to_numpy(float)
+            columns[f"{name}\n{'alea.':>6} {'epist.':>6}"] = [f"{number(a):>6} {number(e):>6}" for a, e in ratios]
+        yield Heading(f"Aleatoric and epistemic sd, as ratios to {first}")
+        yield Table(columns, labels=labels)
+
+
+def _brief_parameters(result: Compared) -> Iterator[Part]:
+    (first, base), *others = _worst(result, MOST_LINES).items()
+    columns = {"": base.index, "mean": map(estimate, base["mean"], base["sd"]), "sd": base["sd"]}
+    columns[f"{percent(result.level)} interval"] = _intervals(base, base["sd"])
+    for name, table in others:
+        shifts, ratios = (table["mean"] - base["mean"]) / base["sd"], table["sd"] / base["sd"]
+        columns[f"{name}\nshift  ratio"] = [f"{s:+.2f} {number(r):>6}" for s, r in zip(shifts, ratios, strict=True)]
+    yield Table(columns)
+    if others:
+        yield f"shift: of the mean, in sds of {first}; ratio: of the sd, to that of {first}."
+    yield cut_line(len(result.model.parameter_names), "parameters, the worst first,")
+
+
+def brief_split(table: pd.DataFrame, inputs: Inputs, level: float, most: int | None = None) -> Iterator[Part]:
+    shown, columns, classes = table.iloc[:most], _brief_labels(inputs, most), "total_entropy" in table
+    labels = len(columns)
+    if classes and "predicted" in table:
+        columns["likeliest\nclass"] = map(cell_text, shown["predicted"])
+    columns["probability" if classes else "mean"] = map(estimate, shown["mean"], shown["total_sd"])
+    columns |= {f"{part}\nsd": shown[f"{part}_sd"] for part in ("aleatoric", "epistemic")}
+    kind, covers = ("new_", "a new y") if "new_lower" in table else ("mean_", "the probability")
+    columns[f"{percent(level)} interval\nfor {covers}"] = _intervals(shown, shown["total_sd"], kind)
+    yield Table(columns | {"support": map(cell_text, shown["support"])}, most=len(shown), labels=labels)
+    for note in dict.fromkeys(filter(None, shown["note"])):
+        yield f"Row {', '.join(str(row + 1) for row in np.flatnonzero(shown['note'] == note)[:MOST_LINES])}: {note}."
+    if most:
+        yield cut_line(len(table), "rows")
+
+
+def _brief_labels(inputs: Inputs, most: int | None) -> dict[str, Any]:
+    shown = inputs.shown.iloc[:most]
+    return _labels(shown) if 0 < shown.shape[1] <= MOST_LABELS else {"input": map(str, range(1, len(shown) + 1))}
+
+
+def cut_line(count: int, what: str) -> str:
+    return f"{MOST_LINES} of the {count:,} {what} are shown; the JSON holds them all." * (count > MOST_LINES)

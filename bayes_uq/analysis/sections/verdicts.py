@@ -1,0 +1,115 @@
+"""Verdicts, and the evidence for them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.grading.evidence import ADVERSE, NOISE_RATIO, SD_RATIO, SHIFT
+from bayes_uq.analysis.grading.grades import Grade
+from bayes_uq.document import Badge, Bullets, Figure, Figures, Folded, Method, Part, Section, Table
+from bayes_uq.fits.fit import Fit
+from bayes_uq.wording import number, percent
+
+MOST_EVIDENCE = 40
+MOST_DRAWN = 16
+STRIPS = {
+    "Parameters: shift of the mean, in sds": ("parameter_evidence", [SHIFT]),
+    "Parameters: sd ratio": ("parameter_evidence", [SD_RATIO]),
+    "Predictions: shift of the mean, in sds": ("prediction_evidence", [SHIFT]),
+    "Predictions: sd ratio": ("prediction_evidence", [SD_RATIO, NOISE_RATIO]),
+}
+
+
+def verdict_table(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Table:
+    """A row for each fit. One without a grade is the reference, unless nothing is graded."""
+    rows = []
+    for name, fit in fits.items():
+        seconds = number(fit.seconds, 2) if fit.made_here else "not known"
+        row: dict[str, Any] = {"method": Method(name), "draws": len(fit), "seconds": seconds}
+        row["its own checks"] = Badge("passed" if fit.passed else "failed") if fit.checks else "none"
+        if grade := grades.get(name):
+            row |= {"parameters": Badge(grade.parameters), "predictions": Badge(grade.predictions)}
+            row |= {"largest error": grade.error, "noise floor": grade.error_floor}
+            if grade.khat is not None:
+                row["PSIS k-hat"] = f"{grade.khat:.2f} (limit {grade.khat_limit:.2f})"
+        elif grades:
+            row |= dict.fromkeys(("parameters", "predictions"), "reference")
+        rows.append(row)
+    caption = ""
+    for grade in list(grades.values())[:1]:
+        caption = (
+            f"A method agrees when its means are within {grade.tolerance.mean:g} reference sd and its sds within "
+            f"{percent(grade.tolerance.sd)}, allowing for Monte Carlo error. Errors are in units of that tolerance; "
+            "the noise floor is what an exact sampler could show by chance. Verdicts judge the computation, "
+            "not the model."
+        )
+    table = pd.DataFrame(rows, dtype=object)
+    verdicts_first = sorted(table, key=lambda name: name not in ("method", "parameters", "predictions"))
+    return Table(table[verdicts_first], caption)
+
+
+def evidence_section(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Section:
+    graded = {name: grade for name, grade in grades.items() if not np.isnan(grade.error)}
+    return Section.on_page("Evidence", _evidence, fits, graded)
+
+
+def _evidence(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Iterator[Part]:
+    if not grades:
+        return
+    if all(fit.made_here for fit in fits.values()):
+        values = {"seconds": {name: fit.seconds for name, fit in fits.items()}}
+        values |= {"errors": {name: (grade.error, grade.error_floor) for name, grade in grades.items()}}
+        yield Figures(
+            [Figure("error_against_time", "Each method's largest error against the seconds that it took", values)],
+            "Lower and further left is better. A dot is a method's largest graded error, and the tick joined to it is "
+            "its noise floor: a dot below its tick cannot be told from an exact sampler. Each method's seconds include "
+            "its own search for the mode.",
+        )
+    yield Figures(
+        list(_strips(grades)),
+        "Each method against the reference, with its noise floor as a pale bar. The grey band is the tolerance. Only "
+        f"a dot outside both counts against a method. At most the {MOST_DRAWN} worst quantities are drawn.",
+    )
+    yield from (Folded(f"The figures for {name}", _figures_of(grade)) for name, grade in grades.items())
+
+
+def _strips(grades: Mapping[str, Grade]) -> Iterator[Figure]:
+    for title, (part, measures) in STRIPS.items():
+        table = pd.concat([getattr(g, part).assign(method=name) for name, g in grades.items()], ignore_index=True)
+        table = table[table["measure"].isin(measures) & table["tolerance"].notna()]
+        if len(table):
+            rows = table[table["quantity"].isin(_worst_first(table)["quantity"].unique()[:MOST_DRAWN])]
+            yield Figure("evidence", title, {"title": title, "rows": rows, "centre": float(measures != [SHIFT])})
+
+
+def _figures_of(grade: Grade) -> list[Part]:
+    """A grade's sentences, and its evidence with the worst first."""
+    lines = grade.lines()
+    if classes := grade.classes:
+        lines.append(
+            f"Over {classes.rows:,} training rows the likeliest class is the reference's in {classes.agreement:.1%} "
+            f"(chance allows down to {classes.agreement_floor:.1%}), and the mean total variation is "
+            f"{number(classes.total_variation, 2)} (chance gives up to {number(classes.total_variation_floor, 2)})."
+        )
+    tables = [table for table in (grade.parameter_evidence, grade.prediction_evidence) if len(table)]
+    return [Bullets(lines), *(_evidence_table(_worst_first(table)) for table in tables)]
+
+
+def _worst_first(table: pd.DataFrame) -> pd.DataFrame:
+    size = (table["value"] - table["measure"].isin([SD_RATIO, NOISE_RATIO])).abs() / table["tolerance"]
+    keyed = table.assign(adverse=table["verdict"].isin(ADVERSE), size=size)
+    return keyed.sort_values(["adverse", "size"], ascending=False, kind="stable")
+
+
+def _evidence_table(table: pd.DataFrame) -> Table:
+    columns = {
+        "quantity": table["quantity"],
+        "measure": table["measure"],
+        "value": table["value"],
+        "MC error": [number(error, 2) for error in table["error"]],
+        "noise floor": [f"{row.floor_low:.3f} to {row.floor_high:.3f}" for row in table.itertuples()],
+        "verdict": map(Badge, table["verdict"]),
+    }
+    return Table(columns, most=MOST_EVIDENCE)
