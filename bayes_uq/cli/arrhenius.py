@@ -8,6 +8,7 @@ import typer
 
 import bayes_uq
 from bayes_uq.cli import options
+from bayes_uq.cli.options import option
 from bayes_uq.cli.propagate import PAGE_KEYS, finish, show
 from bayes_uq.cli.results import Outputs, Written
 from bayes_uq.errors import InputError, listing
@@ -16,33 +17,29 @@ if TYPE_CHECKING:
     from bayes_uq.kinetics.result import Kinetics
 
 
-def _text(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
 @options.reads_tables
 def command(
     data: Annotated[
         Path | None, typer.Argument(metavar="DATA|STUDY.toml", help="Rate constants; leave it out with --ea.")
     ] = None,
-    temperature_unit: Annotated[str | None, _text("K|C", "Of the data and of every option. Required.")] = None,
-    energy_unit: Annotated[str | None, _text("UNIT", "J/mol, kJ/mol, kcal/mol or eV. Required.")] = None,
-    temperature: Annotated[str | None, _text("COLUMN", "[default: the one headed like T]")] = None,
-    rate: Annotated[str | None, _text("COLUMN", "[default: the one headed like k]")] = None,
-    rate_unit: Annotated[str | None, _text("TEXT", "A label for k, such as 1/s.")] = None,
-    at: Annotated[list[str] | None, _text("T,T", "The temperatures to predict at.")] = None,
-    relative_to: Annotated[float | None, _text("T", "Add the ratio of each k to k at this temperature.")] = None,
-    temperature_sd: Annotated[float | None, _text("SD", "The uncertainty of those temperatures.")] = None,
-    rate_sd: Annotated[str | None, _text("COLUMN", "Known sds of k.")] = None,
-    log_rate_sd: Annotated[str | None, _text("COLUMN|SD", "Known sds of ln k; 0.05 is about 5%.")] = None,
+    temperature_unit: Annotated[str | None, option("K|C", "Of the data and of every option. Required.")] = None,
+    energy_unit: Annotated[str | None, option("UNIT", "J/mol, kJ/mol, kcal/mol or eV. Required.")] = None,
+    temperature: Annotated[str | None, option("COLUMN", "[default: the one headed like T]")] = None,
+    rate: Annotated[str | None, option("COLUMN", "[default: the one headed like k]")] = None,
+    rate_unit: Annotated[str | None, option("TEXT", "A label for k, such as 1/s.")] = None,
+    at: Annotated[list[str] | None, option("T,T", "The temperatures to predict at.")] = None,
+    relative_to: Annotated[float | None, option("T", "Add the ratio of each k to k at this temperature.")] = None,
+    temperature_sd: Annotated[float | None, option("SD", "The uncertainty of those temperatures.")] = None,
+    rate_sd: Annotated[str | None, option("COLUMN", "Known sds of k.")] = None,
+    log_rate_sd: Annotated[str | None, option("COLUMN|SD", "Known sds of ln k; 0.05 is about 5%.")] = None,
     no_scatter: Annotated[bool, typer.Option("--no-scatter", help="The known errors are all of the noise.")] = False,
-    ea_prior: Annotated[str | None, _text("'MEAN +- SD'", "A prior on Ea from the literature.")] = None,
-    priors: Annotated[str | None, _text("flat", "Flat priors in place of the defaults.")] = None,
-    ea: Annotated[str | None, _text("'MEAN +- SD'", "Ea itself, where there are no data.")] = None,
-    known_rate: Annotated[float | None, _text("K", "With --ea: the rate constant at --relative-to.")] = None,
-    methods: Annotated[str | None, _text("A,B", "Beside NUTS.  [default: laplace,bootstrap]")] = None,
-    draws: Annotated[int | None, _text("N", "[default: 4000; with --ea, 1000000]")] = None,
-    members: Annotated[int | None, _text("N", "Of a bootstrap.  [default: 1000]")] = None,
+    ea_prior: Annotated[str | None, option("'MEAN +- SD'", "A prior on Ea from the literature.")] = None,
+    priors: Annotated[str | None, option("flat", "Flat priors in place of the defaults.")] = None,
+    ea: Annotated[str | None, option("'MEAN +- SD'", "Ea itself, where there are no data.")] = None,
+    known_rate: Annotated[float | None, option("K", "With --ea: the rate constant at --relative-to.")] = None,
+    methods: Annotated[str | None, option("A,B", "Beside NUTS.  [default: laplace,bootstrap]")] = None,
+    draws: Annotated[int | None, option("N", "[default: 4000; with --ea, 1000000]")] = None,
+    members: Annotated[int | None, option("N", "Of a bootstrap.  [default: 1000]")] = None,
     level: options.Level = None,
     seed: options.Seed = None,
     output: options.Folder = None,
@@ -114,19 +111,17 @@ def _number_or_text(text: str | None) -> float | str | None:
         return text
 
 
-def _take(study: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
-    return {key: study.pop(key) for key in keys if key in study}
-
-
 def _refuse_others(study: dict[str, Any], function: Any, case: str) -> None:
     if others := sorted(study.keys() - signature(function).parameters.keys()):
         raise InputError(f"{listing('--' + key.replace('_', '-') for key in others)} cannot be used {case}.")
 
 
 def _without_data(study: dict[str, Any], folder: Path, no_report: bool, json: bool) -> None:
+    from bayes_uq.studies.reading import take
+
     if not {"ea", "at"} <= study.keys():
         raise InputError("Give a table of rate constants, or Ea and a temperature, as in --ea '80 +- 2' --at 300.")
-    page = _take(study, PAGE_KEYS)
+    page = take(study, PAGE_KEYS)
     _refuse_others(study, bayes_uq.arrhenius_factor, "without data")
     outputs = Outputs(folder, not no_report)
     finish(bayes_uq.arrhenius_factor(**study), outputs, page, json)
@@ -135,9 +130,9 @@ def _without_data(study: dict[str, Any], folder: Path, no_report: bool, json: bo
 def _fit(study: dict[str, Any], folder: Path, no_report: bool) -> tuple["Kinetics", Written]:
     from bayes_uq.cli.running import write_kinetics
     from bayes_uq.methods.registry import method_named
-    from bayes_uq.studies.tables import take_reading
+    from bayes_uq.studies.reading import take
 
-    page, reading, members = _take(study, PAGE_KEYS), take_reading(study), study.pop("members", None)
+    page, reading, members = take(study, PAGE_KEYS), take(study), study.pop("members", None)
     _refuse_others(study, bayes_uq.arrhenius, "with data; a prior on Ea is --ea-prior")
     names = ["nuts", *study.get("methods", bayes_uq.Model.default_methods)]
     counts = options.given(**{name: members if method_named(name).members else study.get("draws") for name in names})

@@ -7,42 +7,40 @@ from typing import Annotated, Any
 import typer
 
 from bayes_uq.cli import options
-from bayes_uq.cli.options import REFERENCE_FAILED, given, numbers, pairs
+from bayes_uq.cli.options import REFERENCE_FAILED, given, numbers, option, pairs
 from bayes_uq.errors import InputError
 from bayes_uq.tables.options import reading_notes
 
 PYTHON_MODEL = re.compile(r"(.+\.py):\w+")
-FORMULA_ONLY = ("family", "sigma", "alpha", "priors", "offset", "trials", "se", "reference", "network")
-
-
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
 
 
 @options.reads_tables
 def command(
     source: Annotated[str, typer.Argument(metavar="DATA|STUDY.toml|FILE.py:FUNCTION")],
     second: Annotated[str | None, typer.Argument(metavar="[FORMULA|DATA]")] = None,
-    family: Annotated[str | None, _option("NAME", "Such as normal, bernoulli or poisson.")] = None,
-    sigma: Annotated[str | None, _option("TERMS", "A formula for log sigma, such as 'poly(x, 2)'.")] = None,
-    alpha: Annotated[str | None, _option("TERMS", "The same for gamma and negative-binomial.")] = None,
-    priors: Annotated[str | None, _option("flat", "Flat priors in place of the weak defaults.")] = None,
-    prior: Annotated[list[str] | None, _option("NAME=DIST", "Such as 'x=Normal(0, 1)'. Repeat it.")] = None,
-    offset: Annotated[str | None, _option("COLUMN", "Added to the linear predictor.")] = None,
-    trials: Annotated[str | None, _option("COLUMN", "The binomial's number of trials.")] = None,
-    se: Annotated[str | None, _option("COLUMN", "Known standard errors of y.")] = None,
-    reference: Annotated[list[str] | None, _option("[COLUMN=]LEVEL", "A reference level. Repeat it.")] = None,
-    hidden: Annotated[str | None, _option("16,16", "Fit a network with these layers; 0 for none.")] = None,
-    methods: Annotated[str | None, _option("A,B", "Beside NUTS.  [default: laplace,bootstrap]")] = None,
+    family: Annotated[str | None, option("NAME", "Such as normal, bernoulli or poisson.")] = None,
+    formula: Annotated[
+        list[str] | None, option("NAME=TERMS", "For a parameter of the family, such as 'sigma=poly(x, 2)'. Repeat it.")
+    ] = None,
+    sigma: Annotated[str | None, option("TERMS", "Short for --formula sigma=TERMS.")] = None,
+    alpha: Annotated[str | None, option("TERMS", "Short for --formula alpha=TERMS.")] = None,
+    priors: Annotated[str | None, option("flat", "Flat priors in place of the weak defaults.")] = None,
+    prior: Annotated[list[str] | None, option("NAME=DIST", "Such as 'x=Normal(0, 1)'. Repeat it.")] = None,
+    offset: Annotated[str | None, option("COLUMN", "Added to the linear predictor.")] = None,
+    trials: Annotated[str | None, option("COLUMN", "The binomial's number of trials.")] = None,
+    se: Annotated[str | None, option("COLUMN", "Known standard errors of y.")] = None,
+    reference: Annotated[list[str] | None, option("[COLUMN=]LEVEL", "A reference level. Repeat it.")] = None,
+    hidden: Annotated[str | None, option("16,16", "Fit a network with these layers; 0 for none.")] = None,
+    methods: Annotated[str | None, option("A,B", "Beside NUTS.  [default: laplace,bootstrap]")] = None,
     psis: Annotated[bool, typer.Option("--psis", help="Also correct each density by PSIS.")] = False,
-    groups: Annotated[str | None, _option("COLUMN", "A bootstrap resamples whole groups of this column.")] = None,
+    groups: Annotated[str | None, option("COLUMN", "A bootstrap resamples whole groups of this column.")] = None,
     at: options.At = None,
-    draws: Annotated[int | None, _option("N", "Draws in all.  [default: 4000]")] = None,
-    members: Annotated[int | None, _option("N", "Members of a bootstrap or an ensemble.")] = None,
+    draws: Annotated[int | None, option("N", "Draws in all.  [default: 4000]")] = None,
+    members: Annotated[int | None, option("N", "Members of a bootstrap or an ensemble.")] = None,
     level: options.Level = None,
-    tolerance: Annotated[str | None, _option("MEAN,SD", "Of the grades.  [default: 0.25,0.15]")] = None,
-    test: Annotated[Path | None, _option("FILE", "Score every method on these rows.")] = None,
-    folds: Annotated[int | None, _option("K", "Score every method by cross-validation.")] = None,
+    tolerance: Annotated[str | None, option("MEAN,SD", "Of the grades.  [default: 0.25,0.15]")] = None,
+    test: Annotated[Path | None, option("FILE", "Score every method on these rows.")] = None,
+    folds: Annotated[int | None, option("K", "Score every method by cross-validation.")] = None,
     seed: options.Seed = None,
     output: options.Folder = None,
     no_report: options.NoReport = False,
@@ -59,11 +57,14 @@ def command(
     from bayes_uq.cli.results import as_json
     from bayes_uq.cli.running import run_study
     from bayes_uq.cli.terminal import show
+    from bayes_uq.studies.study import joined
 
     study, name = _study(source, second)
-    changes = given(family=family, sigma=sigma, alpha=alpha, offset=offset, trials=trials, se=se, groups=groups)
+    changes = given(family=family, offset=offset, trials=trials, se=se, groups=groups)
     changes |= given(draws=draws, members=members, level=level, seed=seed, at=options.rows_at(at), psis=psis or None)
     changes |= given(priors=_priors(study.priors, priors, prior), reference=_reference(reference, study))
+    if formulas := joined(pairs("--formula", formula or [], "'sigma=x'"), given(sigma=sigma, alpha=alpha)):
+        changes["formulas"] = {**(study.formulas or {}), **formulas}
     if test is not None or folds is not None:
         changes |= {"test": test, "folds": folds}
     if methods is not None:
@@ -106,9 +107,10 @@ def _model(source: str, study: Any) -> Any:
     if not PYTHON_MODEL.fullmatch(source):
         return study.model()
     from bayes_uq.modelling.pymc.python_file import load_model
+    from bayes_uq.studies.study import MODEL_KEYS
     from bayes_uq.studies.tables import with_notes
 
-    for key in FORMULA_ONLY:
+    for key in ("family", *MODEL_KEYS, "network"):
         if getattr(study, key) is not None:
             raise InputError(f"A Python model states its own likelihood and priors, so it takes no {key}.")
     table = study.table()

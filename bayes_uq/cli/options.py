@@ -34,6 +34,10 @@ PythonModel = Annotated[
 ]
 
 
+def option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command every option of `read_table`. Those that the user gave reach it as `reading`."""
 
@@ -42,9 +46,9 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         reading = given(**{name: values.pop(name) for name in READING})
         command(**values, reading=reading)
 
-    parameters = [own for own in inspect.signature(command).parameters.values() if own.name != "reading"]
-    for name, option in READING.items():
-        kind = Annotated[option.typed | None, typer.Option(metavar=option.metavar or None, help=option.help)]  # type: ignore[name-defined]
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    for name, own in READING.items():
+        kind = Annotated[own.typed | None, typer.Option(metavar=own.metavar or None, help=own.help)]  # type: ignore[name-defined]
         parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

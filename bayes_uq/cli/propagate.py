@@ -10,7 +10,6 @@ import bayes_uq
 from bayes_uq.cli import options
 from bayes_uq.cli.results import Outputs, Written, as_json
 from bayes_uq.cli.terminal import heading, say, show_findings, show_table
-from bayes_uq.errors import InputError
 
 if TYPE_CHECKING:
     from bayes_uq.kinetics.result import Kinetics
@@ -47,16 +46,12 @@ def command(
     from bayes_uq.propagation import studies
     from bayes_uq.propagation.engine import propagate
     from bayes_uq.propagation.references import correlation_pairs, resolve_inputs
-    from bayes_uq.studies.reading import read_study
-    from bayes_uq.studies.tables import take_reading
+    from bayes_uq.studies.reading import read_study, take
 
     path = Path(formula).expanduser() if formula.lower().endswith(".toml") else None
-    study: dict[str, Any] = read_study(path, studies.PROPAGATION) if path else {"formula": formula}
-    if "formula" not in study:
-        raise InputError(f'The study {path} has no formula. Put formula = "a * b" above any table.')
+    study: dict[str, Any] = read_study(path, studies.PROPAGATION, ["formula"]) if path else {"formula": formula}
     outputs = Outputs(options.results_folder(output, path.stem if path else "propagate"), not no_report)
-    reading = take_reading(study) | reading
-    page = {key: study.pop(key) for key in PAGE_KEYS if key in study}
+    reading, page = take(study) | reading, take(study, PAGE_KEYS)
     typed = {key.strip("`"): text for key, text in options.pairs("An input", inputs or [], "a='1 +- 2'").items()}
     pairs = correlation_pairs(study.get("correlation", {}))
     for pair, value in correlation_pairs(options.pairs("--correlation", correlation or [], "a,b=0.9")).items():

@@ -89,8 +89,7 @@ def _read(path: Path, reading: dict[str, Any]) -> tuple[Any, str | None, dict[st
     import bayes_uq as uq
     from bayes_uq.propagation import studies
     from bayes_uq.studies import load_study
-    from bayes_uq.studies.reading import read_study
-    from bayes_uq.studies.tables import take_reading
+    from bayes_uq.studies.reading import read_study, take
 
     try:
         rates = read_study(path.expanduser(), studies.ARRHENIUS)
@@ -98,7 +97,7 @@ def _read(path: Path, reading: dict[str, Any]) -> tuple[Any, str | None, dict[st
         rates = {}
     if not {"data", "temperature_unit"} <= rates.keys():
         return load_study(path).read_with(reading), None, {}
-    reading = take_reading(rates) | reading
+    reading = take(rates) | reading
     stated = {key: value for key, value in rates.items() if key in signature(uq.arrhenius).parameters}
     data = uq.read_table(path.expanduser().parent / rates["data"], **reading)
     fitted = uq.arrhenius(**stated | {"data": data, "methods": []}).comparison

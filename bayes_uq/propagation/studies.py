@@ -1,19 +1,20 @@
 """The keys of study files for an Arrhenius fit and for a propagation."""
 
-from bayes_uq.studies.reading import FLAG, NUMBER, TABLE, TEXT, WHOLE, of
-from bayes_uq.studies.tables import READING_KEYS
+from typing import Annotated
 
-_COMMON = {"title": TEXT, "description": TEXT, "seed": WHOLE, "draws": WHOLE, "level": NUMBER, **READING_KEYS}
-PROPAGATION = _COMMON | {"formula": TEXT, "name": TEXT, "inputs": TABLE, "correlation": TABLE, "digits": WHOLE}
+from bayes_uq.studies.reading import File, Flag, Methods, Number, StatedPriors, Table, Text, TextOrNumber, Whole
+
+_COMMON = {"title": Text, "description": Text, "seed": Whole, "draws": Whole, "level": Number}
+PROPAGATION = _COMMON | {"formula": Text, "name": Text, "inputs": Table, "correlation": Table, "digits": Whole}
 ARRHENIUS = _COMMON | {
-    **dict.fromkeys(("data", "temperature", "rate", "rate_sd"), TEXT),
-    **dict.fromkeys(("temperature_unit", "energy_unit", "rate_unit"), TEXT),
-    **dict.fromkeys(("relative_to", "temperature_sd", "known_rate"), NUMBER),
-    **dict.fromkeys(("ea", "ea_prior"), (of(str, list), "text or a list")),
-    "members": WHOLE,
-    "at": (of(list, float, int), "a list or a number"),
-    "log_rate_sd": (of(str, float, int), "text or a number"),
-    "scatter": FLAG,
-    "priors": (of(str, dict), "text or a table"),
-    "methods": (of(list), "a list"),
+    **dict.fromkeys(("temperature", "rate", "rate_sd", "temperature_unit", "energy_unit", "rate_unit"), Text),
+    **dict.fromkeys(("relative_to", "temperature_sd", "known_rate"), Number),
+    **dict.fromkeys(("ea", "ea_prior"), Annotated[str | tuple[float, float], '"80 +- 2", or a pair such as [80, 2]']),
+    "data": File,
+    "members": Whole,
+    "at": Annotated[list[float] | float, "a number or a list of numbers"],
+    "log_rate_sd": TextOrNumber,
+    "scatter": Flag,
+    "priors": StatedPriors,
+    "methods": Methods,
 }

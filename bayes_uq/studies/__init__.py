@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from bayes_uq.studies.loading import load_study
-from bayes_uq.studies.study import Study
+from bayes_uq.studies.study import Study, load_study
 
 __all__ = ["EXAMPLES", "Study", "load_study"]
 

@@ -4,16 +4,30 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import pandas as pd
 
 import bayes_uq
+from bayes_uq import files
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.io.tables.reading import read_table
 from bayes_uq.methods import registry
 from bayes_uq.methods.importance import CORRECTED
 from bayes_uq.modelling.base import BaseModel
+from bayes_uq.studies.reading import (
+    File,
+    Flag,
+    Methods,
+    StatedPriors,
+    Table,
+    Text,
+    TextOrNumber,
+    Whole,
+    keys_of,
+    read_study,
+    take,
+)
 from bayes_uq.studies.tables import notes_on, with_notes
 from bayes_uq.tables.options import READING
 from bayes_uq.wording import LEVEL
@@ -21,7 +35,11 @@ from bayes_uq.wording import LEVEL
 if TYPE_CHECKING:
     from bayes_uq.analysis.comparison import Comparison
 
-MODEL_KEYS = ("sigma", "alpha", "priors", "offset", "trials", "se", "reference")
+MODEL_KEYS = ("formulas", "priors", "offset", "trials", "se", "reference")
+SHORT_FORMS = ("sigma", "alpha")  # keys and options that stand for an entry of `formulas`
+
+Single = str | int | float | bool
+Columns = Mapping[str, Single | list[Single]]
 
 
 @dataclass(frozen=True)
@@ -29,34 +47,30 @@ class Study:
     """The fields are the keys of a study file, which docs/studies.md describes."""
 
     data: Path | None = None
-    formula: str = ""
-    title: str = ""
-    description: str = ""
-    family: str | None = None
-    sigma: str | None = None
-    alpha: str | None = None
-    priors: str | Mapping[str, str] | None = None
-    offset: str | None = None
-    trials: str | None = None
-    se: str | None = None
-    reference: str | Mapping[str, object] | None = None
-    network: Mapping[str, Any] | None = None
-    methods: tuple[str, ...] | None = None  # left out: the model's own default
+    formula: Annotated[str, "text in quotes"] = ""
+    title: Annotated[str, "text in quotes"] = ""
+    description: Annotated[str, "text in quotes"] = ""
+    family: Text = None
+    formulas: Annotated[Mapping[str, str] | None, 'a table such as {sigma = "x"}'] = None
+    priors: StatedPriors = None
+    offset: Text = None
+    trials: TextOrNumber = None
+    se: TextOrNumber = None
+    reference: Annotated[Single | Mapping[str, Single] | None, "a level, or a table of levels by column"] = None
+    network: Annotated[Columns | None, "a table such as {hidden = [16]}"] = None
+    methods: Methods = None  # left out: the model's own default
     at: Path | Mapping[str, Any] | None = None  # `rows_at` reads a file
-    seed: int = 0
-    draws: int | None = None
-    members: int | None = None
-    level: float = LEVEL
-    tolerance: tuple[float, float] | None = None
+    seed: Annotated[int, "a whole number"] = 0
+    draws: Whole = None
+    members: Whole = None
+    level: Annotated[float, "a number such as 0.95"] = LEVEL
+    tolerance: Annotated[tuple[float, float] | None, "a pair such as [0.25, 0.15]"] = None
     test: Path | None = None
-    folds: int | None = None
-    psis: bool = False
-    groups: str | None = None
+    folds: Whole = None
+    psis: Flag = False
+    groups: Text = None
+    simulation: Table = field(default_factory=dict)
     reading: Mapping[str, Any] = field(default_factory=dict)  # the keys that are options of `read_table`
-    simulation: Mapping[str, Any] = field(default_factory=dict)
-
-    def _given(self, keys: tuple[str, ...]) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
 
     def read_with(self, reading: Mapping[str, Any]) -> "Study":
         return replace(self, reading={**self.reading, **reading})
@@ -74,7 +88,7 @@ class Study:
         return read_table(path, **{key: value for key, value in self.reading.items() if alike and READING[key].shared})
 
     def model(self) -> BaseModel:
-        options = self._given(MODEL_KEYS)
+        options = {key: getattr(self, key) for key in MODEL_KEYS if getattr(self, key) is not None}
         if self.network is None:
             return bayes_uq.Model(self.formula, self.table(), self.family, **options)
         accepted = list(signature(bayes_uq.Network).parameters)[3:]
@@ -117,6 +131,29 @@ class Study:
             folds=self.folds,
             settings=settings,
         )
+
+
+def load_study(path: files.PathLike) -> Study:
+    """The study in a TOML file. The files that it names lie relative to it."""
+    path = Path(path).expanduser()
+    named = {
+        "data": File,
+        "test": File,
+        "at": Annotated[str | Columns, "a file's name, or a table such as {x = [1, 2]}"],
+    }
+    keys = keys_of(Study) | named | dict.fromkeys(SHORT_FORMS, Text)
+    del keys["reading"]
+    values: dict[str, Any] = {"title": path.stem} | read_study(path, keys, required=("data", "formula"))
+    values |= {key: path.parent / name for key in named if isinstance(name := values.get(key), str)}
+    formulas, reading = joined(values.pop("formulas", {}), take(values, SHORT_FORMS)), take(values)
+    return Study(**values, formulas=formulas or None, reading=reading)
+
+
+def joined(formulas: Mapping[str, str], short: Mapping[str, str]) -> dict[str, str]:
+    """The formulas by parameter, with those that were given in a short form."""
+    for name in formulas.keys() & short.keys():
+        raise InputError(f"{name} has two formulas, {short[name]!r} and {formulas[name]!r}. Give one.")
+    return {**formulas, **short}
 
 
 def _takes_groups(method: str) -> bool:

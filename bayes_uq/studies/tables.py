@@ -1,22 +1,11 @@
-"""Reading a study's tables, and passing on what was said of them."""
+"""Passing on what was said of a study's tables as they were read."""
 
 import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bayes_uq.modelling.base import BaseModel
-from bayes_uq.studies.reading import Keys, of
-from bayes_uq.tables.options import READING, reading_notes
-
-_WORDS = {str: "text in quotes", int: "a whole number", list: "a list", bool: "true or false"}
-READING_KEYS: Keys = {
-    name: (of(*option.stated), " or ".join(_WORDS[kind] for kind in option.stated)) for name, option in READING.items()
-}
-
-
-def take_reading(values: dict[str, Any]) -> dict[str, Any]:
-    """Remove the options of `read_table` from a study's values, and give them."""
-    return {key: values.pop(key) for key in READING if key in values}
+from bayes_uq.tables.options import reading_notes
 
 
 def notes_on(tables: Mapping[str, Any], model: BaseModel) -> list[str]:

@@ -14,7 +14,7 @@ from bayes_uq.modelling.base import Replicates
 from bayes_uq.modelling.network import kernel
 from bayes_uq.modelling.network.training import BOUND, Trainer, Training, train
 from bayes_uq.native.compiling import address
-from bayes_uq.studies.loading import load_study
+from bayes_uq.studies import load_study
 
 MODELS = Path(__file__).parents[2] / "models"
 AT = {"x": [-2, 2, 0, 4]}
