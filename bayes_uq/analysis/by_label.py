@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import batched
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,18 @@ from scipy.special import stdtrit
 
 from bayes_uq import limits
 from bayes_uq.arrays import Array, blocks
+from bayes_uq.document import (
+    Document,
+    Figure,
+    Figures,
+    Findings,
+    OnPage,
+    Part,
+    Result,
+    Section,
+    Table,
+    plain,
+)
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.tables.frames import as_frame, training_rows
 from bayes_uq.wording import LEVEL, number, percent, tails
@@ -18,11 +31,12 @@ from bayes_uq.wording import LEVEL, number, percent, tails
 LABELS = limits.Limit("labels", 10_000)
 MEANS = limits.Limit("means to hold (labels times columns)", 25_000_000)
 EXAMPLES = 4  # rows kept of each label
+MOST_BARS, MOST_IMAGES, ABREAST = 30, 20, 5  # labels: among the bars, with images, and in one picture of them
 FEW_ROWS = 30  # below this the interval was not seen to keep its level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LabelSplit:
+class LabelSplit(Result):
     """Variances divide by the number of rows, so that the parts add up exactly on these rows."""
 
     between: float
@@ -57,7 +71,43 @@ class LabelSplit:
     def rows(self) -> int:
         return int(self.by_label["rows"].sum())
 
-    def findings(self) -> list[str]:
+    def document(self) -> Document:
+        more = f" The first {MOST_BARS} labels are drawn." * (len(self.by_label) > MOST_BARS)
+        caption = (
+            "Within is the variance of a label's own rows. Between is the squared distance of its mean from the "
+            f"overall mean. Averaged over all rows, they give the two parts of the total.{more}"
+        )
+        alt = "The variance within each label, and the squared distance of its mean from the overall mean"
+        bars = Figure("label_variances", alt, {"table": self.by_label.iloc[:MOST_BARS], "floor": self.floor})
+        sections = [
+            Section("Images", [OnPage(self._images)]),
+            Section("By label", [Figures([bars], caption), _table(self.by_label, "label")]),
+        ]
+        if self.means.ndim == 2 and len(self.by_column) > 1:
+            largest = self.by_column.sort_values("total", ascending=False, kind="stable")
+            caption = "The largest variances come first. Share is between over total."
+            sections.append(Section("By column", [_table(largest, "column", caption)]))
+        lead = [Findings("What does the label explain?", self._sentences())]
+        return Document("What the label leaves unexplained", lead, sections)
+
+    def _images(self) -> list[Part]:
+        shape, count = self.means.shape[1:], min(MOST_IMAGES, len(self.means))
+        if not (len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3))):
+            return []
+        shown = [*self.examples[:count], self.means[:count]]
+        sds = np.sqrt(np.square(self.sds[:count]).reshape(count, *shape[:2], -1).mean(axis=3))
+        scales = {"span": (min(map(np.min, shown)), max(map(np.max, shown))), "largest_sd": sds.max()}
+        rows = zip(self.by_label.index, self.examples, self.means, sds, strict=False)
+        alt = "Example images, the mean image and the sd map of each label"
+        grids = [Figure("label_images", alt, {"rows": some, **scales}) for some in batched(rows, ABREAST)]
+        caption = (
+            "Each label's first images, their mean, and the sd of each pixel. The mean image is the best prediction "
+            "from the label under squared error, and it is blurred: to look like the data, a model has to sample."
+        )
+        more = f" The first {count} of {len(self.means):,} labels are drawn." * (len(self.means) > count)
+        return [Figures(grids, caption + more)]
+
+    def _sentences(self) -> list[str]:
         columns, within = len(self.by_column), self.by_label["within"]
         total, between, floor = (number(value, 4) for value in (self.total, self.between, self.floor))
         summed = f", summed over {columns:,} columns," if columns > 1 else ""
@@ -86,15 +136,14 @@ class LabelSplit:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON."""
-        from bayes_uq.analysis.plain import plain
-
         names = ("rows", "total", "between", "within", "share", "adjusted_share", "share_lower", "share_upper")
         values = {name: getattr(self, name) for name in (*names, "level", "floor")}
-        values |= {"dropped_rows": self.dropped, "findings": self.findings(), "labels": self.by_label.to_dict("index")}
+        values |= {
+            "dropped_rows": self.dropped,
+            "findings": self._sentences(),
+            "labels": self.by_label.to_dict("index"),
+        }
         return plain(values | ({"columns": self.by_column.to_dict("index")} if self.means.ndim <= 2 else {}))
-
-    def __repr__(self) -> str:
-        return "\n".join([*self.findings(), "", self.by_label.to_string(max_rows=60, float_format=number)])
 
 
 def split_by_label(values: Any, labels: Any, level: float = LEVEL, divide_by: float = 1.0) -> LabelSplit:
@@ -260,6 +309,11 @@ def _notes(by_column: pd.DataFrame, counts: Array, dropped: int, divide_by: floa
         and totals.max() > 0.9 * totals.sum(),
     }
     return [note for note, applies in notes.items() if applies]
+
+
+def _table(parts: pd.DataFrame, name: str, caption: str = "") -> Table:
+    cells = {key: column if key == "rows" else [number(value, 4) for value in column] for key, column in parts.items()}
+    return Table({name: parts.index, **cells}, caption)
 
 
 def _share(share: float) -> str:

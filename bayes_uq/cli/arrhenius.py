@@ -9,8 +9,10 @@ import typer
 import bayes_uq
 from bayes_uq.cli import options
 from bayes_uq.cli.options import option
-from bayes_uq.cli.propagate import PAGE_KEYS, finish, show
-from bayes_uq.cli.results import Outputs, Written
+from bayes_uq.cli.propagate import PAGE_KEYS, finish
+from bayes_uq.cli.results import Outputs, Written, as_json
+from bayes_uq.cli.terminal import show
+from bayes_uq.document import Heading
 from bayes_uq.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -76,11 +78,13 @@ def command(
     if "data" not in study:
         _without_data(study, folder, no_report, json)
         return
-    from bayes_uq.kinetics.text import alarms, statement
-
     description = study.get("description", "")
     result, written = _fit(study, folder, no_report)
-    show(result, [*alarms(result), description, *statement(result)], written, json)
+    if json:
+        print(as_json(result.to_dict()))
+    else:
+        show(result, *[Heading("About the study"), description] * bool(description))
+    written.show(json)
     if not result.fit.passed:
         if json:
             typer.echo("NUTS FAILED its checks, so nothing is graded against it.", err=True)

@@ -1,6 +1,5 @@
 """`bayes-uq propagate`: uncertain inputs through a formula."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,11 +7,11 @@ import typer
 
 import bayes_uq
 from bayes_uq.cli import options
-from bayes_uq.cli.results import Outputs, Written, as_json
-from bayes_uq.cli.terminal import heading, say, show_findings, show_table
+from bayes_uq.cli.results import Outputs, as_json
+from bayes_uq.cli.terminal import show
 
 if TYPE_CHECKING:
-    from bayes_uq.kinetics.result import Kinetics
+    from bayes_uq.analysis.by_label import LabelSplit
     from bayes_uq.propagation.result import Propagation
 
 PAGE_KEYS = ("title", "description")
@@ -65,20 +64,11 @@ def command(
         raise typer.Exit(options.REFERENCE_FAILED)
 
 
-def finish(result: "Propagation", outputs: Outputs, page: dict[str, Any], json: bool) -> None:
-    written = outputs.write(result.to_dict(), lambda path: bayes_uq.report(result, path, **page))
-    show(result, [result.headline()], written, json)
-
-
-def show(result: "Propagation | Kinetics", lead: Iterable[str], written: Written, json: bool) -> None:
+def finish(result: "Propagation | LabelSplit", outputs: Outputs, page: dict[str, Any], json: bool) -> None:
+    values = result.to_dict()
+    written = outputs.write(values, lambda path: bayes_uq.report(result, path, **page))
     if json:
-        print(as_json(result.to_dict()))
-        written.show(json)
-        return
-    for line in filter(None, lead):
-        say(line)
-    for title, table in result.readable().items():
-        heading(title)
-        show_table({"": table.index, **{str(name): column for name, column in table.items()}})
-    show_findings(result.findings())
-    written.show()
+        print(as_json(values))
+    else:
+        show(result)
+    written.show(json)

@@ -13,7 +13,7 @@ import typer
 from bayes_uq import files, folders
 from bayes_uq.cli import options
 from bayes_uq.cli.results import PAGE, RECORD, Written
-from bayes_uq.cli.terminal import say, show_findings
+from bayes_uq.cli.terminal import show
 from bayes_uq.errors import InputError
 
 
@@ -49,12 +49,11 @@ def command(
 ) -> None:
     """Run each method on many simulated data sets. A study that was stopped resumes from its folder."""
     import bayes_uq as uq
-    from bayes_uq.reporting.page import MARKER
     from bayes_uq.studies import Study
 
     folder = options.results_folder(output, f"{study.stem}-{design}")
     if not no_report:
-        files.check_writable(folder / PAGE, MARKER)
+        files.check_writable(folder / PAGE, files.PAGE_MARKER)
     source, title, given = _read(study, reading)
     given |= options.given(replicates=replicates, draws=draws, level=level, seed=seed, precision=precision)
     given |= options.given(mean=mean, sd=sd, noise=noise, nu=nu, truth=None if truth is None else uq.load(truth))
@@ -69,16 +68,12 @@ def command(
     if not no_report:
         with folders.changing(folder) as change:
             page = uq.report(result, change.new / PAGE, title)
-            files.check_writable(folder / PAGE, MARKER)
+            files.check_writable(folder / PAGE, files.PAGE_MARKER)
             earlier = (folder / PAGE).read_bytes() if (folder / PAGE).exists() else None
             if (not result.resumed or (folder / RECORD).exists()) and earlier != page.read_bytes():
                 change.keep_stale([PAGE])  # another command's
         paths, notes = [*paths, folder / PAGE], notes + change.notes
-    for line in (result.headline(), *result.design.plan.model.notes):
-        say(line)
-    if result.resumed:
-        say(f"{result.resumed:,} of the replicates were done by an earlier run.")
-    show_findings(result.findings())
+    show(result, f"{result.resumed:,} of the replicates were done by an earlier run." * bool(result.resumed))
     Written(paths, notes).show()
     if result.reference_failed:
         raise typer.Exit(options.REFERENCE_FAILED)

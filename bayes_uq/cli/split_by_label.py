@@ -1,22 +1,17 @@
 """`bayes-uq split-by-label`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-import bayes_uq
-from bayes_uq.cli import options, terminal
-from bayes_uq.cli.results import Outputs, as_json
+from bayes_uq.cli import options
+from bayes_uq.cli.propagate import finish
+from bayes_uq.cli.results import Outputs
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.tables.options import reading_notes
-from bayes_uq.wording import number
-
-if TYPE_CHECKING:
-    from bayes_uq.analysis.by_label import LabelSplit
 
 BRIGHTEST = 255  # of an image stored as bytes
-MOST_SHOWN = 40
 
 
 @options.reads_tables
@@ -54,13 +49,8 @@ def command(
     if divide_by is None and numbers.ndim > 2 and numbers.dtype == "uint8" and numbers.max(initial=0) > 1:
         divide_by = BRIGHTEST
     result = split_by_label(numbers, labels, **options.given(level=level, divide_by=divide_by))
-    result, title = replace(result, notes=(*result.notes, *notes)), f"What the label leaves of {data.name}"
-    written = outputs.write(result.to_dict(), lambda path: bayes_uq.report(result, path, title))
-    if json:
-        print(as_json(result.to_dict()))
-    else:
-        _show(result)
-    written.show(json)
+    page = {"title": f"What the label leaves of {data.name}"}
+    finish(replace(result, notes=(*result.notes, *notes)), outputs, page, json)
 
 
 def _images(path: Path, label: str | None, values: list[str], reading: dict[str, Any]) -> tuple[Any, Any, list[str]]:
@@ -102,13 +92,3 @@ def _table(path: Path, label: str | None, values: list[str], reading: dict[str, 
         *[f"Left out, as not numbers: {listing(left_out)}."] * bool(left_out),
     ]
     return table[chosen], table[label], notes
-
-
-def _show(result: "LabelSplit") -> None:
-    terminal.show_findings({"What does the label explain?": result.findings()})
-    named = result.by_column.index.name and len(result.by_column) > 1
-    for table in (result.by_label, result.by_column) if named else (result.by_label,):
-        shown = table.iloc[:MOST_SHOWN]
-        terminal.heading(f"By {table.index.name}" + f" (the first {MOST_SHOWN})" * (len(table) > MOST_SHOWN))
-        cells = {name: [f"{v:,}" if name == "rows" else number(v, 4) for v in shown[name]] for name in shown}
-        terminal.show_table({str(table.index.name): shown.index, **cells})

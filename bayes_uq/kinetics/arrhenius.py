@@ -10,8 +10,9 @@ from bayes_uq.analysis.comparison import Comparison, compare
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.kinetics import law
+from bayes_uq.kinetics.fitted import rows_at
 from bayes_uq.kinetics.rates import ea_prior_of, rate_model, units_of
-from bayes_uq.kinetics.result import Kinetics, rows_at
+from bayes_uq.kinetics.result import Kinetics
 from bayes_uq.kinetics.units import Units, mean_and_sd
 from bayes_uq.modelling.regression.joint_prior import Priors
 from bayes_uq.wording import LEVEL

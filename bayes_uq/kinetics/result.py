@@ -1,151 +1,100 @@
-"""The result of an Arrhenius fit, as tables of numbers."""
+"""The result of an Arrhenius fit, and its document."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.comparison import Comparison
-from bayes_uq.analysis.plain import plain
-from bayes_uq.analysis.split import split
-from bayes_uq.arrays import Array
-from bayes_uq.fits.fit import Fit
-from bayes_uq.fits.summary import summary
-from bayes_uq.kinetics import text as kinetics_text
-from bayes_uq.kinetics.forecast import LogRate, half_lives, has_variance, typical_error
-from bayes_uq.kinetics.law import LawCheck
+from bayes_uq.arrays import spread_out
+from bayes_uq.document import Alert, Code, Document, Figure, Figures, OnPage, Part, Result, Section, plain
+from bayes_uq.kinetics import text
+from bayes_uq.kinetics.fitted import FittedLaw
+from bayes_uq.kinetics.forecast import LARGEST_LOG
 from bayes_uq.kinetics.rates import ERRORS
-from bayes_uq.kinetics.units import Units
-from bayes_uq.modelling.base import BaseModel
-from bayes_uq.propagation.result import as_text
+from bayes_uq.propagation.histogram import histogram
+from bayes_uq.propagation.linear import LINEAR, MONTE_CARLO
+from bayes_uq.wording import percent
 
-BAND_POINTS = 80
-BAND_MARGIN = 0.04  # of the range of 1/T
-
-
-def rows_at(model: BaseModel, temperatures: Array) -> dict[str, Any]:
-    return {model.inputs[0]: temperatures} | ({ERRORS: typical_error(model)} if ERRORS in model.needs else {})
+MOST_POINTS = 1_000
+REPEATS = 32  # of each draw, with fresh noise, for a smooth histogram
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Kinetics:
-    """The tables come from NUTS. In them `lower` to `upper` covers a new measurement, and `true_lower` to
-    `true_upper` the quantity itself; sds and shares are those of its logarithm."""
-
-    comparison: Comparison
-    units: Units
-    at: Array
-    relative_to: float | None
-    temperature_sd: float
-    checks: dict[str, LawCheck]  # "curvature", and "scatter" and "prior" where they apply
-
-    @property
-    def fit(self) -> Fit:
-        return self.comparison.fits["nuts"]
-
-    @property
-    def level(self) -> float:
-        return self.comparison.level
-
-    @property
-    def measured(self) -> Array:
-        """The temperatures of the data."""
-        return self.fit.model.data[self.fit.model.inputs[0]].to_numpy()
-
-    @cached_property
-    def parameters(self) -> pd.DataFrame:
-        """`summary` of ln_A, Ea and sigma, less the moments that so few rows do not give."""
-        table = summary(self.fit, self.level)
-        if not has_variance(self.fit):
-            table[["sd", "sd_mcse", "mean_mcse", *["mean"] * (self.fit.model.rows < 4)]] = np.nan
-        return table
-
-    @property
-    def activation_energies(self) -> pd.DataFrame:
-        """By method, the quantiles of Ea."""
-        rows = {name: summary(fit, self.level).loc["Ea"] for name, fit in self.comparison.fits.items()}
-        return pd.DataFrame(rows).T[["lower", "median", "upper"]]
-
-    @property
-    def correlation(self) -> float:
-        """Between ln A and Ea."""
-        return float(self.fit.parameters["ln_A"].corr(self.fit.parameters["Ea"]))
-
-    def log_rate(self, temperature: float, relative_to: float | None = None, method: str = "nuts") -> LogRate:
-        fit = self.comparison.fits[method]
-        return LogRate.at(fit, self.units, temperature, self.temperature_sd, relative_to)
-
-    def _table(self, rows: list[dict[str, float]], *others: float) -> pd.DataFrame:
-        """`others` are further temperatures on which every row rests."""
-        beyond = np.array([self.beyond(temperature) for temperature in (*self.at, *others)]) > 0
-        extrapolated = beyond[: len(self.at)] | beyond[len(self.at) :].any()
-        table = pd.DataFrame({"temperature": self.at, "extrapolated": extrapolated}).join(pd.DataFrame(rows))
-        table.attrs["level"] = self.level
-        return table
-
-    def beyond(self, temperature: float) -> float:
-        """How many kelvin a temperature lies outside the measured range; 0 within it."""
-        return max(0.0, self.measured.min() - temperature, temperature - self.measured.max())
-
-    @cached_property
-    def rates(self) -> pd.DataFrame:
-        each = map(self.log_rate, self.at)
-        return self._table([rate.figures(self.level) | rate.shortcuts(self.level) for rate in each])
-
-    @cached_property
-    def half_lives(self) -> pd.DataFrame | None:
-        """Of a first-order reaction, in the rate's unit of time; None if that unit shows another order."""
-        return half_lives(self.rates) if self.units.time else None
-
-    @cached_property
-    def ratios(self) -> pd.DataFrame | None:
-        if self.relative_to is None:
-            return None
-        rows = [self.log_rate(temperature, self.relative_to).figures(self.level) for temperature in self.at]
-        return self._table(rows, self.relative_to)
-
-    @property
-    def focus(self) -> int:
-        """The position in `at` of the temperature at which the true k is least certain."""
-        x = self.units.coldness(self.at)
-        return int(np.argmax(np.abs(x - self.units.coldness(self.measured).mean())))
-
-    @cached_property
-    def bands(self) -> pd.DataFrame:
-        """`split` of ln k at exact temperatures that span the data and `at`, evenly in 1/T."""
-        inverse = 1 / self.units.kelvin([*self.measured, *self.at])
-        margin = min(BAND_MARGIN * np.ptp(inverse), inverse.min() / 2)
-        grid = 1 / np.linspace(inverse.min() - margin, inverse.max() + margin, BAND_POINTS) - self.units.kelvin(0)
-        return split(self.fit, rows_at(self.fit.model, grid), self.level).assign(temperature=grid)
-
-    def findings(self) -> dict[str, list[str]]:
-        """Plain sentences under their questions."""
-        return kinetics_text.findings(self)
+class Kinetics(FittedLaw, Result):
+    def document(self) -> Document:
+        lead = [*map(Alert, text.alarms(self)), Code(text.statement(self))]
+        sections = [
+            Section("Findings", [OnPage(self._line), *text.findings(self)]),
+            Section("Predictions", [OnPage(self._new_rate), *text.predictions(self)]),
+            Section("Parameters", [text.parameter_table(self), OnPage(self._posterior)]),
+            *self._general(),
+        ]
+        return Document("An Arrhenius fit", lead, sections)
 
     def caveats(self, method: str) -> list[str]:
         """What whoever uses this method's fit by itself should be told."""
         return [*(check.text for check in self.checks.values() if check.flagged), *self.comparison.caveats(method)]
 
-    def readable(self) -> dict[str, pd.DataFrame]:
-        """The tables as text, by title."""
-        return kinetics_text.tables(self)
-
     def to_dict(self) -> dict[str, Any]:
         """The comparison's plain values, with these tables under "arrhenius"."""
-        own = {
-            "units": self.units,
+        names = ("units", "correlation", "temperature_sd", "relative_to", "rates", "half_lives", "ratios")
+        own = {name: getattr(self, name) for name in names} | {
             "parameters": self.parameters.to_dict("index"),
-            "correlation": self.correlation,
             "checks": {name: vars(check) | {"flagged": check.flagged} for name, check in self.checks.items()},
-            "temperature_sd": self.temperature_sd,
-            "relative_to": self.relative_to,
-            "rates": self.rates,
-            "half_lives": self.half_lives,
-            "ratios": self.ratios,
         }
         return self.comparison.to_dict() | {"findings": self.findings(), "arrhenius": plain(own)}
 
-    def __repr__(self) -> str:
-        return as_text(kinetics_text.statement(self), self.readable(), self.findings())
+    def _general(self) -> list[Section]:
+        return []
+
+    def _line(self) -> list[Part]:
+        model, units = self.fit.model, self.units
+        bands = self.bands.set_index("temperature").filter(regex="^(mean|new)_(lower|median|upper)$")
+        line, errors = bands["mean_median"], {"error": model.data[ERRORS].to_numpy()} if ERRORS in model.needs else {}
+        data = pd.DataFrame({"T": self.measured, "y": model.y, **errors}).iloc[spread_out(model.rows, MOST_POINTS)]
+        fitted = np.interp(1 / units.kelvin(data["T"]), 1 / units.kelvin(bands.index), line)
+        shared = {"units": units, "span": np.array([self.measured.min(), self.measured.max()])}
+        whole = {"bands": bands, "measured": data, "predicted": (self.at, self.rates["log_median"])}
+        less = {"bands": bands.sub(line, axis=0), "measured": data.assign(y=data["y"] - fitted)}
+        whole["ylabel"] = "ln k" + f" (k in {units.rate})" * bool(units.rate)
+        less["ylabel"] = "ln k less the fitted line"
+        figures = [
+            Figure("arrhenius_line", "The Arrhenius plot: ln k against 1000 / T", shared | whole),
+            Figure("arrhenius_line", "Residuals against 1000 / T", shared | less),
+        ]
+        caption = (
+            f"The dark band holds the true k with probability {percent(self.level)}, and the pale one a new "
+            "measurement, at an exact temperature. Grey marks temperatures beyond the data. On the right the line is "
+            "taken away: points that follow a curve say that the law does not hold."
+        )
+        return [Figures(figures, caption)]
+
+    def _new_rate(self) -> list[Part]:
+        row, units = self.rates.iloc[self.focus], self.units
+        intervals, normals = {MONTE_CARLO: (row["lower"], row["upper"])}, {}
+        if not np.isfinite(intervals[MONTE_CARLO]).all():
+            return []
+        if np.isfinite(row["linear_lower"]):
+            intervals[LINEAR] = row["linear_lower"], row["linear_upper"]
+            k = float(np.mean(intervals[LINEAR]))
+            normals[LINEAR] = k, k * row["total_sd"]
+        logs = self.log_rate(row["temperature"]).measured(REPEATS, self.fit.stream("new rates"))
+        values = histogram(np.exp(np.minimum(logs, LARGEST_LOG)), intervals, normals)
+        values |= {"title": f"k at {units.degrees(row['temperature'])}", "xlabel": f"k{text.rate_unit(self)}"}
+        level = percent(self.level)
+        caption = f"A new measurement of k, from the joint draws and by linearisation, over their {level} intervals."
+        return [Figures([Figure("propagated", "The distribution of k against the linearised one", values)], caption)]
+
+    def _posterior(self) -> list[Part]:
+        draws = self.fit.parameters.iloc[spread_out(len(self.fit), MOST_POINTS)]
+        unlinked = self.fit.stream("unlinked").permutation(draws["ln_A"].to_numpy())
+        xlabel, title = f"Ea ({self.units.energy})", f"Ea by method: median and {percent(self.level)} interval"
+        joint = {"draws": draws, "unlinked": unlinked, "limits": draws.quantile([0.002, 0.998]), "xlabel": xlabel}
+        figures = [
+            Figure("arrhenius_posterior", "Draws of ln A against Ea", joint),
+            Figure("activation_energies", title, {"table": self.activation_energies, "title": title, "xlabel": xlabel}),
+        ]
+        caption = (
+            "A higher Ea goes with a higher ln A, so the two errors largely cancel in k. The grey points have "
+            "the same two margins without that link, which is what quoting each with its own error implies."
+        )
+        return [Figures(figures, caption)]

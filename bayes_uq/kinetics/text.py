@@ -1,18 +1,16 @@
 """An Arrhenius fit in sentences and in tables of text."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.findings import COMPUTATION, MODEL, UNCERTAINTY, reference_line
+from bayes_uq.document import Badge, Findings, Heading, Part, Table
+from bayes_uq.kinetics.fitted import FittedLaw
 from bayes_uq.kinetics.forecast import PARTS, exponential, has_variance, typical_error
 from bayes_uq.propagation.result import share_text
 from bayes_uq.wording import estimate, number, percent
-
-if TYPE_CHECKING:
-    from bayes_uq.kinetics.result import Kinetics
 
 RESULT = "What is the result?"
 ADVICE = {
@@ -22,7 +20,7 @@ ADVICE = {
 }
 
 
-def statement(result: "Kinetics") -> list[str]:
+def statement(result: FittedLaw) -> list[str]:
     model, units, known = result.fit.model, result.units, typical_error(result.fit.model)
     noise = ["a fitted sd, sigma"] * ("sigma" in model.parameter_names) + ["each row's known error"] * bool(known)
     return [
@@ -34,22 +32,22 @@ def statement(result: "Kinetics") -> list[str]:
     ]
 
 
-def alarms(result: "Kinetics") -> list[str]:
+def alarms(result: FittedLaw) -> list[str]:
     """What a reader must know before any figure."""
     failed = [reference_line(result.fit)] * (not result.fit.passed)
     return failed + [check.text for check in result.checks.values() if check.flagged]
 
 
-def findings(result: "Kinetics") -> dict[str, list[str]]:
+def findings(result: FittedLaw) -> list[Findings]:
     general = result.comparison.findings()
     if any(check.flagged for check in result.checks.values()):
         general[MODEL] = []  # the general checks are weaker, and passing them would read as a contradiction
-    return {
-        RESULT: [*_parameters(result), *_forecast(result), *_extrapolation(result)],
-        MODEL: [*(check.text for check in result.checks.values()), *general[MODEL]],
-        UNCERTAINTY: _uncertainty(result),
-        COMPUTATION: general[COMPUTATION],
-    }
+    return [
+        Findings(RESULT, [*_parameters(result), *_forecast(result), *_extrapolation(result)]),
+        Findings(MODEL, [*(check.text for check in result.checks.values()), *general[MODEL]]),
+        Findings(UNCERTAINTY, _uncertainty(result)),
+        Findings(COMPUTATION, general[COMPUTATION]),
+    ]
 
 
 def span(row: pd.Series, prefix: str = "") -> str:
@@ -65,7 +63,7 @@ def figure(row: pd.Series, key: str) -> str:
     return number(float(f"{row[key]:.{digits}g}"), digits)
 
 
-def _parameters(result: "Kinetics") -> list[str]:
+def _parameters(result: FittedLaw) -> list[str]:
     ea, log_a = (result.parameters.loc[name] for name in ("Ea", "ln_A"))
     a = log_a[["lower", "median", "upper"]].map(exponential)
     a["true_lower"], a["true_upper"] = a["lower"], a["upper"]
@@ -82,7 +80,7 @@ def _correlation(value: float) -> str:
     return f"{value:.{max(2, 1 - math.floor(math.log10(max(1 - abs(value), 1e-12))))}f}"
 
 
-def _forecast(result: "Kinetics") -> list[str]:
+def _forecast(result: FittedLaw) -> list[str]:
     row, units = result.rates.iloc[result.focus], result.units
     place = units.degrees(row["temperature"]) + f" (sd {result.temperature_sd:g} K)" * bool(result.temperature_sd)
     if math.isnan(row["median"]):
@@ -96,7 +94,7 @@ def _forecast(result: "Kinetics") -> list[str]:
     return lines
 
 
-def _extrapolation(result: "Kinetics") -> list[str]:
+def _extrapolation(result: FittedLaw) -> list[str]:
     asked = np.unique([*result.at, *([] if result.relative_to is None else [result.relative_to])])
     if not (outside := [temperature for temperature in asked if result.beyond(temperature)]):
         return []
@@ -109,7 +107,7 @@ def _extrapolation(result: "Kinetics") -> list[str]:
     ]
 
 
-def _uncertainty(result: "Kinetics") -> list[str]:
+def _uncertainty(result: FittedLaw) -> list[str]:
     row = result.rates.iloc[result.focus]
     place = result.units.degrees(row["temperature"])
     if has_variance(result.fit):
@@ -132,16 +130,16 @@ def _uncertainty(result: "Kinetics") -> list[str]:
     return lines
 
 
-def tables(result: "Kinetics") -> dict[str, pd.DataFrame]:
-    units, level = result.units, percent(result.level)
-    found = {
-        "Parameters": _parameter_table(result),
-        f"Rate constant{f' ({units.rate})' * bool(units.rate)}": _intervals(result, result.rates, level),
-    }
+def rate_unit(result: FittedLaw) -> str:
+    return f" ({result.units.rate})" * bool(result.units.rate)
+
+
+def predictions(result: FittedLaw) -> list[Part]:
+    units, found = result.units, {f"Rate constant{rate_unit(result)}": _intervals(result, result.rates)}
     if result.half_lives is not None:
-        found[f"Half-life if first order, in {units.time}"] = _intervals(result, result.half_lives, level)
+        found[f"Half-life if first order, in {units.time}"] = _intervals(result, result.half_lives)
     if result.ratios is not None and result.relative_to is not None:
-        found[f"Ratio to k at {units.degrees(result.relative_to)}"] = _intervals(result, result.ratios, level)
+        found[f"Ratio to k at {units.degrees(result.relative_to)}"] = _intervals(result, result.ratios)
     if has_variance(result.fit):
         rates, parts = result.rates, PARTS if result.temperature_sd else PARTS[:2]
         columns = {
@@ -150,24 +148,25 @@ def tables(result: "Kinetics") -> dict[str, pd.DataFrame]:
             ]
             for part in parts
         }
-        columns["total sd"] = list(map(number, rates["total_sd"]))
-        found["Uncertainty of ln k"] = pd.DataFrame(columns, list(map(units.degrees, result.at)))
-    return found
+        found["Uncertainty of ln k"] = columns | {"total sd": list(rates["total_sd"])}
+    places = {"temperature": list(map(units.degrees, result.at))}
+    return [part for name, own in found.items() for part in (Heading(name), Table(places | own, most=len(result.at)))]
 
 
-def _parameter_table(result: "Kinetics") -> pd.DataFrame:
+def parameter_table(result: FittedLaw) -> Table:
     labels = {"ln_A": "ln A", "Ea": f"Ea ({result.units.energy})", "sigma": "sigma (of ln k)"}
-    rows = {
-        labels[str(name)]: [figure(row, "mean"), number(row["sd"]), figure(row, "median"), span(row)]
-        for name, row in result.parameters.iterrows()
-    }
-    return pd.DataFrame(rows, ["mean", "sd", "median", f"{percent(result.level)} interval"]).T
-
-
-def _intervals(result: "Kinetics", table: pd.DataFrame, level: str) -> pd.DataFrame:
     rows = [
-        [figure(row, "median"), span(row, "true_"), span(row), "extrapolated" if row["extrapolated"] else "inside"]
-        for _, row in table.iterrows()
+        [labels[str(name)], figure(row, "mean"), number(row["sd"]), figure(row, "median"), span(row)]
+        for name, row in result.parameters.iterrows()
     ]
-    columns = ["median", f"true value, {level}", f"as newly measured, {level}", "range"]
-    return pd.DataFrame(rows, list(map(result.units.degrees, result.at)), columns)
+    return Table(pd.DataFrame(rows, columns=["parameter", "mean", "sd", "median", f"{percent(result.level)} interval"]))
+
+
+def _intervals(result: FittedLaw, table: pd.DataFrame) -> dict[str, list]:
+    rows, level = [row for _, row in table.iterrows()], percent(result.level)
+    return {
+        "median": [figure(row, "median") for row in rows],
+        f"true value, {level}": [span(row, "true_") for row in rows],
+        f"as newly measured, {level}": [span(row) for row in rows],
+        "range": [Badge("extrapolated", "open") if row["extrapolated"] else "inside" for row in rows],
+    }

@@ -13,9 +13,18 @@ from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.methods.registry import checked_seed
 from bayes_uq.propagation.function import VECTORISE, Function
 from bayes_uq.propagation.inputs import Uncertain, read_inputs
-from bayes_uq.propagation.linear import Linearised, Stencil, Validation, validate, with_body
+from bayes_uq.propagation.linear import (
+    LINEAR,
+    LOG_LINEAR,
+    MONTE_CARLO,
+    Linearised,
+    Stencil,
+    Validation,
+    validate,
+    with_body,
+)
 from bayes_uq.propagation.moments import missing_moments
-from bayes_uq.propagation.result import LINEAR, LOG_LINEAR, MONTE_CARLO, Propagation
+from bayes_uq.propagation.result import Propagation
 from bayes_uq.propagation.sample import Sample
 from bayes_uq.propagation.sources import FEWEST_DRAWS
 from bayes_uq.wording import LEVEL, number, tails

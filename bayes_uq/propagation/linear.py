@@ -13,6 +13,7 @@ from bayes_uq.propagation.inputs import Uncertain
 from bayes_uq.propagation.sample import BATCHES, Sample
 from bayes_uq.wording import number, tails
 
+MONTE_CARLO, LINEAR, LOG_LINEAR = "monte-carlo", "linear", "log-linear"  # the ways of propagating
 STEP, LONGEST_STEP = 0.001, 0.1  # of an input's sd; the second where rounding would drown the difference
 STENCIL = np.array([-2.0, -1.0, 1.0, 2.0])
 RESOLVED = 1.645  # Monte Carlo errors that must fit in the tolerance, for "adequate"

@@ -9,18 +9,36 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
+from bayes_uq.document import (
+    Alert,
+    Badge,
+    Code,
+    Document,
+    Figure,
+    Figures,
+    Findings,
+    Heading,
+    OnPage,
+    Part,
+    Result,
+    Section,
+    Table,
+    plain,
+)
 from bayes_uq.propagation import shares
 from bayes_uq.propagation.function import Function
+from bayes_uq.propagation.histogram import histogram
 from bayes_uq.propagation.inputs import Uncertain
-from bayes_uq.propagation.linear import Linearised, Validation
+from bayes_uq.propagation.linear import LINEAR, LOG_LINEAR, MONTE_CARLO, Linearised, Validation
 from bayes_uq.propagation.sample import Sample
 from bayes_uq.wording import estimate, number, percent, tails
 
-MONTE_CARLO, LINEAR, LOG_LINEAR = "monte-carlo", "linear", "log-linear"
+MOST_BARS, MOST_ROWS = 12, 200
+TONES = {"adequate": "good", "not adequate": "bad"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Propagation:
+class Propagation(Result):
     """`table` has a row for each way of propagating. Where it has NaN for a figure, `withheld` says why."""
 
     name: str
@@ -79,17 +97,26 @@ class Propagation:
         low, high = self.sample.quantile(0.16), self.sample.quantile(0.84)
         return estimate(value, (high - low) / 2 / 10 ** (self.digits - 1))
 
-    def findings(self) -> dict[str, list[str]]:
-        """Plain sentences under their questions."""
+    def document(self) -> Document:
+        alert = None if self.inputs.trusted else Alert("An input comes from a fit that failed its checks.")
+        headline = f"{self.name} = {self.function.text}   ({len(self.draws):,} draws, seed {self.seed})"
+        adequacy = [line for row in self.validations for line in self._adequacy(row)]
+        findings = [
+            Findings("What is the result?", [*self.notes, *self._result(), *self._withheld()]),
+            Findings("Is linearisation adequate?", adequacy),
+            Findings("Where does the uncertainty come from?", self._origins()),
+        ]
+        sections = [
+            Section("Findings", [self._answer(), OnPage(self._figures), *findings]),
+            Section("Uncertainty budget", self._budget()),
+        ]
+        return Document(f"The uncertainty of {self.name}", [alert, Code([headline])], sections)
+
+    def _withheld(self) -> list[str]:
         reasons: dict[str, list[str]] = {}
         for what, reason in self.withheld.items():
             reasons.setdefault(reason, []).append(f"the {what} row" if what in self.validations else f"the {what}")
-        withheld = [f"Withheld: {' and '.join(what)} ({reason})." for reason, what in reasons.items()]
-        return {
-            "What is the result?": [*self.notes, *self._result(), *withheld],
-            "Is linearisation adequate?": [line for row in self.validations for line in self._adequacy(row)],
-            "Where does the uncertainty come from?": self._origins(),
-        }
+        return [f"Withheld: {' and '.join(what)} ({reason})." for reason, what in reasons.items()]
 
     def _result(self) -> list[str]:
         lower, median, upper = map(self.figure, self.table.loc[MONTE_CARLO, ["lower", "median", "upper"]])
@@ -151,36 +178,53 @@ class Propagation:
             lines.append(f"Inputs act together, so the shares overlap and sum to {1 + overlap:.0%}.")
         return lines
 
-    def readable(self) -> dict[str, pd.DataFrame]:
-        """The tables as text, by title."""
+    def _answer(self) -> Table:
         low, high = map(percent, tails(self.level))
         labels = {"mean": "mean", "sd": "sd", "lower": low, "median": "median", "upper": high}
         result = self.table[list(labels)].map(self.figure).assign(sd=self.table["sd"].map(number))
-        result["verdict"] = ["reference", *self.verdicts.values()]
+        result["verdict"] = ["reference", *(Badge(word, TONES.get(word, "open")) for word in self.verdicts.values())]
         errors = [number(self.table[f"{key}_mcse"][MONTE_CARLO], 2) for key in labels]
         result.loc["Monte Carlo error"] = [*errors, ""]
+        return Table(result.rename(columns=labels).iloc[[0, 3, 1, 2]].reset_index(names=""))
+
+    def _budget(self) -> list[Part]:
         budget = self.budget.assign(
             mean=list(map(estimate, self.budget["mean"], self.budget["u"])),
             **{key: self.budget[key].map(number) for key in ("u", "sensitivity", "contribution")},
         )
         for name, value in self.inputs.constants.items():
             budget.loc[name] = ["exact", f"{value:.15g}", "0", "", ""]
-        parts = self.shares[["alone", "total", "total_mcse", "linear"]].map(share_text)
-        return {
-            "Result": result.rename(columns=labels).iloc[[0, 3, 1, 2]],
-            "Inputs": budget.rename_axis(None),
-            f"Shares of the variance of {self.shares.attrs['scale']}": parts.rename_axis(None).set_axis(
-                ["alone", "with interactions", "MC error", "linearised"], axis="columns"
-            ),
-        }
+        labels = {"alone": "alone", "total": "with interactions", "total_mcse": "MC error", "linear": "linearised"}
+        parts = self.shares[list(labels)].map(share_text).rename(columns=labels)
+        slopes = "The sensitivity is the slope at the means, and the contribution is |slope| × u."
+        reading = (
+            "Alone: the share that knowing the input would remove. With interactions: the share left if all else "
+            "were known. Joint inputs count as one."
+        )
+        return [
+            Table(budget.reset_index(names="input"), slopes, MOST_ROWS),
+            Heading(f"Shares of the variance of {self.shares.attrs['scale']}"),
+            Table(parts.reset_index(names="input"), reading, MOST_ROWS),
+        ]
 
-    def headline(self) -> str:
-        return f"{self.name} = {self.function.text}   ({len(self.draws):,} draws, seed {self.seed})"
+    def distribution(self) -> Figure:
+        ends = {str(row): (lower, upper) for row, lower, upper in self.table[["lower", "upper"]].dropna().itertuples()}
+        normals = {row: (linear.estimate, linear.u) for row, linear in self.linearised.items() if linear.u}
+        labels = {"title": "Monte Carlo against linearisation", "xlabel": self.name}
+        values = histogram(self.draws, ends, normals) | labels
+        return Figure("propagated", f"The distribution of {self.name}, with its linearisations", values)
+
+    def _figures(self) -> list[Part]:
+        largest = {"shares": self.shares.nlargest(MOST_BARS, "total"), "scale": self.shares.attrs["scale"]}
+        bars = Figure("variance_shares", "Each input's share of the variance", largest)
+        caption = (
+            f"The bars under the curves are equal-tailed {percent(self.level)} intervals. Where linearisation is "
+            "adequate, its curve and bar match Monte Carlo's."
+        )
+        return [Figures([self.distribution(), *[bars] * (len(self.shares) > 1)], caption)]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. A withheld figure is null."""
-        from bayes_uq.analysis.plain import plain
-
         return plain(
             {
                 "name": self.name,
@@ -202,15 +246,6 @@ class Propagation:
             }
         )
 
-    def __repr__(self) -> str:
-        return as_text([self.headline()], self.readable(), self.findings())
-
 
 def share_text(share: float) -> str:
     return "–" if math.isnan(share) else f"{share:.1%}"
-
-
-def as_text(heading: list[str], tables: dict[str, pd.DataFrame], findings: dict[str, list[str]]) -> str:
-    parts = [f"{title}\n{table.to_string()}" for title, table in tables.items()]
-    answers = ["\n  ".join([question, *sentences]) for question, sentences in findings.items()]
-    return "\n\n".join(["\n".join(heading), *parts, *answers])

@@ -4,14 +4,27 @@ An exact method gives uniform ranks (Talts et al. 2018). So does one that ignore
 but the log likelihood, which is therefore always among them (Modrák et al. 2023).
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
+from bayes_uq.document import (
+    Badge,
+    Figure,
+    Figures,
+    Folded,
+    Heading,
+    Note,
+    Part,
+    Table,
+)
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
-from bayes_uq.simulation import uniformity
+from bayes_uq.simulation import cells, uniformity
+from bayes_uq.simulation.cells import in_words
 from bayes_uq.simulation.design import (
     FALSE_ALARM,
     Chunks,
@@ -20,7 +33,6 @@ from bayes_uq.simulation.design import (
     Summary,
     Trial,
     by_draw,
-    in_words,
     predicted,
     unassessable,
 )
@@ -28,6 +40,7 @@ from bayes_uq.wording import number, percent
 
 MOST_RANKED = 200  # draws
 ESS_PER_RANKED = 2  # chains are thinned until each draw that is kept stands for this many effective ones
+MOST_PLOTS = 8  # for each method
 BINS = 100
 CENTRAL = 0.9  # the interval whose coverage says in which way the ranks are off
 PROBES = 64  # prior draws, on which two quantities that rank alike show it
@@ -106,6 +119,46 @@ class Calibration(Design):
         sizes = table.groupby("method")["replicates"].max()
         bands = {name: uniformity.band(size, BINS, chance) for name, size in sizes.items() if size}
         return Summary.of_verdicts(table, judged, histograms=histograms, bands=bands)
+
+    def sections(self) -> dict[str, Callable[[Summary], list[Part]]]:
+        return {"Ranks": self._ranks}
+
+    def _ranks(self, summary: Summary) -> list[Part]:
+        count = len(self.quantities)
+        parts: list[Part] = [
+            "Each round draws parameters from the prior, simulates data from them, and ranks the truth among the "
+            "method's draws. An exact method gives uniform ranks. This checks the computation, not the model.",
+            Note(
+                "A curve is the ranks' ECDF less the uniform one. With an exact method, the curves of all "
+                f"{count} quantities stay in the grey band with a chance of {percent(1 - FALSE_ALARM)} or more. "
+                "Up, then down: the draws are too narrow. Down, then up: too wide. A hill: too high. A valley: too low."
+            ),
+        ]
+        for method, rows in summary.table[summary.table["replicates"] > 0].groupby("method", sort=False):
+            shown = [rows.index[0], *rows.iloc[1:].nsmallest(MOST_PLOTS - 1, "p_value").index]
+            columns = {
+                "quantity": cells.names(rows),
+                "draws below the truth": cells.shares(rows["mean_pit"], ".1%"),
+                "held by the 90% interval": cells.shares(rows["covered_90"], ".1%"),
+                "p": [p_text(p).removeprefix("p = ").removeprefix("p ") for p in rows["p_value"]],
+                "ranks": [Badge("flagged") if flagged else "" for flagged in rows["flagged"]],
+            }
+            limit = f"A quantity is flagged where p is below {FALSE_ALARM} / {count}."
+            caption = f"The log likelihood, then the {len(shown) - 1} least uniform quantities."
+            parts += [
+                Heading(f"{method}: {summary.verdicts[method]}"),
+                Figures([_rank_figure(summary, index) for index in shown], caption),
+                Folded(f"All {count} quantities", [Table(columns, limit, cells.MOST_ROWS)]),
+            ]
+        return parts
+
+
+def _rank_figure(summary: Summary, index: int) -> Figure:
+    row, histogram, edges = summary.table.loc[index], summary.details["histograms"][index], np.linspace(0, 1, BINS + 1)
+    band = np.array([np.pad(end - edges[1:-1], 1) for end in summary.details["bands"][row["method"]]])
+    difference = np.append(0, histogram.cumsum()) / histogram.sum() - edges
+    alt = f"Ranks of {in_words(row)} by {row['method']}: {'not ' * bool(row['flagged'])}uniform"
+    return Figure("calibration_ranks", alt, {"row": row, "edges": edges, "difference": difference, "band": band})
 
 
 def thinned(fit: Fit) -> Array:

@@ -1,5 +1,6 @@
 """Coverage against a known truth, which the model may get wrong: of the mean, the noise and a new y."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,20 @@ from scipy.special import bdtr, bdtrc, ndtr
 from bayes_uq.analysis.comparison import REFERENCE
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
+from bayes_uq.document import (
+    Badge,
+    Figure,
+    Figures,
+    Heading,
+    Note,
+    Part,
+    Table,
+)
 from bayes_uq.errors import InputError
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
+from bayes_uq.simulation import cells
+from bayes_uq.simulation.cells import in_words
 from bayes_uq.simulation.design import (
     FALSE_ALARM,
     Chunks,
@@ -20,7 +32,6 @@ from bayes_uq.simulation.design import (
     Summary,
     Trial,
     by_draw,
-    in_words,
     predicted,
     unassessable,
 )
@@ -146,6 +157,42 @@ class Coverage(Design):
             f"Its {len(rows)} intervals at {percent(self.plan.level)} held the truth in {span} of the replicates, "
             "and none is clearly off."
         )
+
+    def sections(self) -> dict[str, Callable[[Summary], list[Part]]]:
+        return {"Coverage": self._figures, "Width and bias": _tables}
+
+    def _figures(self, summary: Summary) -> list[Part]:
+        level = self.plan.level
+        panels = [coverage_figure(rows, level) for _, rows in summary.table.groupby("quantity", sort=False)]
+        caption = f"The share of replicates whose {percent(level)} interval held the truth, ± 2 Monte Carlo errors."
+        return [Figures(panels[: cells.MOST_PANELS], caption)]
+
+
+def coverage_figure(rows: pd.DataFrame, level: float) -> Figure:
+    """Of one quantity's rows of the summary."""
+    alt = f"Coverage of the {rows['quantity'].iloc[0]}, by input and method"
+    return Figure("simulated_coverage", alt, {"rows": rows, "level": level})
+
+
+def _tables(summary: Summary) -> list[Part]:
+    parts: list[Part] = [
+        Note(
+            "Bias is the median of the draws less the truth; ± is one Monte Carlo error. For a new observation the "
+            "truth is its median. A new class has a set of classes in place of an interval, and its width counts them."
+        )
+    ]
+    for method, rows in summary.table.groupby("method", sort=False):
+        columns = {
+            "quantity": cells.names(rows),
+            "support": map(Badge, rows["support"]),
+            "truth": rows["truth"],
+            "coverage": cells.with_errors(rows, "coverage", "{:.1%}".format),
+            "width": cells.with_errors(rows, "width"),
+            "bias": cells.with_errors(rows, "bias"),
+            "verdict": map(cells.badge, rows["verdict"]),
+        }
+        parts += [Heading(method), Table(columns, most=cells.MOST_ROWS)]
+    return parts
 
 
 def _log_odds(at: Predictive) -> Array:

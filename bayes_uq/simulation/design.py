@@ -14,6 +14,9 @@ import pandas as pd
 
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.arrays import Array
+from bayes_uq.document import (
+    Part,
+)
 from bayes_uq.errors import InputError
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
@@ -105,6 +108,10 @@ class Design(ABC):
     @abstractmethod
     def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
         """`counts` has a row for each method and a column for each status."""
+
+    @abstractmethod
+    def sections(self) -> dict[str, Callable[[Summary], list[Part]]]:
+        """By title, what makes each of the design's own sections of a page."""
 
     def options(self) -> dict[str, Any]:
         """The design's own settings, as plain values."""
@@ -205,11 +212,6 @@ def unassessable(counts: pd.Series) -> str | None:
     if fitted < FEWEST_REPLICATES:
         return f"A verdict takes {FEWEST_REPLICATES} replicates with a result, and it has {fitted}."
     return None
-
-
-def in_words(row: pd.Series) -> str:
-    """The quantity of a row of a summary."""
-    return f"{row['quantity']} at {row['input']}" if row["input"] else str(row["quantity"])
 
 
 def _reason(error: Exception) -> str:

@@ -1,6 +1,6 @@
 """The bias and scatter of the epistemic sd against the number of members, on the model's own data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -9,8 +9,16 @@ import pandas as pd
 
 from bayes_uq import limits
 from bayes_uq.arrays import Array
+from bayes_uq.document import (
+    Figure,
+    Figures,
+    Part,
+    Table,
+)
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
+from bayes_uq.simulation import cells
+from bayes_uq.simulation.cells import in_words
 from bayes_uq.simulation.design import (
     Chunks,
     Design,
@@ -19,7 +27,6 @@ from bayes_uq.simulation.design import (
     Trial,
     by_draw,
     checked_sizes,
-    in_words,
     is_ensemble,
     predicted,
     unassessable,
@@ -106,6 +113,36 @@ class EnsembleSize(Design):
             f"{worst['members_needed_mcse']:,.0f} members, for the "
             f"{in_words(worst)}, which needs the most."
         )
+
+    def sections(self) -> dict[str, Callable[[Summary], list[Part]]]:
+        return {"Bias and scatter": _scatter_parts, "Members needed": self._needed_parts}
+
+    def _needed_parts(self, summary: Summary) -> list[Part]:
+        needed = summary.details["needed"]
+        members = cells.with_errors(needed, "members_needed", "{:,.0f}".format)
+        rule = (
+            f"For a root mean square error of {percent(self.precision)}. Beyond the largest ensemble that was tried, "
+            "the error is taken to fall as one over the root of the members."
+        )
+        return [Table(cells.named(needed) | {"endless ensemble": needed["limit"], "members needed": members}, rule)]
+
+
+def _scatter_parts(summary: Summary) -> list[Part]:
+    groups = [rows for _, rows in summary.table.groupby(["quantity", "input"], sort=False)]
+    panels = [Figure("sd_by_members", f"The {in_words(g.iloc[0])} against the members", {"rows": g}) for g in groups]
+    caption = (
+        "The mean estimate over the rebuilt ensembles, with a band of ± 1 sd between them. "
+        "Dotted: an endless ensemble, estimated from all the members together."
+    )
+    rows = pd.concat(groups).sort_values("method", kind="stable")
+    columns = cells.named(rows) | {
+        "members": rows["members"],
+        "mean": cells.with_errors(rows, "mean"),
+        "sd between repeats": cells.with_errors(rows, "scatter"),
+        "bias": cells.shares(rows["relative_bias"], "+.0%"),
+        "root mean square error": cells.shares(rows["relative_error"]),
+    }
+    return [Figures(panels[: cells.MOST_PANELS], caption), cells.folded(columns)]
 
 
 def members_needed(sizes: Array, errors: Array, precision: float) -> float:

@@ -1,16 +1,31 @@
 """What a simulation study gives."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bayes_uq.analysis.comparison import REFERENCE
-from bayes_uq.simulation import replicates
+from bayes_uq.document import (
+    Alert,
+    Code,
+    Document,
+    Findings,
+    Method,
+    Note,
+    OnPage,
+    Part,
+    Result,
+    Section,
+    Table,
+    plain,
+)
+from bayes_uq.simulation import cells, replicates
 from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, MOST_FAILED, NO_DATA, Design, Summary
 
+MOST_PRIORS = 60
 TROUBLES = {
     FAILED_CHECKS: "failed their own checks; they count in every figure",
     FAILED: "gave no result, so the figures rest on the others",
@@ -19,7 +34,7 @@ TROUBLES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Simulation:
+class Simulation(Result):
     """`counts` has the fits by method and status, and `failures` the first case of each kind of trouble."""
 
     design: Design
@@ -56,24 +71,52 @@ class Simulation:
         """replicates.csv, read on first use."""
         return replicates.read(self.path, self.design)
 
-    def headline(self) -> str:
+    def document(self) -> Document:
         name, count, seed = (self.settings[key] for key in ("design", "replicates", "seed"))
         truth = f" The truth: {self.settings['truth']}." if "truth" in self.settings else ""
-        return f"{name.capitalize().replace('-', ' ')}: {count:,} replicates, seed {seed}.{truth}"
+        failed = "NUTS failed, or failed its checks, too often to stand for the posterior. See the findings."
+        lead: list[Part] = [
+            Alert(failed) if self.reference_failed else None,
+            f"{name.capitalize().replace('-', ' ')}: {count:,} replicates, seed {seed}.{truth}",
+            Code(self.design.plan.model.statement()),
+            *map(Note, self.design.plan.model.notes),
+        ]
+        own = [Section(title, [OnPage(partial(make, self.summary))]) for title, make in self.design.sections().items()]
+        provenance = Section("Model and provenance", [OnPage(self._provenance)])
+        return Document(self.title, lead, [Section("Findings", self._findings()), *own, provenance])
 
-    def findings(self) -> dict[str, list[str]]:
-        """Plain sentences under their questions."""
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON."""
+        values = {"settings": self.settings, "table": self.table, "verdicts": self.verdicts}
+        return plain(values | {"counts": self.counts.to_dict("index"), "findings": self.findings()})
+
+    def _findings(self) -> list[Part]:
         fits = self.counts.sum(axis=1)
+        verdicts = {"verdict": [cells.badge(self.verdicts[name]) for name in fits.index]} if self.verdicts else {}
         troubles = [
             f"{method}: {count:,} of {fits[method]:,} fits {TROUBLES[status]}. "
             f"The first, in replicate {first}: {reason}"
             for method, status, count, first, reason in self.failures.itertuples(index=False)
         ]
-        return {
-            self.design.question: self.summary.findings,
-            "Did any fit go wrong?": troubles or [f"No: all {fits.sum():,} fits ran, and none failed a check."],
-        }
+        fine = f"No: all {fits.sum():,} fits ran, and none failed a check."
+        return [
+            Table({"method": map(Method, fits.index), **verdicts, "fits": fits, **self.counts}),
+            Findings(self.design.question, self.summary.findings),
+            Findings("Did any fit go wrong?", troubles or [fine]),
+        ]
 
-    def __repr__(self) -> str:
-        parts = ["\n  ".join([question, *sentences]) for question, sentences in self.findings().items()]
-        return "\n\n".join([self.headline(), *parts])
+    def _provenance(self) -> list[Part]:
+        design, plan, settings = self.design, self.design.plan, self.settings
+        runs = {
+            "method": map(Method, plan.methods),
+            "draws": [", ".join(dict.fromkeys(f"{design.draws(m, s):,}" for s in design.sizes)) for m in plan.methods],
+            "settings": [", ".join(f"{k} {v}" for k, v in plan.settings[m].items()) or "default" for m in plan.methods],
+        }
+        versions = [f"{k.removeprefix('version of ')} {v}" for k, v in settings.items() if k.startswith("version")]
+        return [
+            f"{plan.model.rows_line()}. The fingerprint of the data is {settings['data']}. The design matrix and these "
+            "priors stay as they are in every replicate:",
+            Code(settings["priors"][:MOST_PRIORS]),
+            Table(runs),
+            Note(f"Every replicate is in {self.path.name}. Versions: {', '.join(versions)}."),
+        ]

@@ -1,6 +1,6 @@
 """The split, and each method's distance to the posterior, as the rows grow in number."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from typing import Any
 
@@ -12,8 +12,15 @@ from bayes_uq.analysis.comparison import REFERENCE
 from bayes_uq.analysis.grading.grades import as_tolerance, grade
 from bayes_uq.analysis.split import total_variance
 from bayes_uq.arrays import Array
+from bayes_uq.document import (
+    Figure,
+    Figures,
+    Folded,
+    Part,
+)
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.base import BaseModel
+from bayes_uq.simulation import cells
 from bayes_uq.simulation.design import (
     Chunks,
     Design,
@@ -99,6 +106,41 @@ class SampleSize(Design):
         findings = _split_findings(table[table["method"] == REFERENCE].dropna(subset="value"))
         findings += [_distance_finding(m, table[table["method"] == m]) for m in self.plan.methods[1:]]
         return Summary(table, findings)
+
+    def sections(self) -> dict[str, Callable[[Summary], list[Part]]]:
+        return {"The split": _split_parts, "Distance to the posterior": _distance_parts}
+
+
+def _split_parts(summary: Summary) -> list[Part]:
+    table, panels = summary.table[summary.table["input"] != ""], []
+    outputs = table["quantity"].str.split(" sd", n=1).str[1].str.removeprefix(" of ")
+    for (output, place), rows in table.groupby([outputs, "input"], sort=False):
+        title = f"{output} at {place}".strip()
+        values = {"rows": rows, "epistemic": rows["quantity"].str.startswith(EPISTEMIC).to_numpy(), "title": title}
+        panels.append(Figure("split_by_rows", f"The aleatoric and epistemic sd against the rows, {title}", values))
+    caption = (
+        f"Solid: the {EPISTEMIC}. Dashed: the aleatoric sd. Grey: the true noise. Each point is a geometric mean "
+        "over the replicates, whose inputs are drawn from the data's with replacement."
+    )
+    return [Figures(panels[: cells.MOST_PANELS], caption), _by_size(table)]
+
+
+def _distance_parts(summary: Summary) -> list[Part]:
+    table = summary.table[summary.table["input"] == ""]
+    if table["value"].isna().all():
+        return []
+    caption = (
+        "Solid: the largest difference from NUTS in a mean or an sd, over parameters and predictions, where 1 is "
+        "the tolerance of the grades. Dotted: the most that chance would give with so many draws."
+    )
+    values = {"rows": table[table["quantity"] == DISTANCE], "floors": table[table["quantity"] == FLOOR]}
+    figure = Figure("distance_by_rows", "Each method's distance to the posterior against the rows", values)
+    return [Figures([figure], caption), _by_size(table)]
+
+
+def _by_size(table: pd.DataFrame) -> Folded:
+    sizes = {f"{size:,} rows": cells.with_errors(rows, "value") for size, rows in table.groupby("rows")}
+    return cells.folded(cells.named(table[table["rows"] == table["rows"].min()]) | sizes)
 
 
 def _usual_sizes(model: BaseModel) -> tuple[int, ...]:

@@ -141,7 +141,7 @@ def test_known_errors_above_the_spread_of_the_data_are_not_overruled_by_a_prior(
 
 def test_the_rates_unit_decides_on_half_lives():
     assert run(rate_unit="L/(mol s)").half_lives is None
-    assert "Half-life if first order, in min" in run(rate_unit="min^-1").readable()
+    assert "Half-life if first order, in min" in repr(run(rate_unit="min^-1"))
 
 
 def test_errors_that_are_too_small_and_a_prior_in_the_wrong_unit_are_flagged():

@@ -1,0 +1,50 @@
+"""The figures of a propagation."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayes_uq.arrays import Array
+from bayes_uq.plots.colours import ALERT, BLUE, GREEN, GREY, ORANGE, SKY
+from bayes_uq.plots.drawing import drawing
+from bayes_uq.plots.style import WIDE, label, short
+from bayes_uq.propagation.linear import LINEAR, LOG_LINEAR, MONTE_CARLO
+
+COLOURS = {MONTE_CARLO: BLUE, LINEAR: ORANGE, LOG_LINEAR: GREEN}
+
+
+@drawing(WIDE)
+def propagated(
+    axes: Axes,
+    heights: Array,
+    edges: Array,
+    grid: Array,
+    curves: Mapping[str, Array],
+    intervals: Mapping[str, tuple[float, float]],
+    impossible: bool,
+    **labels: str,
+) -> None:
+    """A histogram and the linearised densities on `grid`, over a bar for each interval."""
+    label(axes, ylabel="density", **labels).stairs(heights, edges, fill=True, color=SKY, alpha=0.6, label=MONTE_CARLO)
+    for place, (row, interval) in enumerate(intervals.items(), 1):
+        axes.plot(interval, [-0.05 * place * heights.max()] * 2, "-|", color=COLOURS[row], linewidth=2)
+    if impossible:
+        axes.axvspan(grid[0], 0, color=ALERT, alpha=0.07, linewidth=0, label="impossible: below 0")
+    for row, density in curves.items():
+        axes.plot(grid, density, "-" if row == LINEAR else "--", color=COLOURS[row], label=row)
+    axes.axhline(0, color=GREY, linewidth=0.5)
+    axes.set(xlim=grid[[0, -1]], ylim=(-0.05 * (len(intervals) + 1) * heights.max(), 1.45 * heights.max()), yticks=[])
+    axes.legend(loc="upper right")
+
+
+@drawing(WIDE)
+def variance_shares(axes: Axes, shares: pd.DataFrame, scale: str) -> None:
+    label(axes, xlabel="share of the variance (%)").set_title(f"Shares in {scale}")
+    table, places = 100 * shares.iloc[::-1], np.arange(len(shares))
+    axes.barh(places, table["total"], 0.6, color=SKY, label="with interactions")
+    axes.barh(places, table["alone"], 0.6, color=BLUE, label="alone")
+    axes.plot(table["linear"], places, "D", color=ORANGE, clip_on=False, label="linearised")
+    axes.set(xlim=(0, 100), yticks=places, yticklabels=[short(name, 20) for name in table.index])
+    axes.legend(loc="lower right")
