@@ -139,7 +139,9 @@ def _fit(study: dict[str, Any], folder: Path, no_report: bool) -> tuple["Kinetic
     page, reading, members = take(study, PAGE_KEYS), take(study), study.pop("members", None)
     _refuse_others(study, bayes_uq.arrhenius, "with data; a prior on Ea is --ea-prior")
     names = ["nuts", *study.get("methods", bayes_uq.Model.default_methods)]
-    counts = options.given(**{name: members if method_named(name).members else study.get("draws") for name in names})
+    counts = options.given(
+        **{name: members if method_named(name).traits.ensemble else study.get("draws") for name in names}
+    )
     outputs = Outputs(folder, not no_report, names)
     result = bayes_uq.arrhenius(**study | {"data": bayes_uq.read_table(study["data"], **reading), "draws": counts})
     return result, write_kinetics(outputs, result, page)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayes_uq import limits
-from bayes_uq.analysis.comparison import Comparison, compare
+from bayes_uq.analysis.comparison import REFERENCE, Comparison, compare
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.kinetics import law
@@ -68,7 +68,7 @@ def arrhenius(
         if more:
             raise InputError("relative_to is one temperature, with which each of `at` is compared.")
     comparison = compare(model, methods, rows_at(model, at), seed, draws=draws, level=level)
-    checks = _checks(comparison.fits["nuts"], units, ea_prior)
+    checks = _checks(comparison.fits[REFERENCE], units, ea_prior)
     return Kinetics(comparison, units, at, relative_to, float(temperature_sd), checks)
 
 
@@ -86,9 +86,9 @@ def kinetics_of(comparison: Comparison, stated: Mapping[str, Any] | None = None)
 
     `stated` is the entry "arrhenius" of the earlier result's plain values. Without it the checks are made again.
     """
-    if "nuts" not in comparison.fits or (units := units_of(comparison.model)) is None:
+    if (fit := comparison.reference) is None or (units := units_of(comparison.model)) is None:
         return None
-    fit, at = comparison.fits["nuts"], comparison.at[comparison.model.inputs[0]].to_numpy(float)
+    at = comparison.at[comparison.model.inputs[0]].to_numpy(float)
     if stated is None:
         return Kinetics(comparison, units, at, None, 0.0, _checks(fit, units, ea_prior_of(fit.model)))
     checks = {

@@ -40,7 +40,8 @@ class FittedLaw:
 
     @property
     def fit(self) -> Fit:
-        return self.comparison.fits["nuts"]
+        assert self.comparison.reference is not None
+        return self.comparison.reference
 
     @property
     def level(self) -> float:
@@ -70,8 +71,8 @@ class FittedLaw:
         """Between ln A and Ea."""
         return float(self.fit.parameters["ln_A"].corr(self.fit.parameters["Ea"]))
 
-    def log_rate(self, temperature: float, relative_to: float | None = None, method: str = "nuts") -> LogRate:
-        fit = self.comparison.fits[method]
+    def log_rate(self, temperature: float, relative_to: float | None = None, method: str | None = None) -> LogRate:
+        fit = self.fit if method is None else self.comparison.fits[method]
         return LogRate.at(fit, self.units, temperature, self.temperature_sd, relative_to)
 
     def _table(self, rows: list[dict[str, float]], *others: float) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from bayes_uq.analysis.by_label import EXAMPLES
 from bayes_uq.arrays import Array
@@ -30,10 +31,10 @@ def label_variances(axes: Axes, table: pd.DataFrame, floor: float) -> None:
 @drawing(lambda rows, **_: (TILE * (EXAMPLES + 2) + 1.1, TILE * len(rows) + 0.3))
 def label_images(
     axes: Axes, rows: Sequence[tuple[str, Array, Array, Array]], span: tuple[float, float], largest_sd: float
-) -> None:
+) -> Figure:
     """Each row has a label, its examples, their mean and their sd. All share the two colour scales."""
-    figure, place = axes.figure, axes.get_subplotspec()
-    assert place is not None
+    figure, place = axes.get_figure(root=True), axes.get_subplotspec()
+    assert figure is not None and place is not None
     axes.remove()
     bare = {"xticks": [], "yticks": [], "frame_on": False}
     grid = place.subgridspec(len(rows), EXAMPLES + 2).subplots(squeeze=False, subplot_kw=bare)
@@ -46,3 +47,4 @@ def label_images(
     for tile, title in zip(grid[0, [0, -2, -1]], ("examples", "mean", "sd"), strict=True):
         tile.set_title(title)
     figure.colorbar(spread, ax=grid[:, -1], fraction=0.2, aspect=6 * len(rows))
+    return figure

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_uq.analysis.estimands import Estimand, MeanResponse, Parameters, Prediction
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
@@ -21,12 +22,25 @@ FEW_DOF = 8
 
 @dataclass(frozen=True, eq=False)
 class FromFit:
+    """An estimand of one quantity, and the fit that it is asked of."""
+
     fit: Fit
-    description: str
-    means: Array  # one for each draw
-    noise: Predictive | None = None
+    estimand: Estimand
+    noise: Predictive | None = None  # of a new observation, whose estimand is then its mean
     heavy: bool = False  # whether a fitted scale gives it Student's tails, or exp of those in a log family
     notes: tuple[str, ...] = ()
+
+    @property
+    def means(self) -> Array:
+        """One for each draw."""
+        return self.estimand.values(self.fit)[:, 0]
+
+    @property
+    def description(self) -> str:
+        if not isinstance(self.estimand, Prediction):
+            return f"{self.estimand.names[0]} in a fit by {self.fit.method}"
+        what = f"{'a new' if self.noise else 'the mean of'} {self.fit.model.response}"
+        return f"{what} at {self.estimand.labels[0]}, by {self.fit.method}"
 
 
 def parameter_of(fit: Fit, name: str) -> FromFit:
@@ -35,7 +49,7 @@ def parameter_of(fit: Fit, name: str) -> FromFit:
     if name not in model.parameter_names:
         raise unknown("parameter", name, model.parameter_names)
     heavy = _loosely_held(model) and not model.family.positive
-    return FromFit(fit, f"{name} in a fit by {fit.method}", fit.parameters[name].to_numpy(), heavy=heavy)
+    return FromFit(fit, Parameters([name]), heavy=heavy)
 
 
 def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
@@ -46,14 +60,12 @@ def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
         raise InputError("An input is a prediction at one complete row. Give each row its own name.")
     if len(model.family.outputs) > 1:
         raise InputError("A prediction among more than two classes is not a number, so it cannot be an input.")
-    _, predictive = next(iter(fit.predict(inputs.rows)))
     place, where = inputs.labels()[0], support(model, inputs.rows)[0]
     lies = {"gap": "in a gap of", "outside": "outside"}.get(where)
     return FromFit(
         fit,
-        f"{'a new' if noise else 'the mean of'} {model.response} at {place}, by {fit.method}",
-        predictive.mean()[0, :, 0],
-        predictive if noise else None,
+        MeanResponse(model.family, inputs.rows, [place]),
+        next(fit.predict(inputs.rows))[1] if noise else None,
         heavy=_loosely_held(model) or (model.family.spreads_with_scale and (noise or model.family.positive)),
         notes=(f"The prediction at {place} lies {lies} its fit's data.",) if lies else (),
     )
@@ -86,8 +98,8 @@ class Fitted(Stored):
     def draw(self, batch: Batch, rng: np.random.Generator) -> Sequence[Array]:
         rows = self.rows(batch, rng)
         return [
-            part.noise.taken(rows[:, None]).sample(rng)[:, 0].astype(float) if part.noise else part.means[rows]
-            for part in self._parts
+            part.noise.taken(rows[:, None]).sample(rng)[:, 0].astype(float) if part.noise else values[rows]
+            for part, values in zip(self._parts, self.values, strict=True)
         ]
 
     def extremes(self) -> dict[str, Array]:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from bayes_uq.analysis.estimands import Estimand, Parameters
 from bayes_uq.arrays import Array
 from bayes_uq.document import (
     Badge,
@@ -22,7 +23,6 @@ from bayes_uq.document import (
 )
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
-from bayes_uq.modelling.base import BaseModel
 from bayes_uq.simulation import cells, uniformity
 from bayes_uq.simulation.cells import in_words
 from bayes_uq.simulation.design import (
@@ -32,10 +32,10 @@ from bayes_uq.simulation.design import (
     Plan,
     Summary,
     Trial,
-    by_draw,
     predicted,
     unassessable,
 )
+from bayes_uq.simulation.quantities import Location, LogScale, labelled
 from bayes_uq.wording import number, percent
 
 MOST_RANKED = 200  # draws
@@ -61,27 +61,23 @@ class Calibration(Design):
             )
         if model.weights is not None:
             raise InputError("Calibration needs a model that can generate its data, so no weights on rows.")
-        family, probes = model.family, model.sample_prior(PROBES, np.random.default_rng(0))
-        names = [(name, "") for name in model.parameter_names] if model.identified else []
-        names += self.at_inputs("mean" if family.link == "identity" else "linear predictor", family.locations)
-        values = self._predictions(model, probes)
-        if values.shape[1] > len(names):
-            names += self.at_inputs(f"log {family.scale_name or 'scale'}")
+        probes = Fit(model, model.sample_prior(PROBES, np.random.default_rng(0))[None])
+        # Predictors, since probabilities would tie.
+        self.estimands: list[Estimand] = [plan.prediction(Location)]
+        if model.identified:
+            self.estimands.insert(0, Parameters(model.parameter_names))
+        if len(predicted(model, probes.draws, plan.inputs.rows).eta) > len(model.family.locations):
+            self.estimands.append(plan.prediction(LogScale))
+        names, values = labelled(self.estimands), np.hstack([each.values(probes) for each in self.estimands])
         # A constant sigma ranks alike at every input; testing it again would only weaken the test.
         _, firsts = np.unique(np.argsort(values, axis=0, kind="stable"), axis=1, return_index=True)
         self._kept = np.sort(firsts)
         self.quantities = [("log likelihood", ""), *(names[k] for k in self._kept)]
 
-    def _predictions(self, model: BaseModel, theta: Array) -> Array:
-        """The parameters, then the location and scale predictors at the inputs. Probabilities would tie."""
-        at = predicted(model, theta, self.plan.inputs.rows)
-        lines = by_draw(at.eta[: len(model.family.locations) + 1])
-        return np.hstack([model.parameters(theta), lines]) if self.plan.model.identified else lines
-
-    def _values(self, model: BaseModel, theta: Array, likelihood: Array) -> Array:
+    def _values(self, fit: Fit, likelihood: Array) -> Array:
         """The test quantities, as (draw, quantity). Where the likelihood overflows, it is as good as 0."""
         likelihood = np.where(np.isnan(likelihood), -np.inf, likelihood)
-        values = np.column_stack([likelihood, self._predictions(model, theta)[:, self._kept]])
+        values = np.column_stack([likelihood, np.hstack([each.values(fit) for each in self.estimands])[:, self._kept]])
         if np.isnan(values).any():
             raise InputError("Some of the draws give predictions that are not numbers.")
         return values
@@ -94,12 +90,12 @@ class Calibration(Design):
             model = model.with_response(source.sample(rng)[0])
         except InputError:
             raise InputError("The prior gave parameters so extreme that y overflowed, or was rounded to 0.") from None
-        return Trial(model, self._values(model, theta, source.log_density(model.y).sum(axis=1))[0])
+        return Trial(model, self._values(Fit(model, theta[None]), source.log_density(model.y).sum(axis=1))[0])
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
         theta, y, truth = thinned(fit), trial.model.y, np.asarray(trial.truth)
         parts = [p.log_density(y[rows]).sum(axis=1) for rows, p in fit.model.predict(theta, trial.model.data)]
-        rank = ranks(truth, self._values(fit.model, theta, np.sum(parts, axis=0)), rng)
+        rank = ranks(truth, self._values(Fit(fit.model, theta[None]), np.sum(parts, axis=0)), rng)
         pit = (rank + rng.random(len(rank))) / (len(theta) + 1)  # exactly uniform, however many draws
         return np.column_stack([truth, rank, np.full(len(rank), len(theta)), pit])
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtrc, ndtr
 
-from bayes_uq.analysis.comparison import REFERENCE
+from bayes_uq.analysis.estimands import MeanResponse, Prediction
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
 from bayes_uq.document import (
@@ -32,10 +32,12 @@ from bayes_uq.simulation.design import (
     Summary,
     Trial,
     by_draw,
+    is_exact,
     predicted,
     unassessable,
 )
 from bayes_uq.simulation.moments import moments
+from bayes_uq.simulation.quantities import NoiseSd, at_inputs, labelled
 from bayes_uq.simulation.truth import Truth
 from bayes_uq.wording import percent, tails
 
@@ -57,13 +59,10 @@ class Coverage(Design):
         self.plan, family = plan, plan.model.family
         self.truth = Truth.of(plan, truth, mean, sd, noise, nu)
         # sqrt(p (1 - p)) says nothing that p does not, and no interval holds its peak at p = 1/2.
-        self._has_noise = family.link not in ODDS_LINKS
-        self.quantities = [
-            *self.at_inputs("probability" if family.takes_classes else "mean", family.outputs),
-            *(self.at_inputs("noise sd") if self._has_noise else []),
-            *self.at_inputs(NEW),
-        ]
-        self._true = self._moments(self.truth.inputs)[0]
+        kinds: list[type[Prediction]] = [MeanResponse] if family.link in ODDS_LINKS else [MeanResponse, NoiseSd]
+        self.estimands = [plan.prediction(kind) for kind in kinds]
+        self.quantities = [*labelled(self.estimands), *at_inputs(NEW, [""], plan.inputs.labels())]
+        self._true = self._values(self.truth.inputs, self.stream(0, 0, "truth"))[0]
         self._true_median = None if family.takes_classes else self.truth.inputs.quantile(0.5)
 
     def origin(self) -> object:
@@ -72,16 +71,15 @@ class Coverage(Design):
     def options(self) -> dict[str, Any]:
         return self.truth.options()
 
-    def _moments(self, at: Predictive) -> Array:
-        """The means, then the noise sds, as (draw, quantity)."""
-        return np.hstack([by_draw(at.mean()), *([np.sqrt(at.variance()[0])] if self._has_noise else [])])
+    def _values(self, at: Predictive, rng: np.random.Generator) -> Array:
+        return np.hstack([by_draw(each.of(at, rng)) for each in self.estimands])
 
     def trial(self, size: int, rng: np.random.Generator) -> Trial:
         return Trial(self.plan.model.with_response(self.truth.sample(rng)))
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
         at, (low, high) = predicted(fit.model, fit.draws, self.plan.inputs.rows), tails(self.plan.level)
-        lower, median, upper = quantiles(self._moments(at), [low, 0.5, high])
+        lower, median, upper = quantiles(self._values(at, rng), [low, 0.5, high])
         least, true, greatest = lower, self._true, upper
         if at.family.link in ODDS_LINKS and self.truth.inputs.family.link in ODDS_LINKS:
             (least, greatest), true = quantiles(_log_odds(at), [low, high]), _log_odds(self.truth.inputs)[0]
@@ -119,9 +117,9 @@ class Coverage(Design):
         table["verdict"] = self._verdicts(table)
         judged = {m: self._judged(rows, counts.loc[m]) for m, rows in table.groupby("method", sort=False)}
         summary = Summary.of_verdicts(table, judged)
-        if summary.verdicts.get(REFERENCE) == "undercovers":
+        if missing := [name for name in plan.methods if is_exact(name) and summary.verdicts[name] == "undercovers"]:
             summary.findings.append(
-                "Where the exact posterior (nuts) misses too, the cause is the model or its prior, "
+                f"Where the exact posterior ({', '.join(missing)}) misses too, the cause is the model or its prior, "
                 "and a better computation will not help."
             )
         return summary

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from bayes_uq.analysis.estimands import Prediction
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.arrays import Array
 from bayes_uq.document import (
@@ -48,6 +49,10 @@ class Plan:
     level: float
     seed: int
     identity: str  # of the model, taken once so that every worker has the same
+
+    def prediction(self, kind: type[Prediction]) -> Prediction:
+        """That estimand at the study's inputs."""
+        return kind(self.model.family, self.inputs.rows, self.inputs.labels())
 
 
 @dataclass(frozen=True)
@@ -173,11 +178,6 @@ class Design(ABC):
         trial.fits[method] = fit
         return fit
 
-    def at_inputs(self, name: str, outputs: Iterable[str] = ("",)) -> list[tuple[str, str]]:
-        """The quantities that `by_draw` gives for these outputs."""
-        labels = self.plan.inputs.labels()
-        return [(f"{name} of {output}" if output else name, label) for output in outputs for label in labels]
-
 
 def predicted(model: BaseModel, theta: Array, frame: pd.DataFrame) -> Predictive:
     """A model's predictions in one piece; for few draws or few rows."""
@@ -187,8 +187,11 @@ def predicted(model: BaseModel, theta: Array, frame: pd.DataFrame) -> Predictive
 
 
 def is_ensemble(method: str) -> bool:
-    """Ensembles are the methods that usually take few draws."""
-    return registry.method_named(method).draws <= registry.MEMBERS
+    return registry.method_named(method).traits.ensemble
+
+
+def is_exact(method: str) -> bool:
+    return registry.method_named(method).traits.exact
 
 
 def by_draw(values: Array) -> Array:

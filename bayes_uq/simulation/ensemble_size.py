@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq import limits
+from bayes_uq.analysis.estimands import MeanResponse
 from bayes_uq.arrays import Array
 from bayes_uq.document import (
     Figure,
@@ -25,13 +26,12 @@ from bayes_uq.simulation.design import (
     Plan,
     Summary,
     Trial,
-    by_draw,
     checked_sizes,
     is_ensemble,
-    predicted,
     unassessable,
 )
 from bayes_uq.simulation.moments import moments
+from bayes_uq.simulation.quantities import at_inputs
 from bayes_uq.wording import percent
 
 MEMBERS = (2, 5, 10, 20, 50, 100)
@@ -51,7 +51,8 @@ class EnsembleSize(Design):
         self.plan = plan
         self.precision: float = float(precision)
         self.sizes = checked_sizes(sizes, "members", limits.DRAWS)
-        self.quantities = self.at_inputs("epistemic sd", plan.model.family.outputs)
+        self.mean = plan.prediction(MeanResponse)
+        self.quantities = at_inputs("epistemic sd", self.mean.outputs, self.mean.labels)
         limits.DRAW_CELLS.check(self.sizes[-1] * max(plan.model.size, len(self.quantities)))
 
     @classmethod
@@ -68,7 +69,7 @@ class EnsembleSize(Design):
         return Trial(self.plan.model)
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
-        sd = by_draw(predicted(fit.model, fit.draws, self.plan.inputs.rows).mean()).std(axis=0)
+        sd = self.mean.values(fit).std(axis=0)
         return np.column_stack([np.full(len(sd), len(fit)), sd])
 
     def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:

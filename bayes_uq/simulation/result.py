@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_uq.analysis.comparison import REFERENCE
 from bayes_uq.document import (
     Alert,
     Code,
@@ -23,7 +22,7 @@ from bayes_uq.document import (
     plain,
 )
 from bayes_uq.simulation import cells, replicates
-from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, MOST_FAILED, NO_DATA, Design, Summary
+from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, MOST_FAILED, NO_DATA, Design, Summary, is_exact
 
 MOST_PRIORS = 60
 TROUBLES = {
@@ -60,11 +59,9 @@ class Simulation(Result):
 
     @property
     def reference_failed(self) -> bool:
-        """Whether NUTS failed, or failed its checks, too often to stand for the posterior."""
-        if REFERENCE not in self.counts.index:
-            return False
-        own = self.counts.loc[REFERENCE]
-        return bool(own[FAILED] + own[FAILED_CHECKS] > MOST_FAILED * (own.sum() - own[NO_DATA]))
+        """Whether an exact sampler failed, or failed its checks, too often to stand for the posterior."""
+        own = self.counts.loc[list(filter(is_exact, self.counts.index))]
+        return bool((own[FAILED] + own[FAILED_CHECKS] > MOST_FAILED * (own.sum(axis=1) - own[NO_DATA])).any())
 
     @cached_property
     def replicates(self) -> pd.DataFrame:

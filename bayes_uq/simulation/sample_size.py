@@ -32,6 +32,7 @@ from bayes_uq.simulation.design import (
     predicted,
 )
 from bayes_uq.simulation.moments import moments
+from bayes_uq.simulation.quantities import at_inputs
 from bayes_uq.simulation.truth import Truth
 from bayes_uq.wording import number
 
@@ -64,11 +65,12 @@ class SampleSize(Design):
         limits.DESIGN_CELLS.check(self.sizes[-1] * model.size)
         model.with_rows(np.arange(model.rows))  # a model that cannot take other rows says so now
         self.truth = Truth.of(plan, truth, mean, sd, noise, nu)
-        split = [self.at_inputs(name, model.family.outputs) for name in (ALEATORIC, EPISTEMIC)]
+        split = [at_inputs(name, model.family.outputs, plan.inputs.labels()) for name in (ALEATORIC, EPISTEMIC)]
         self.quantities = [*split[0], *split[1], (DISTANCE, ""), (FLOOR, "")]
 
     @classmethod
     def methods(cls, usual: Sequence[str], asked: Sequence[str] | None) -> Sequence[str]:
+        """The reference comes first."""
         return [REFERENCE, *super().methods(usual, asked)]
 
     def origin(self) -> object:
@@ -85,8 +87,9 @@ class SampleSize(Design):
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
         at = predicted(fit.model, fit.draws, self.plan.inputs.rows)
         split, distance = total_variance(by_draw(at.mean()), by_draw(at.variance())), [np.nan, np.nan]
-        if fit.method != REFERENCE and REFERENCE in trial.fits:
-            graded = grade(fit, trial.fits[REFERENCE], self.plan.inputs, self.tolerance)
+        reference = trial.fits.get(self.plan.methods[0], fit)
+        if reference is not fit:
+            graded = grade(fit, reference, self.plan.inputs, self.tolerance)
             distance = [graded.error, graded.error_floor]
         return np.concatenate([np.sqrt(split.aleatoric), np.sqrt(split.epistemic), distance])[:, None]
 
@@ -101,9 +104,9 @@ class SampleSize(Design):
             value_mcse=value * logs.error[:, 0],
             truth=np.tile(truth, len(self.cells)),
         )
-        own_distance = (table["method"] == REFERENCE) & table["quantity"].isin([DISTANCE, FLOOR])
+        own_distance = (table["method"] == self.plan.methods[0]) & table["quantity"].isin([DISTANCE, FLOOR])
         table = table[~own_distance].reset_index(drop=True)
-        findings = _split_findings(table[table["method"] == REFERENCE].dropna(subset="value"))
+        findings = _split_findings(table[table["method"] == self.plan.methods[0]].dropna(subset="value"))
         findings += [_distance_finding(m, table[table["method"] == m]) for m in self.plan.methods[1:]]
         return Summary(table, findings)
 

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import pandas as pd
 
 import bayes_uq
 from bayes_uq import files
+from bayes_uq.analysis.comparison import REFERENCE, Comparison
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.io.tables.reading import read_table
 from bayes_uq.methods import registry
@@ -31,9 +32,6 @@ from bayes_uq.studies.reading import (
 from bayes_uq.studies.tables import notes_on, with_notes
 from bayes_uq.tables.options import READING
 from bayes_uq.wording import LEVEL
-
-if TYPE_CHECKING:
-    from bayes_uq.analysis.comparison import Comparison
 
 MODEL_KEYS = ("formulas", "priors", "offset", "trials", "se", "reference")
 SHORT_FORMS = ("sigma", "alpha")  # keys and options that stand for an entry of `formulas`
@@ -99,12 +97,12 @@ class Study:
 
     def method_names(self, model: BaseModel) -> list[str]:
         """NUTS, then the methods asked for, each followed by its PSIS correction where that is wanted."""
-        names = ["nuts"]
+        names = [REFERENCE]
         for name in model.default_methods if self.methods is None else self.methods:
-            correct = registry.method_named(name).density and self.psis
+            correct = registry.method_named(name).traits.density and self.psis
             names += [name, name.removesuffix(CORRECTED) + CORRECTED] if correct else [name]
         if self.psis and not any(name.endswith(CORRECTED) for name in names):
-            able = [name for name, method in registry.METHODS.items() if method.density]
+            able = [name for name, method in registry.METHODS.items() if method.traits.density]
             raise InputError(f"psis needs a method with a density: {', '.join(able)}.")
         return list(dict.fromkeys(names))
 
@@ -112,9 +110,9 @@ class Study:
         """What the study's keys mean for each of these methods."""
         return {name: {"groups": self.groups} for name in names if self.groups is not None and _takes_groups(name)}
 
-    def compare(self, model: BaseModel) -> "Comparison":
+    def compare(self, model: BaseModel) -> Comparison:
         names = self.method_names(model)
-        counts = {name: self.members if registry.method_named(name).members else self.draws for name in names}
+        counts = {name: self.members if registry.method_named(name).traits.ensemble else self.draws for name in names}
         if not (settings := self.settings(names)) and self.groups is not None:
             able = listing(name for name in registry.METHODS if _takes_groups(name))
             raise InputError(f"groups = {self.groups!r} applies to none of {listing(names)}. Add one of {able}.")

@@ -1,8 +1,12 @@
+import html
+import json
+
 import pandas as pd
 import pytest
 
 import bayes_uq as uq
 from bayes_uq.cli.app import run
+from bayes_uq.methods import registry
 
 DESIGNS = {
     "calibration": ([], "Ranks"),
@@ -36,6 +40,17 @@ def test_a_method_that_never_applies_still_gets_a_report(two_classes, tmp_path, 
     page = uq.report(result, tmp_path / "report.html").read_text()
     assert "2 of 2 fits gave no result" in page
     assert "<b>" not in page
+
+
+def test_a_study_says_the_same_in_every_display_and_knows_an_exact_sampler_by_its_traits(models, tmp_path, monkeypatch):
+    monkeypatch.setitem(registry.METHODS, "mine", registry.METHODS["nuts"])
+    result = uq.simulate(models / "sine.toml", "coverage", methods="mine", draws=40, replicates=2, cores=1)
+    assert result.reference_failed
+    values = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert len(values["table"]) == len(result.table)
+    for shown in (repr(result), result._repr_html_(), uq.report(result, tmp_path / "page.html").read_text()):
+        assert "too often to stand for the posterior" in shown
+        assert all(line in html.unescape(shown) for lines in values["findings"].values() for line in lines)
 
 
 def test_bad_input_and_a_failed_reference_have_their_exit_statuses(models, tmp_path, capsys):
