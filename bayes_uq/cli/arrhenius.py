@@ -143,5 +143,6 @@ def _fit(study: dict[str, Any], folder: Path, no_report: bool) -> tuple["Kinetic
         **{name: members if method_named(name).traits.ensemble else study.get("draws") for name in names}
     )
     outputs = Outputs(folder, not no_report, names)
-    result = bayes_uq.arrhenius(**study | {"data": bayes_uq.read_table(study["data"], **reading), "draws": counts})
+    study.update(data=bayes_uq.read_table(study["data"], **reading), draws=counts)
+    result = bayes_uq.arrhenius(**study)
     return result, write_kinetics(outputs, result, page)

@@ -94,8 +94,8 @@ def _read(path: Path, reading: dict[str, Any]) -> tuple[Any, str | None, dict[st
         return load_study(path).read_with(reading), None, {}
     reading = take(rates) | reading
     stated = {key: value for key, value in rates.items() if key in signature(uq.arrhenius).parameters}
-    data = uq.read_table(path.expanduser().parent / rates["data"], **reading)
-    fitted = uq.arrhenius(**stated | {"data": data, "methods": []}).comparison
+    stated.update(data=uq.read_table(path.expanduser().parent / rates["data"], **reading), methods=[])
+    fitted = uq.arrhenius(**stated).comparison
     methods = ["nuts", *rates["methods"]] if "methods" in rates else None
     own = options.given(at=fitted.inputs, methods=methods, level=fitted.level, seed=rates.get("seed"))
     return fitted.model, rates.get("title"), own

@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_uq.analysis.sections.diagnostics import diagnostics_section, predictive_parts
+from bayes_uq.analysis.sections.provenance import provenance_section
+from bayes_uq.analysis.sections.verdicts import evidence_section, verdict_table
 from bayes_uq.arrays import spread_out
 from bayes_uq.document import Alert, Code, Document, Figure, Figures, OnPage, Part, Result, Section, plain
 from bayes_uq.kinetics import text
@@ -21,12 +24,16 @@ REPEATS = 32  # of each draw, with fresh noise, for a smooth histogram
 
 class Kinetics(FittedLaw, Result):
     def document(self) -> Document:
+        fits, grades = self.comparison.fits, self.comparison.grades
         lead = [*map(Alert, text.alarms(self)), Code(text.statement(self))]
         sections = [
             Section("Findings", [OnPage(self._line), *text.findings(self)]),
             Section("Predictions", [OnPage(self._new_rate), *text.predictions(self)]),
             Section("Parameters", [text.parameter_table(self), OnPage(self._posterior)]),
-            *self._general(),
+            evidence_section(fits, grades),
+            diagnostics_section(self.fit, self.level),
+            Section.on_page("Model fit", predictive_parts, self.fit),
+            provenance_section(fits.values()),
         ]
         return Document("An Arrhenius fit", lead, sections)
 
@@ -42,9 +49,6 @@ class Kinetics(FittedLaw, Result):
             "checks": {name: vars(check) | {"flagged": check.flagged} for name, check in self.checks.items()},
         }
         return self.comparison.to_dict() | {"findings": self.findings(), "arrhenius": plain(own)}
-
-    def _general(self) -> list[Section]:
-        return []
 
     def _line(self) -> list[Part]:
         model, units = self.fit.model, self.units
@@ -97,4 +101,4 @@ class Kinetics(FittedLaw, Result):
             "A higher Ea goes with a higher ln A, so the two errors largely cancel in k. The grey points have "
             "the same two margins without that link, which is what quoting each with its own error implies."
         )
-        return [Figures(figures, caption)]
+        return [Figures(figures, caption), verdict_table(self.comparison.fits, self.comparison.grades)]

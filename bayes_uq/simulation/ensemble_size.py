@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq import limits
-from bayes_uq.analysis.estimands import MeanResponse
+from bayes_uq.analysis.estimands import MeanResponse, Prediction
 from bayes_uq.arrays import Array
 from bayes_uq.document import (
     Figure,
@@ -51,7 +51,7 @@ class EnsembleSize(Design):
         self.plan = plan
         self.precision: float = float(precision)
         self.sizes = checked_sizes(sizes, "members", limits.DRAWS)
-        self.mean = plan.prediction(MeanResponse)
+        self.mean: Prediction = plan.prediction(MeanResponse)
         self.quantities = at_inputs("epistemic sd", self.mean.outputs, self.mean.labels)
         limits.DRAW_CELLS.check(self.sizes[-1] * max(plan.model.size, len(self.quantities)))
 
