@@ -12,14 +12,6 @@ from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.reporting.page import write_document
 
-# Other results by class, and their writers here. Named, so that one report does not import all the others.
-WRITERS = {
-    "bayes_uq.analysis.by_label.LabelSplit": ("by_label", "report_by_label"),
-    "bayes_uq.simulation.result.Simulation": ("simulation", "write_report"),
-    "bayes_uq.propagation.result.Propagation": ("propagation", "write"),
-    "bayes_uq.kinetics.result.Kinetics": ("arrhenius", "write"),
-}
-
 
 @singledispatch
 def report(result: Any, path: files.PathLike, title: str | None = None, **options: Any) -> Path:
@@ -30,11 +22,6 @@ def report(result: Any, path: files.PathLike, title: str | None = None, **option
     if isinstance(result, Result):
         description = options.pop("description", "")
         return write_document(result.document(**options), path, title, description)
-    if found := WRITERS.get(f"{type(result).__module__}.{type(result).__name__}"):
-        module, function = found
-        return getattr(importlib.import_module(f"bayes_uq.reporting.{module}"), function)(
-            result, path, title, **options
-        )
     raise InputError(f"There is no report for a {type(result).__name__}. Give it a fit or the result of compare.")
 
 
