@@ -11,10 +11,10 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting
 from bayes_uq.plots.colours import ALERT, BLUE, INK, ORANGE, SKY
+from bayes_uq.plots.drawing import draw
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.figures import PANEL, WIDE, Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
-from bayes_uq.reporting.propagation import distribution
 from bayes_uq.wording import LEVEL, number, percent, tails
 
 SD, WIDER_SD, KELVIN, DRAWS = 2, 5, 300, 100_000
@@ -46,7 +46,7 @@ def lesson(setting: Setting) -> Lesson:
         f"What counts is not the sd of Ea beside Ea, but beside RT = {number(RT)} kJ/mol. Their ratio, s = "
         f"{number(s)}, is the sd of ln k. The usual rule for propagating an error replaces the curve by its tangent, "
         f"and gives k an sd of {result.table['sd']['linear']:.2f}.",
-        blocks.pictures(_tangent(), distribution(result)),
+        blocks.pictures(_tangent(), embed(draw(shown := result.distribution()), shown.alt)),
         blocks.table(table),
         f"The linearised interval starts at {linear['lower']:.2f}, and a rate cannot be negative. It also stops too "
         f"soon: {(result.draws > linear['upper']).mean():.1%} of the draws lie above it, in place of "

@@ -10,10 +10,10 @@ from bayes_uq.lessons import data
 from bayes_uq.lessons.images import Images, labelled_images, trained
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
 from bayes_uq.plots.colours import BLUE, INK, ORANGE
+from bayes_uq.propagation.histogram import normal_density
 from bayes_uq.reporting import blocks
 from bayes_uq.reporting.figures import Picture, embed, new_figure, panel, short, style
 from bayes_uq.reporting.page import Section
-from bayes_uq.reporting.propagation import normal_density
 from bayes_uq.wording import number
 
 SCORES, CLASSES = [60, 80, 70, 90], ["A", "A", "B", "B"]  # four pupils with the population's means and sds

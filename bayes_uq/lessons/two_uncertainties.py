@@ -8,9 +8,11 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, joined, nearest
 from bayes_uq.plots.colours import BLUE, INK, ORANGE
-from bayes_uq.reporting import blocks, simulation_figures
+from bayes_uq.plots.drawing import draw
+from bayes_uq.reporting import blocks
 from bayes_uq.reporting.figures import Picture, embed, panel, style
 from bayes_uq.reporting.page import Section
+from bayes_uq.simulation.coverage import coverage_figure
 from bayes_uq.wording import LEVEL, number, percent
 
 GROWTH = (1, 3, 10)
@@ -151,7 +153,7 @@ def _coverage(fit: Fit, setting: Setting) -> Section:
             "Methods that agree have checked the computation, not the model. Here the true noise sd is a straight "
             f"line, which this model cannot quite be. So simulate {REPLICATES} new data sets, give each its "
             f"{percent(LEVEL)} intervals from the normal approximation at the mode (Laplace), and count.",
-            blocks.pictures(*(simulation_figures.coverage(rows, LEVEL) for rows in parts.values())),
+            blocks.pictures(*(embed(draw(f), f.alt) for f in [coverage_figure(r, LEVEL) for r in parts.values()])),
             blocks.table(
                 table, f"Each share has a standard error of at most {study.table['coverage_mcse'].max():.1%}."
             ),

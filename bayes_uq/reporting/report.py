@@ -1,6 +1,5 @@
 """`report`: any result as one HTML page."""
 
-import importlib
 from functools import singledispatch
 from pathlib import Path
 from typing import Any
