@@ -30,6 +30,11 @@ class Case:
         given = {"formula": self.formula, "data": self.data, "family": self.family}
         return given | {key: value for key in ("sigma", "trials") if (value := getattr(self, key))}
 
+    @property
+    def matched(self) -> dict:
+        """The statement with the peers' priors."""
+        return self.statement | {"priors": self.problem().priors}
+
     def design(self, terms: str) -> Design:
         matrix = model_matrix(terms, self.data)
         return Design.of(matrix.columns, matrix.to_numpy(float))

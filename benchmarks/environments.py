@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-PEERS = HERE / ".peers"
+PEERS = (HERE / ".peers").resolve()
 PEER_PYTHON = PEERS / "python/bin/python"
 CONDA_PREFIX = PEERS / "cmdstan"
 CMDSTAN = CONDA_PREFIX / "bin/cmdstan"
-STAN_PROGRAM = PEERS / "regression"
+R_PREFIX = PEERS / "r"
+RSCRIPT = R_PREFIX / "bin/Rscript"
 STAN_FLAGS = ["STAN_NO_RANGE_CHECKS=true", "STANCFLAGS=--O1", "CXXFLAGS_OPTIM=-march=native"]
 
 
@@ -31,23 +32,38 @@ def install_python_peers(requirements: Path) -> bool:
     return False
 
 
+def conda(*arguments) -> bool:
+    program = next(filter(shutil.which, ["micromamba", "mamba", "conda"]), None)
+    return program is not None and succeeds(program, *arguments)
+
+
+def from_conda_forge(package: str, prefix: Path) -> bool:
+    return conda("create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", package)
+
+
 def compile_stan(source: Path) -> bool:
-    conda = next(filter(shutil.which, ["micromamba", "mamba", "conda"]), None)
-    if conda is None:
-        return False
+    """Into a program with the source's name, in .peers/."""
     if not CMDSTAN.exists():
-        succeeds(conda, "create", "-y", "-p", CONDA_PREFIX, "--override-channels", "-c", "conda-forge", "cmdstan")
-    STAN_PROGRAM.unlink(missing_ok=True)
-    shutil.copyfile(source, STAN_PROGRAM.with_suffix(".stan"))
-    # The packaged main.o was built for another instruction set, and so for another alignment in Eigen.
-    (CMDSTAN / "src/cmdstan/main.o").unlink(missing_ok=True)
-    return succeeds(conda, "run", "-p", CONDA_PREFIX, "make", "-C", CMDSTAN, *STAN_FLAGS, STAN_PROGRAM)
+        from_conda_forge("cmdstan", CONDA_PREFIX)
+        # The packaged main.o was built for another instruction set, and so for another alignment in Eigen.
+        (CMDSTAN / "src/cmdstan/main.o").unlink(missing_ok=True)
+    program = PEERS / source.stem
+    program.unlink(missing_ok=True)
+    shutil.copyfile(source, PEERS / source.name)
+    return conda("run", "-p", CONDA_PREFIX, "make", "-C", CMDSTAN, *STAN_FLAGS, program)
 
 
-def set_up() -> None:
+def install_lme4(source: Path) -> bool:
+    return RSCRIPT.exists() or from_conda_forge("r-lme4", R_PREFIX)
+
+
+STEPS = {".txt": install_python_peers, ".stan": compile_stan, ".R": install_lme4}  # by the kind of file that needs it
+
+
+def set_up(*sources: str) -> None:
     """Redo each step whose source has changed since it last worked. A failure shows up as a missing peer."""
     PEERS.mkdir(exist_ok=True)
-    for source, step in [("requirements.txt", install_python_peers), ("sides/regression.stan", compile_stan)]:
-        stamp, text = PEERS / f"{step.__name__}.done", (HERE / source).read_text()
-        if not (stamp.exists() and stamp.read_text() == text) and step(HERE / source):
+    for source in (HERE / name for name in sources):
+        stamp, text = PEERS / f"{source.name}.done", source.read_text()
+        if not (stamp.exists() and stamp.read_text() == text) and STEPS[source.suffix](source):
             stamp.write_text(text)

@@ -12,6 +12,27 @@ def smallest_ess(draws: dict) -> float:
     return float(array_stats.ess(np.stack(list(draws.values())), method="bulk", **AXES).min())
 
 
+def summarise(draws: dict) -> dict:
+    """The smaller of bulk and tail ESS at the worst quantity, and each mean with its Monte Carlo standard error."""
+    values = np.stack(list(draws.values()))
+    bulk = array_stats.ess(values, method="bulk", **AXES)
+    smaller = np.minimum(bulk, array_stats.ess(values, method="tail", prob=(0.05, 0.95), **AXES))
+    means = np.c_[values.mean(axis=(1, 2)), values.std(axis=(1, 2)) / np.sqrt(bulk)]
+    smaller = np.nan_to_num(smaller)  # a quantity that never moved has no effective draws
+    worst = smaller.argmin()
+    return {"ess": smaller[worst], "worst": list(draws)[worst], "means": dict(zip(draws, means.tolist(), strict=True))}
+
+
+def means_distance(ours: dict, theirs: dict) -> float:
+    """Between two summaries, in Monte Carlo standard errors; infinite unless they name the same quantities."""
+    if ours["means"].keys() != theirs["means"].keys():
+        return float("inf")
+    (a, a_error), (b, b_error) = (
+        np.array([side["means"][name] for name in ours["means"]]).T for side in (ours, theirs)
+    )
+    return float(np.max(abs(a - b) / np.hypot(a_error, b_error)))
+
+
 def ess_ceiling(draws: int) -> float:
     """The largest ESS that ArviZ reports for that many draws."""
     return draws * np.log10(draws)

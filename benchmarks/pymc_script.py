@@ -20,7 +20,8 @@ AT = np.array([-2.0, 2, 0, 4])
 
 data, out = pd.read_csv(sys.argv[1]), Path(sys.argv[2])
 x, y = data.x.to_numpy(), data.y.to_numpy()
-location, scale = (Design.of(range(size), np.vander(x, size, increasing=True)) for size in (6, 3))
+powers = [Design.of(range(size), np.vander(x, size, increasing=True)) for size in (6, 3)]
+location, scale = (Design.of(design.names, design.columns) for design in powers)  # the priors are on poly()'s columns
 b_prior = np.r_[y.mean(), np.zeros(5)], 2.5 * y.std()
 s_prior = np.r_[np.log(y.std()), 0, 0], np.array([5.0, 1, 1])
 problem = Problem("normal", y, location, *b_prior, scale, *s_prior, trials=None, classes=[], factor=None)
@@ -36,8 +37,8 @@ draws["bootstrap"] = np.array([refit(rows, start) for rows in resamples(len(y), 
 
 
 def split(theta, at):
-    mu = theta[:, :6] @ (np.vander(at, 6, increasing=True) @ location.to_user).T
-    variance = np.exp(2 * theta[:, 6:] @ (np.vander(at, 3, increasing=True) @ scale.to_user).T)
+    mu = theta[:, :6] @ (np.vander(at, 6, increasing=True) @ powers[0].to_user).T
+    variance = np.exp(2 * theta[:, 6:] @ (np.vander(at, 3, increasing=True) @ powers[1].to_user).T)
     return pd.DataFrame({"mean": mu.mean(0), "aleatoric_sd": variance.mean(0) ** 0.5, "epistemic_sd": mu.std(0)})
 
 

@@ -57,11 +57,11 @@ def main() -> int:
         if unknown := set(getattr(arguments, option)) - set(names):
             parser.error(f"--{option} does not know {', '.join(unknown)}; choose from {', '.join(names)}")
 
-    set_up()
+    set_up("requirements.txt", "sides/regression.stan")
     LOG.write_text("")
     bench = Bench(arguments.cores, arguments.repeats, arguments.cap, arguments.peers)
     print(f"Cores: {bench.cores}. Both sides' own output goes to {LOG}.\n", file=sys.stderr)
-    print(table.HEADER, flush=True)
+    print(table.markdown(table.COLUMNS, []), flush=True)
     results = []
     try:
         for group, name, job in jobs:

@@ -5,7 +5,14 @@ from statistics import median
 from contest import Row
 
 COLUMNS = ["what", "ours", "best peer", "ratio (range; repeats)", "target", "verdict", "largest z", "others"]
-HEADER = f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|"
+
+
+def cells(texts: list) -> str:
+    return "| " + " | ".join((text or "").replace("|", "\\|") for text in texts) + " |"
+
+
+def markdown(columns: list[str], rows: list[list]) -> str:
+    return "\n".join([cells(columns), "|---" * len(columns) + "|", *map(cells, rows)])
 
 
 def figure(row: Row, side: str) -> str:
@@ -18,7 +25,7 @@ def figure(row: Row, side: str) -> str:
 def line(row: Row) -> str:
     us, *peers = row.rates or [None]
     ratios = row.ratios
-    cells = [
+    texts = [
         row.title,
         us and figure(row, us),
         row.best and f"{row.best} {figure(row, row.best)}",
@@ -28,4 +35,4 @@ def line(row: Row) -> str:
         row.distance is not None and f"{row.distance:.1f}",
         "; ".join([f"{peer} {figure(row, peer)}" for peer in peers if peer != row.best] + row.notes),
     ]
-    return "| " + " | ".join((cell or "").replace("|", "\\|") for cell in cells) + " |"
+    return cells(texts)

@@ -34,6 +34,7 @@ class Entry:
     options: dict = field(default_factory=dict)
     python: Path = PEER_PYTHON
     cores: int | None = None  # instead of --cores
+    tree: Path | None = None  # where bayes_uq is imported from, instead of its installation
 
 
 def ours(function: str, *inputs, name="bayes_uq", **settings) -> Entry:
@@ -41,7 +42,7 @@ def ours(function: str, *inputs, name="bayes_uq", **settings) -> Entry:
 
 
 class Worker:
-    def __init__(self, python: Path, cores: int, scratch: str):
+    def __init__(self, python: Path, cores: int, variables: dict):
         if not python.exists():
             raise Failed("missing: the peers' environment could not be made; it needs uv")
         self.prepared = {}
@@ -51,7 +52,7 @@ class Worker:
             self.process = subprocess.Popen(
                 [python, HERE / "serve.py", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
-                env={name: value for name, value in os.environ.items() if name not in UNSET} | {"TMPDIR": scratch},
+                env={name: value for name, value in os.environ.items() if name not in UNSET} | variables,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
@@ -102,9 +103,10 @@ class Bench:
 
     def measure(self, entry: Entry, seed: int, cap: float):
         cores = entry.cores or self.cores
-        key = (entry.python, entry.function.split(".")[0], cores)
+        key = (entry.python, entry.function.split(".")[0], cores, entry.tree)
         if key not in self.workers or self.workers[key].process.poll() is not None:
-            self.workers[key] = Worker(entry.python, cores, self.scratch.name)
+            variables = {"TMPDIR": self.scratch.name} | ({"PYTHONPATH": str(entry.tree)} if entry.tree else {})
+            self.workers[key] = Worker(entry.python, cores, variables)
         return self.workers[key].measure(entry, seed, cap)
 
     def stop(self):

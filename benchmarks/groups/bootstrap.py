@@ -13,7 +13,7 @@ def sine(bench):
     yield contest(
         bench,
         Row(f"bootstrap, {MEMBERS} members, sine", 20),
-        ours("ours.method", case.statement, "bootstrap", MEMBERS),
+        ours("ours.method", case.matched, "bootstrap", MEMBERS),
         [Entry("scipy", "loops.scipy_bfgs", (case.problem(), MEMBERS))],
     )
 
@@ -24,14 +24,14 @@ def two_classes(bench):
 
     def distance(peer, our_members, their_members):
         if peer.name == "statsmodels":  # it has no prior, so it answers to our members under flat priors
-            flat = ours("ours.method", case.statement | {"priors": "flat"}, "bootstrap", MEMBERS)
+            flat = ours("ours.method", case.matched | {"priors": "flat"}, "bootstrap", MEMBERS)
             _, our_members = bench.measure(flat, 0, OUR_CAP)
         return draws_distance(our_members, their_members)
 
     yield contest(
         bench,
         Row(f"bootstrap, {MEMBERS} members, two classes", 20),
-        ours("ours.method", case.statement, "bootstrap", MEMBERS),
+        ours("ours.method", case.matched, "bootstrap", MEMBERS),
         [
             Entry("statsmodels", "loops.statsmodels_logit", inputs),
             Entry("scikit-learn", "loops.sklearn_logistic", inputs),
@@ -46,7 +46,7 @@ def two_stage(bench):
     yield contest(
         bench,
         Row(f"two-stage bootstrap, {MEMBERS} members, sine", 4),
-        ours("ours.method", case.statement, "two-stage-bootstrap", MEMBERS),
+        ours("ours.method", case.matched, "two-stage-bootstrap", MEMBERS),
         [Entry("polyfit", "loops.polyfit", (case.problem(), case.data.x.to_numpy(), MEMBERS))],
     )
 

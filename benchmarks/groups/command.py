@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cases import MODELS
+from cases import MODELS, sine
 from contest import OUR_CAP, Row, contest
 from environments import HERE, PEER_PYTHON
 from workers import Entry, ours
@@ -44,10 +44,11 @@ def split_distance(peer, our_results, their_results) -> float:
 def job(title, target, flags, caches, bench):
     data = MODELS / "sine.csv"
     script = [PEER_PYTHON, HERE / "pymc_script.py", data, "{out}"]
+    priors = [f"--prior={name}={text}" for name, text in sine().problem().priors.items()]
     yield contest(
         bench,
         Row(f"`bayes-uq compare` on sine, {title}", target),
-        ours("process.command", compare(data) + flags, caches),
+        ours("process.command", compare(data) + priors + flags, caches),
         [Entry("pymc script", "process.command", (script + flags, caches))],
         distance=split_distance,
         repeats=1 if caches == "empty" else None,

@@ -26,7 +26,7 @@ def job(title, build, target, bench, plan=PLAN, repeats=None):
     yield contest(
         bench,
         Row(f"NUTS, {title}, {len(case.data):,} rows", target, "ESS/s"),
-        ours("ours.method", case.statement, "nuts", 4000),
+        ours("ours.method", case.matched, "nuts", 4000),
         peers(case.problem(), plan),
         work=smallest_ess,
         most_work=ess_ceiling(plan["chains"] * plan["draws"]),

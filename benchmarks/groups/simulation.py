@@ -1,4 +1,4 @@
-"""Rounds of simulation-based calibration a second, by NUTS, with our default priors on both sides."""
+"""Rounds of simulation-based calibration a second, by NUTS, with the same priors on both sides."""
 
 from functools import partial
 
@@ -23,7 +23,7 @@ def from_uniform(peer, *answers) -> float:
 
 def job(title, build, bench):
     case = build()
-    us = ours("simulation.ours", case.statement, OUR_ROUNDS, PLAN["chains"] * PLAN["draws"])
+    us = ours("simulation.ours", case.matched, OUR_ROUNDS, PLAN["chains"] * PLAN["draws"])
     for name, (side, rounds, target) in PEERS.items():
         yield contest(
             bench,

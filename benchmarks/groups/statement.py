@@ -16,7 +16,7 @@ def second_formula(bench):
     yield contest(
         bench,
         Row("a second formula, statement to NUTS draws, 300 rows", 10),
-        ours("ours.from_statement", [case.statement for case in variants], "nuts", 4000),
+        ours("ours.from_statement", [case.matched for case in variants], "nuts", 4000),
         [
             Entry("nutpie diag", "with_pymc.nuts_from_statement", inputs),
             Entry("bambi", "with_bambi.nuts_from_statement", inputs),
@@ -29,7 +29,7 @@ def laplace(bench):
         yield contest(
             bench,
             Row(f"Laplace, statement to draws, {title}", 50),
-            ours("ours.from_statement", [case.statement] * (bench.repeats + 1), "laplace", LAPLACE_DRAWS),
+            ours("ours.from_statement", [case.matched] * (bench.repeats + 1), "laplace", LAPLACE_DRAWS),
             [Entry("pymc-extras", "with_pymc.laplace_from_statement", (case.problem(), LAPLACE_DRAWS))],
         )
 

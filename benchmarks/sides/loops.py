@@ -35,28 +35,35 @@ def statsmodels_logit(problem, members):
 
 
 def sklearn_logistic(problem, members):
-    """On Q, with its column of ones, the ridge penalty is our prior."""
+    """On the user's scaled columns, with their ones, the ridge penalty is the prior."""
     from sklearn import config_context
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression(alpha=problem.b_sd**-2, fit_intercept=False, solver="newton-cholesky", warm_start=True)
 
+    to_scaled = problem.location.to_scaled
+    back = np.linalg.inv(to_scaled)
+    columns = problem.location.columns @ back
+
     def refit(rows, start):
-        model.coef_ = start[None].copy()
+        model.coef_ = (to_scaled @ start)[None]
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            return model.fit(problem.location.columns[rows], problem.y[rows]).coef_[0]
+            return back @ model.fit(columns[rows], problem.y[rows]).coef_[0]
 
     return looped(problem, members, refit)
 
 
 def scipy_refit(problem):
     """BFGS with the exact gradient, started with the inverse Hessian of the full-data fit."""
+    from scipy.linalg import block_diag
     from scipy.optimize import minimize
     from scipy.special import expit
 
     split = len(problem.b_mean)
     mean = np.r_[problem.b_mean, problem.s_mean]
-    precision = np.r_[np.full(split, problem.b_sd), problem.s_sd] ** -2.0
+    to_scaled = block_diag(*(design.to_scaled for design in (problem.location, problem.second) if design))
+    root = to_scaled / np.r_[np.full(split, problem.b_sd), problem.s_sd][:, None]
+    precision = root.T @ root
     q, z = problem.location.columns, (problem.second or problem.location).columns
 
     def normal(theta, y, q, z):
@@ -71,7 +78,7 @@ def scipy_refit(problem):
 
     def loss(theta, *data):
         value, gradient = (normal if problem.second else logistic)(theta, *data)
-        pull = precision * (theta - mean)
+        pull = precision @ (theta - mean)
         return value + pull @ (theta - mean) / 2, gradient + pull
 
     def optimise(rows, start, **options):

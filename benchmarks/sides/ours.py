@@ -19,7 +19,7 @@ def state(statement):
 
 def method(statement, name, draws):
     """With the design built, as the peers get it; the mode is searched anew each time."""
-    uq.fit(state(statement | {"data": statement["data"][:WARM_ROWS]}), name, draws=draws, seed=0)
+    uq.fit(state(shortened(statement)), name, draws=draws, seed=0)
     model = state(statement)
     return lambda seed: named(uq.fit(model.with_response(model.y), name, draws=draws, seed=seed))
 
@@ -32,6 +32,29 @@ def from_statement(statements, name, draws):
 
     run(-1)
     return run
+
+
+def multilevel(statement, draws):
+    """From the statement to its draws, in a process that has fitted the same formula."""
+    uq.fit(state(shortened(statement)), "nuts", draws=draws, seed=0)
+    return lambda seed: named(uq.fit(state(statement), "nuts", draws=draws, seed=seed))
+
+
+def empirical_bayes(statement):
+    """The same for an estimate, which answers with its scales."""
+
+    def run(seed, stated=statement, **options):
+        fit = uq.fit(state(stated), "empirical-bayes", seed=seed, **options)
+        return lambda: fit.parameters.filter(regex=r"^(sd\(|sigma$)").mean().to_dict()
+
+    run(0, shortened(statement))
+    return run
+
+
+def shortened(statement):
+    """A long table's first rows. A middling one stays whole, since its first rows may lack a level."""
+    data = statement["data"]
+    return statement | {"data": data[:WARM_ROWS] if len(data) > 2 * WARM_ROWS else data}
 
 
 def features(statement, at):

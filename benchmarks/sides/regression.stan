@@ -11,6 +11,8 @@ data {
   array[L > 0 ? N : 0] int level;
   matrix[L > 0 ? D : 0, P] to_slopes;
   matrix[L, P] to_levels;
+  matrix[P, P] b_scaled;
+  matrix[S, S] s_scaled;
   vector[P] b_mean;
   real b_sd;
   vector[S] s_mean, s_sd;
@@ -24,18 +26,22 @@ parameters {
   vector<lower=0>[family == 2] nu;
 }
 model {
-  s ~ normal(s_mean, s_sd);
+  if (S > 1) {
+    s_scaled * s ~ normal(s_mean, s_sd);
+  } else {
+    s ~ normal(s_mean, s_sd);
+  }
   if (family == 8) {
     matrix[P, K + 1] B = append_col(rep_vector(0, P), to_matrix(b, P, K));
-    b ~ normal(0, b_sd);
+    to_vector(b_scaled * to_matrix(b, P, K)) ~ normal(0, b_sd);
     count ~ categorical_logit_glm(X, B[1]', B[2:]);
   } else if (L > 0) {
-    b ~ normal(b_mean, b_sd);
+    b_scaled * b ~ normal(b_mean, b_sd);
     y ~ normal_id_glm(X, (to_levels * b)[level], to_slopes * b, exp(s[1]));
   } else {
     real a = b[1];
     vector[D] slopes = b[2:];
-    b ~ normal(b_mean, b_sd);
+    b_scaled * b ~ normal(b_mean, b_sd);
     if (family == 1 && S == 1) {
       y ~ normal_id_glm(X, a, slopes, exp(s[1]));
     } else if (family == 1) {

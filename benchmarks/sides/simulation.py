@@ -26,6 +26,16 @@ def ours(statement, rounds, draws):
     return run
 
 
+def _prior(name, design, mean, sd):
+    """One that can be drawn from. Only the intercept has a mean, and that is the same in both bases."""
+    import pymc as pm
+
+    root = np.linalg.inv(design.to_scaled) * sd
+    if np.allclose(design.to_scaled, np.eye(len(mean))):
+        return pm.Normal(name, mean, sd)
+    return pm.MvNormal(name, mean, chol=np.linalg.cholesky(root @ root.T))
+
+
 def _model(problem):
     """The normal or logistic model, with y as data that can be replaced."""
     import pymc as pm
@@ -33,9 +43,11 @@ def _model(problem):
 
     with pm.Model() as model:
         y = pm.Data("observed", problem.y.astype(float if problem.second else int))
-        eta = pt.dot(pm.Normal("b", problem.b_mean, problem.b_sd), problem.location.columns.T.copy())
+        eta = pt.dot(_prior("b", problem.location, problem.b_mean, problem.b_sd), problem.location.columns.T.copy())
         if problem.second:
-            log_sigma = pt.dot(pm.Normal("s", problem.s_mean, problem.s_sd), problem.second.columns.T.copy())
+            log_sigma = pt.dot(
+                _prior("s", problem.second, problem.s_mean, problem.s_sd), problem.second.columns.T.copy()
+            )
             pm.Normal("y", eta, pt.exp(log_sigma), observed=y)
         else:
             pm.Bernoulli("y", logit_p=eta, observed=y)
@@ -65,10 +77,10 @@ def with_data_loop(problem, rounds, plan):
     compiled = nutpie.compile_pymc_model(_model(problem))
 
     def one_round(rng):
-        truth = {"b": rng.normal(problem.b_mean, problem.b_sd)}
+        truth = {"b": np.linalg.solve(problem.location.to_scaled, rng.normal(problem.b_mean, problem.b_sd))}
         eta = problem.location.columns @ truth["b"]
         if problem.second:
-            truth["s"] = rng.normal(problem.s_mean, problem.s_sd)
+            truth["s"] = np.linalg.solve(problem.second.to_scaled, rng.normal(problem.s_mean, problem.s_sd))
             y = rng.normal(eta, np.exp(problem.second.columns @ truth["s"]))
         else:
             y = rng.binomial(1, expit(eta))

@@ -8,7 +8,7 @@ import pandas as pd
 
 
 def nuts_from_statement(problems, plan):
-    """Normal regressions with a formula for sigma."""
+    """Normal regressions with a formula for sigma, on columns that were orthogonal to begin with."""
 
     def run(seed):
         problem = problems[seed + 1]

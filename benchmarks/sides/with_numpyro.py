@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -9,18 +10,30 @@ import numpy as np
 import numpyro
 from jax.scipy.special import gammaln
 from numpyro import distributions as dist
-from numpyro.infer import MCMC, NUTS, init_to_mean
+from numpyro.infer import MCMC, NUTS, init_to_mean, init_to_uniform
+
+from multilevel_problem import COEFFICIENT_SD, LKJ
 
 numpyro.enable_x64()
 numpyro.enable_validation(False)
 
 
+def coefficients(name, matrix, mean, sd, shape):
+    """With matrix @ coefficients ~ N(mean, sd)."""
+    prior = dist.Normal(mean, sd).expand(shape).to_event()
+    if np.allclose(matrix, np.eye(len(matrix))):
+        return numpyro.sample(name, prior)
+    values = numpyro.sample(name, prior.mask(False))
+    numpyro.factor(f"{name}_prior", prior.log_prob(values @ matrix.T))
+    return values
+
+
 def model(problem, y, q, z, level, trials):
-    b = numpyro.sample("b", dist.Normal(problem.b_mean, problem.b_sd).expand(problem.b_shape).to_event())
+    b = coefficients("b", problem.location.to_scaled, problem.b_mean, problem.b_sd, problem.b_shape)
     factor = problem.factor
     eta = (factor.to_slopes @ b) @ q + (factor.to_levels @ b)[level] if factor else b @ q
     if problem.second:
-        s = numpyro.sample("s", dist.Normal(problem.s_mean, problem.s_sd).to_event())
+        s = coefficients("s", problem.second.to_scaled, problem.s_mean, problem.s_sd, problem.s_mean.shape)
         second = jnp.exp(s @ z if len(s) > 1 else s[0])
     if problem.family == "negative-binomial":  # written out, since NumPyro's own goes through a slow betaln
         gammas = gammaln(y + second) - gammaln(second)
@@ -38,22 +51,68 @@ def model(problem, y, q, z, level, trials):
     numpyro.sample("y", likelihoods[problem.family](), obs=y)
 
 
-def nuts(problem, plan):
+def multilevel_model(problem, centred, y, q, levels, trials):
+    def normal(name, mean, sd, size):
+        return numpyro.sample(name, dist.Normal(mean, sd).expand((size,)).to_event())
+
+    b = coefficients("b", problem.location.to_user, 0.0, COEFFICIENT_SD, (len(q),))
+    tau = numpyro.sample("tau", dist.HalfNormal(problem.scale_sd).expand((len(levels),)).to_event())
+    share = numpyro.sample("share", dist.Beta(LKJ, LKJ)) if problem.slope else None
+    eta = b @ q
+    for term, level, u in zip(problem.terms, levels, problem.effects(normal, tau, share, centred), strict=True):
+        by_row = u.at[level].get(mode="promise_in_bounds")
+        eta += by_row if term.x is None else by_row * term.x
+    likelihoods = {
+        "normal": lambda: dist.Normal(eta, numpyro.sample("sigma", dist.HalfNormal(problem.scale_sd))),
+        "bernoulli": lambda: dist.BernoulliLogits(eta),
+        "binomial": lambda: dist.BinomialLogits(eta, trials),
+        "poisson": lambda: dist.Poisson(jnp.exp(eta)),
+    }
+    numpyro.sample("y", likelihoods[problem.family](), obs=y)
+
+
+def compiled_chains(stated, data, plan, **settings):
+    """Gives chains(seed, *data), for data of these shapes. That returns a function that fetches the draws."""
+
     def chain(key, *data):
-        kernel = NUTS(lambda: model(problem, *data), dense_mass=problem.dense_metric, init_strategy=init_to_mean)
+        kernel = NUTS(lambda: stated(*data), **settings)
         mcmc = MCMC(kernel, num_warmup=plan["tune"], num_samples=plan["draws"], progress_bar=False)
         mcmc.run(key)
         return mcmc.get_samples()
 
+    compiled = jax.jit(chain).lower(np.zeros(2, np.uint32), *data).compile()
+
+    def chains(seed, *data):
+        keys = np.random.default_rng(seed).integers(2**32, size=(plan["chains"], 2), dtype=np.uint32)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            done = list(pool.map(lambda key: jax.device_get(compiled(key, *data)), keys))
+        return lambda: {name: np.stack([one[name] for one in done]) for name in done[0]}
+
+    return chains
+
+
+def nuts(problem, plan):
     factor, second = problem.factor, problem.second
     columns = (factor or problem.location).columns.T
     data = jax.device_put((problem.y, columns, second and second.columns.T, factor and factor.level, problem.trials))
-    compiled = jax.jit(chain).lower(np.zeros(2, np.uint32), *data).compile()
+    settings = {"dense_mass": problem.dense_metric, "init_strategy": init_to_mean}
+    chains = compiled_chains(partial(model, problem), data, plan, **settings)
 
     def run(seed):
-        keys = np.random.default_rng(seed).integers(2**32, size=(plan["chains"], 2), dtype=np.uint32)
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            chains = list(pool.map(lambda key: jax.device_get(compiled(key, *data)), keys))
-        return lambda: problem.named({name: np.stack([one[name] for one in chains]) for name in chains[0]})
+        draws = chains(seed, *data)
+        return lambda: problem.named(draws())
+
+    return run
+
+
+def multilevel(problem, plan):
+    levels = [term.level for term in problem.terms]
+    data = jax.device_put((problem.y, problem.location.columns.T, levels, problem.trials))
+    start = init_to_uniform(radius=0.1)
+    chains = compiled_chains(partial(multilevel_model, problem), (np.float64(0), *data), plan, init_strategy=start)
+
+    def run(seed, centred):
+        draws = chains(seed, np.float64(centred), *data)
+        return lambda: problem.named(draws(), centred)
 
     return run

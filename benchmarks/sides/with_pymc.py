@@ -2,24 +2,36 @@
 
 import os
 
+import numpy as np
 import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 
+from multilevel_problem import COEFFICIENT_SD, LKJ
+
 CORES = len(os.sched_getaffinity(0))
+
+
+def coefficients(name, matrix, mean, sd, shape):
+    """With matrix @ coefficients ~ N(mean, sd)."""
+    if np.allclose(matrix, np.eye(len(matrix))):
+        return pm.Normal(name, mean, sd, shape=shape)
+    values = pm.Flat(name, shape=shape)
+    pm.Potential(f"{name}_prior", pm.logp(pm.Normal.dist(mean, sd), pt.dot(values, matrix.T.copy())).sum())
+    return values
 
 
 def state(problem) -> pm.Model:
     y, factor = problem.y, problem.factor
     with pm.Model() as model:
-        b = pm.Normal("b", problem.b_mean, problem.b_sd, shape=problem.b_shape)
+        b = coefficients("b", problem.location.to_scaled, problem.b_mean, problem.b_sd, problem.b_shape)
         if factor:
             eta = pt.dot(factor.columns, pt.dot(factor.to_slopes, b)) + pt.dot(factor.to_levels, b)[factor.level]
         else:
             # Stored column by column, a tall design makes both the product and its gradient fast in BLAS.
             eta = pt.dot(b, problem.location.columns.T.copy())
         if problem.second:
-            s = pm.Normal("s", problem.s_mean, problem.s_sd, shape=len(problem.s_mean))
+            s = coefficients("s", problem.second.to_scaled, problem.s_mean, problem.s_sd, len(problem.s_mean))
             second = pt.exp(pt.dot(s, problem.second.columns.T.copy()) if len(problem.s_mean) > 1 else s[0])
         match problem.family:
             case "normal":
@@ -41,6 +53,30 @@ def state(problem) -> pm.Model:
     return model
 
 
+def state_multilevel(problem) -> pm.Model:
+    def normal(name, mean, sd, size):
+        return pm.Normal(name, mean, sd, shape=size)
+
+    y, location = problem.y, problem.location
+    with pm.Model() as model:
+        b = coefficients("b", location.to_user, 0, COEFFICIENT_SD, len(location.names))
+        tau = pm.HalfNormal("tau", problem.scale_sd, shape=len(problem.terms))
+        share = pm.Beta("share", LKJ, LKJ) if problem.slope else None
+        eta = pt.dot(b, location.columns.T.copy())
+        for term, u in zip(problem.terms, problem.effects(normal, tau, share, pm.Data("centred", 1.0)), strict=True):
+            eta += u[term.level] if term.x is None else u[term.level] * term.x
+        match problem.family:
+            case "normal":
+                pm.Normal("y", eta, pm.HalfNormal("sigma", problem.scale_sd), observed=y)
+            case "bernoulli":
+                pm.Bernoulli("y", logit_p=eta, observed=y)
+            case "binomial":
+                pm.Binomial("y", n=problem.trials, logit_p=eta, observed=y)
+            case "poisson":
+                pm.Poisson("y", pt.exp(eta), observed=y)
+    return model
+
+
 def sample(compiled, seed, **settings):
     return nutpie.sample(compiled, seed=seed + 1, cores=CORES, save_warmup=False, progress_bar=False, **settings)
 
@@ -58,6 +94,18 @@ def nuts(problem, plan):
     def run(seed, adaptation):
         trace = sample(compiled, seed, adaptation=adaptation, **plan)
         return lambda: problem.named(trace.posterior)
+
+    return run
+
+
+def multilevel(problem, plan):
+    compiled = nutpie.compile_pymc_model(state_multilevel(problem))
+    forms = [compiled.with_data(centred=np.array(float(centred))) for centred in (0, 1)]
+    sample(compiled, 0, chains=1, tune=2, draws=2, maxdepth=1)
+
+    def run(seed, adaptation, centred):
+        trace = sample(forms[centred], seed, adaptation=adaptation, **plan)
+        return lambda: problem.named(trace.posterior, centred)
 
     return run
 

@@ -1,0 +1,27 @@
+"""lme4 with its default settings, in an R process that has read the table and fitted before."""
+
+import subprocess
+import tempfile
+
+from environments import HERE, RSCRIPT
+
+FAMILIES = {"normal": "gaussian", "bernoulli": "binomial"}
+
+
+def estimate(table, formula, family, groups):
+    if not RSCRIPT.exists():
+        raise ModuleNotFoundError("R, which needs micromamba, mamba or conda")
+    with tempfile.NamedTemporaryFile("w", suffix=".csv") as file:
+        file.write(table)
+        file.flush()
+        command = [RSCRIPT, HERE / "sides/lme4_loop.R", file.name, formula, FAMILIES.get(family, family), *groups]
+        r = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+        def run(seed):
+            print(file=r.stdin, flush=True)
+            if not (cells := r.stdout.readline().split("\t"))[0]:
+                raise RuntimeError("R stopped")
+            return dict(zip(cells[::2], map(float, cells[1::2]), strict=True))
+
+        run(0)
+    return run
