@@ -18,15 +18,16 @@ A result inherits from `Result` (as a dataclass, with `repr=False`) and states i
 
 That gives it `repr`, a notebook display, `findings()`, `uq.report(result, path)` and `cli.terminal.show(result)`.
 A figure's name is that of a function in `bayes_uq.plots`, which receives Axes and the values, and computes nothing.
+`Brief` parts are the converse of `OnPage`: only text and a notebook show them.
 Empty parts and sections are left out. All text is escaped where it is rendered, never before.
 """
 
 import math
 import re
-import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from numbers import Integral, Real
+from textwrap import TextWrapper
 from typing import Any, ClassVar, Protocol
 
 from markupsafe import Markup
@@ -268,10 +269,9 @@ class Folded(Block):
 
 @dataclass(frozen=True)
 class OnPage(Block):
-    """Parts that take time or room, and so are made only for a page. Elsewhere the `brief` parts stand for them."""
+    """Parts that take time or room, and so are made only for a page."""
 
     make: Callable[[], Iterable[Part]]
-    brief: Sequence[Part] = ()
 
 
 @dataclass(frozen=True)
@@ -298,11 +298,6 @@ class Document:
     title: str
     lead: Sequence[Part] = ()
     sections: Sequence[Section] = ()
-
-    def resolved(self, page: bool = False) -> "Document":
-        """With nothing but blocks, and no empty section: those of a page, or those of a brief display."""
-        sections = (Section(section.title, list(blocks(section.parts, page))) for section in self.sections)
-        return Document(self.title, list(blocks(self.lead, page)), [section for section in sections if section.parts])
 
     def _flowing(self) -> Iterator[Block]:
         """The brief display. A section that opens with a heading of its own needs no other."""
@@ -349,16 +344,14 @@ class Result:
 
 def blocks(parts: Iterable[Part], page: bool = False) -> Iterator[Block]:
     for part in filter(None, parts):
-        if isinstance(part, OnPage):
-            yield from blocks(part.make() if page else part.brief, page)
-        elif isinstance(part, Brief):
-            yield from blocks(() if page else part.make())
-        else:
+        if not isinstance(part, OnPage | Brief):
             yield Paragraph(part) if isinstance(part, str) else part
+        elif isinstance(part, OnPage) == page:
+            yield from blocks(part.make(), page)
 
 
 def markup(parts: Iterable[Part], artist: Artist | None) -> Markup:
-    return Markup("\n").join(block.html(artist) for block in blocks(parts, page=artist is not None))
+    return Markup("\n").join(filter(None, (block.html(artist) for block in blocks(parts, page=artist is not None))))
 
 
 def captioned(content: Markup, caption: str) -> Markup:
@@ -394,8 +387,7 @@ def harmless(text: object) -> str:
 
 def wrapped(text: object, width: int | None, first: str = "") -> list[str]:
     """Broken between words only, so that a path can be copied."""
-    wrapper = textwrap.TextWrapper(width or 10**9, first, " " * len(first), break_long_words=False)
-    wrapper.break_on_hyphens = False
+    wrapper = TextWrapper(width or 10**9, first, " " * len(first), break_long_words=False, break_on_hyphens=False)
     return wrapper.wrap(harmless(text))
 
 
@@ -406,11 +398,15 @@ def _lines(shown: Iterable[Block], width: int | None) -> list[str]:
 def _laid_out(columns: Sequence[tuple[str, list[str], int, bool]]) -> str:
     """Each column has its heading, cells, width, and whether it labels the rows. Nothing is read as rich's markup."""
     from rich import console, table
+    from rich.cells import cell_len
 
     grid = table.Table(box=None, padding=(0, GAP, 0, 0), pad_edge=False)
     for head, _, size, left in columns:
         grid.add_column(head, width=max(size, 1), justify="left" if left else "right", overflow="fold")
-    for row in zip(*(column[1] for column in columns), strict=True):
+    rows: Iterable[Sequence[str]] = zip(*(cells for _, cells, _, _ in columns), strict=True)
+    if all(cell_len(cell) <= size for _, cells, size, _ in columns for cell in cells):
+        rows = [["\n".join(cells) for _, cells, _, _ in columns]]  # no cell folds, and one tall row is much quicker
+    for row in rows:
         grid.add_row(*row)
     screen = console.Console(width=10**4, markup=False, emoji=False, highlight=False, force_jupyter=False)
     return "\n".join("".join(piece.text for piece in line).rstrip() for line in screen.render_lines(grid, pad=False))

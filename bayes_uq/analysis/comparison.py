@@ -136,13 +136,13 @@ def assemble(
 ) -> Comparison:
     """The comparison of fits that exist already. Without one from a sampler, nothing is graded."""
     named: dict[str, Fit] = {}
-    for fit in sorted(fits, key=lambda fit: (not fit.sampled, fit.method != REFERENCE)):
+    for fit in sorted(fits, key=lambda fit: (not fit.traits.exact, fit.method != REFERENCE)):
         if named.setdefault(fit.method, fit) is not fit:
             raise InputError(f"Two of the fits are by {fit.method}. Give one for each method.")
     if not named:
         raise InputError("There is no fit to compare.")
     first = next(iter(named.values()))
-    model, reference = first.model, first if first.sampled else None
+    model, reference = first.model, first if first.traits.exact else None
     if any(fit.model.fingerprint != model.fingerprint for fit in named.values()):
         raise InputError("The fits are of different data, so they cannot be compared.")
     inputs = Inputs.of(model, at)

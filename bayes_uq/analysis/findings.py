@@ -1,5 +1,7 @@
 """A comparison in plain sentences. Two questions stay apart: was the computation right, and is the model?"""
 
+from contextlib import suppress
+
 from bayes_uq.analysis.checking.scores import MODEL
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.grading.evidence import ADVERSE
@@ -33,13 +35,14 @@ def reference_line(reference: Fit | None, called: str = "") -> str:
             f"{who} FAILED its checks ({'; '.join(reference.problems)}). Its figures cannot be trusted, and nothing "
             "is graded against it."
         )
-    if not reference.sampled:
+    if not reference.traits.exact:
         return f"{who} has no chains to check, so it is taken on trust."
     figures = {check.name: check.value for check in reference.checks}
-    return (
-        f"{who} passed its checks (R-hat at most {figures['R-hat']:.3f}, at least "
-        f"{min(figures['bulk ESS'], figures['tail ESS']):,.0f} effective draws), so it can serve as the reference."
-    )
+    mixed = ""
+    with suppress(KeyError):  # a sampler may have checks of its own
+        effective = min(figures["bulk ESS"], figures["tail ESS"])
+        mixed = f" (R-hat at most {figures['R-hat']:.3f}, at least {effective:,.0f} effective draws)"
+    return f"{who} passed its checks{mixed}, so it can serve as the reference."
 
 
 def _computation(result: Compared) -> list[str]:
@@ -69,7 +72,7 @@ def _miscalibrated(result: Compared, method: str) -> list[str]:
 
 def _verdicts(grade: Grade) -> list[str]:
     """The verdicts that could be given, the figure behind the first adverse one, and the reasons."""
-    given = {part: getattr(grade, part) for part in grade.worst}
+    given = {part: grade.verdicts[part] for part in grade.worst}
     phrases = [f"{part} {'agree' if verdict == 'agrees' else verdict}" for part, verdict in given.items()]
     worst = [f"W{grade.worst[part][1:]}." for part, verdict in given.items() if verdict in ADVERSE]
     return [f"{grade.method}: {', '.join(phrases) or 'not assessable'}.", *worst[:1], *grade.reasons]

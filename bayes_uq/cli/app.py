@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import bayes_uq
-from bayes_uq.cli.terminal import harmless
+from bayes_uq.document import harmless
 from bayes_uq.errors import InputError
 
 BAD_INPUT = 2

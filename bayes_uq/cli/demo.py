@@ -11,7 +11,8 @@ def command(output: options.Folder = None) -> None:
     """Run the worked examples, and say where their reports are."""
     from bayes_uq.cli import arrhenius
     from bayes_uq.cli.running import run_study
-    from bayes_uq.cli.terminal import heading, say
+    from bayes_uq.cli.terminal import say, show
+    from bayes_uq.document import Findings, Heading
     from bayes_uq.studies import EXAMPLES, load_study
 
     folder, runs, passed = options.results_folder(output, "demo"), [], True
@@ -20,14 +21,11 @@ def command(output: options.Folder = None) -> None:
         result, _, written = run_study(study, study.model(), folder / name, with_report=True)
         runs.append(written)
         passed &= result.first.passed
-        heading(study.title)
-        for sentences in result.findings().values():
-            for sentence in sentences:
-                say(sentence, bullet="* ")
+        show(Findings(study.title, [sentence for said in result.findings().values() for sentence in said]))
     runs.append(arrhenius.demo(folder / "arrhenius"))
     for note in (note for written in runs for note in written.notes):
         say(note)
-    heading("Open these reports in a browser")
+    show(Heading("Open these reports in a browser"))
     for written in runs:
         say(written.paths[0].resolve())
     if not passed:

@@ -38,7 +38,7 @@ def command(
     else:
         show(result)
     written.show(as_json)
-    if not result.reference.passed:
+    if not result.first.passed:
         raise typer.Exit(options.REFERENCE_FAILED)
 
 

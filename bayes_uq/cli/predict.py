@@ -29,8 +29,8 @@ def command(
     from bayes_uq.analysis.inputs import Inputs
     from bayes_uq.analysis.sections.estimates import MOST_LINES, brief_split
     from bayes_uq.cli.results import Written, as_json
-    from bayes_uq.cli.terminal import harmless, say, show
-    from bayes_uq.document import plain
+    from bayes_uq.cli.terminal import say, show
+    from bayes_uq.document import harmless, plain
     from bayes_uq.io.saved import load_with_context
     from bayes_uq.studies.tables import notes_on
     from bayes_uq.wording import LEVEL, inert
@@ -67,5 +67,5 @@ def command(
         show(*brief_split(table, inputs, level, MOST_LINES if output else None))
         if output is not None:
             Written([output]).show()
-    if fit.sampled and not fit.passed:
+    if fit.traits.exact and not fit.passed:
         raise typer.Exit(options.REFERENCE_FAILED)

@@ -20,8 +20,8 @@ def command(
     """Rank models of the same data by leave-one-out prediction."""
     import bayes_uq as uq
     from bayes_uq.cli.results import as_json
-    from bayes_uq.cli.terminal import say, show_table
-    from bayes_uq.document import plain
+    from bayes_uq.cli.terminal import say, show
+    from bayes_uq.document import Bullets, Table, plain
     from bayes_uq.studies import load_study
 
     models: dict[str, Any] = {}
@@ -38,9 +38,8 @@ def command(
             key: [f"{value:.1f} ± {error:.1f}" for value, error in zip(table[key], table[f"{key}_error"], strict=True)]
             for key in ("elpd", "difference")
         }
-        show_table({"model": table.index, **figures, "verdict": table["verdict"]})
+        show(Table({"model": table.index, **figures, "verdict": table["verdict"]}, most=len(table)))
         say("elpd is the summed log score of left-out rows, with its standard error. Higher is better.")
-        for line in (*(f"{name}: {note}" for name, note in table["note"].items() if note), *notes):
-            say(line, bullet="* ")
+        show(Bullets([*(f"{name}: {note}" for name, note in table["note"].items() if note), *notes]))
     if (table["verdict"] == "not assessable").any():
         raise typer.Exit(options.REFERENCE_FAILED)

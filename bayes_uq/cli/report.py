@@ -9,9 +9,10 @@ import typer
 from bayes_uq import files, folders
 from bayes_uq.cli import options
 from bayes_uq.cli.results import PAGE, RECORD, SIMULATED, Written, fit_files, read_record
-from bayes_uq.cli.terminal import say, show_findings
+from bayes_uq.cli.terminal import say, show
+from bayes_uq.document import Findings
 from bayes_uq.errors import InputError, listing
-from bayes_uq.reporting import PAGE_MARKER
+from bayes_uq.files import PAGE_MARKER
 
 if TYPE_CHECKING:
     from bayes_uq.cli.rebuilding import Rebuilt
@@ -57,9 +58,7 @@ def command(
         say(f"{cause} It stays as it is.")
     description = " ".join([found.description, *lines]).strip()
     written = _write(page, lambda path: uq.report(found.result, path, found.title, description=description))
-    for line in (*found.comparison.model.notes, *lines):
-        say(line)
-    show_findings(found.result.findings())
+    show(*found.comparison.model.notes, *lines, *(Findings(*pair) for pair in found.result.findings().items()))
     written.show()
     if (reference := found.comparison.reference) is not None and not reference.passed:
         raise typer.Exit(options.REFERENCE_FAILED)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from bayes_uq import files, folders
-from bayes_uq.cli.terminal import harmless, say
-from bayes_uq.reporting import PAGE_MARKER
+from bayes_uq.cli.terminal import say
+from bayes_uq.document import harmless
+from bayes_uq.files import PAGE_MARKER
 
 JSON_MARKER = b'"generator": "bayes_uq"'
 RECORD, PAGE = "results.json", "report.html"

@@ -50,5 +50,5 @@ def _write(
     for name, fit in comparison.fits.items():
         own = {"caveats": result.caveats(name), "unscored": comparison.unscored.get(name)}
         own["scores"] = packed(comparison.scores.get(name))
-        fits[name] = partial(storage.save, fit, context={**page, **shared, **kept, **own}, pointwise=fit.sampled)
+        fits[name] = partial(storage.save, fit, context={**page, **shared, **kept, **own}, pointwise=fit.traits.exact)
     return outputs.write(values, lambda path: bayes_uq.report(result, path, **page), fits)

@@ -1,12 +1,8 @@
 """Plain text for the terminal. Nothing is read as markup, and control characters are shown, not obeyed."""
 
 import shutil
-from collections.abc import Iterable, Mapping
-from typing import Any
 
-from bayes_uq.document import WIDEST, Document, Findings, Heading, Part, Result, Table, blocks, harmless, wrapped
-
-__all__ = ["harmless"]
+from bayes_uq.document import WIDEST, Document, Part, Result, blocks, wrapped
 
 
 def width() -> int:
@@ -22,17 +18,5 @@ def show(*shown: Result | Document | Part) -> None:
             print("\n".join(lines))
 
 
-def say(text: object = "", indent: int = 0, bullet: str = "") -> None:
-    print("\n".join(wrapped(text, width(), " " * indent + bullet)))
-
-
-def heading(text: str) -> None:
-    show(Heading(text))
-
-
-def show_findings(findings: Mapping[str, Iterable[str]]) -> None:
-    show(*(Findings(question, list(sentences)) for question, sentences in findings.items()))
-
-
-def show_table(columns: Mapping[str, Iterable[Any]], left: int = 1) -> None:
-    show(Table(columns, most=10**9, labels=left))
+def say(text: object = "", bullet: str = "") -> None:
+    print("\n".join(wrapped(text, width(), bullet)))

@@ -1,26 +1,31 @@
 """An uncertain activation energy, carried through an exponential."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import bayes_uq as uq
 from bayes_uq.arrays import Array
+from bayes_uq.document import (
+    Figures,
+    Part,
+    Section,
+    Table,
+)
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting
 from bayes_uq.plots.colours import ALERT, BLUE, INK, ORANGE, SKY
-from bayes_uq.plots.drawing import draw
-from bayes_uq.reporting import blocks
-from bayes_uq.reporting.figures import PANEL, WIDE, Picture, embed, panel, style
-from bayes_uq.reporting.page import Section
+from bayes_uq.plots.style import PANEL, WIDE, panel, style
+from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.wording import LEVEL, number, percent, tails
 
 SD, WIDER_SD, KELVIN, DRAWS = 2, 5, 300, 100_000
 RT = data.GAS_CONSTANT * KELVIN
 Z = NormalDist().inv_cdf(tails(LEVEL)[1])
-UNITS = {"temperature_unit": "K", "energy_unit": "kJ/mol"}
+UNITS: dict[str, Any] = {"temperature_unit": "K", "energy_unit": "kJ/mol"}
 SHELF_LIFE = "-log(0.9) / exp(log_k) / 3600"  # hours until a first-order reaction has used 10%
 CHOICES = ("Within about 5% of its central value", "Within a factor of about 2", "Only within a factor of 4 or more")
 
@@ -42,19 +47,19 @@ def lesson(setting: Setting) -> Lesson:
         ],
         columns=["k / k at the mean Ea", "mean", "median", f"{percent(LEVEL)} interval"],
     )
-    answer = [
+    answer: list[Part] = [
         f"What counts is not the sd of Ea beside Ea, but beside RT = {number(RT)} kJ/mol. Their ratio, s = "
         f"{number(s)}, is the sd of ln k. The usual rule for propagating an error replaces the curve by its tangent, "
         f"and gives k an sd of {result.table['sd']['linear']:.2f}.",
-        blocks.pictures(_tangent(), embed(draw(shown := result.distribution()), shown.alt)),
-        blocks.table(table),
+        Figures([_tangent(), result.distribution()]),
+        Table(table),
         f"The linearised interval starts at {linear['lower']:.2f}, and a rate cannot be negative. It also stops too "
         f"soon: {(result.draws > linear['upper']).mean():.1%} of the draws lie above it, in place of "
         f"{percent(tails(LEVEL)[0])}. Linearising ln k is exact, because ln k is a straight line in Ea.",
     ]
-    onset = [
+    onset: list[Part] = [
         "A tangent serves while the curve is nearly straight over the input's range.",
-        blocks.pictures(_ends()),
+        Figures([_ends()]),
         f"At {KELVIN} K the linearised interval reaches below zero once the sd of Ea passes RT / {Z:.2f} = "
         f"{number(RT / Z)} kJ/mol, which is {RT / Z / data.EA:.1%} of Ea.",
     ]
@@ -104,8 +109,8 @@ def _chain(fit: Fit, setting: Setting) -> Section:
             f"Now fit the law to {len(kelvin)} simulated rates from {kelvin.min():g} to {kelvin.max():g} K, and pass "
             f"its ln k at {KELVIN} K to a second formula: the hours until a new batch has lost 10%. Take the noise "
             "to be real differences between batches.",
-            blocks.pictures(_intervals(ends)),
-            blocks.table(
+            Figures([_intervals(ends)]),
+            Table(
                 {
                     "passed on": list(ends),
                     "it carries": ["nothing", "epistemic", "both kinds"],

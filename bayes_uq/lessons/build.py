@@ -6,15 +6,20 @@ from numbers import Integral
 from pathlib import Path
 
 from bayes_uq import files
+from bayes_uq.document import (
+    Document,
+    Note,
+    Part,
+)
 from bayes_uq.errors import InputError, unknown
+from bayes_uq.files import PAGE_MARKER
 from bayes_uq.lessons import EXPLORER, FEWEST_ROWS, MOST_ROWS, PAGES, WITH_IMAGES
 from bayes_uq.lessons.explorer import write_explorer
 from bayes_uq.lessons.images import labelled_images
-from bayes_uq.lessons.lesson import Lesson, Setting, part, write_lesson
+from bayes_uq.lessons.lesson import Lesson, Macro, Setting, write_lesson
 from bayes_uq.methods.registry import checked_seed
 from bayes_uq.progress import progress
-from bayes_uq.reporting import PAGE_MARKER, blocks
-from bayes_uq.reporting.page import write_page
+from bayes_uq.reporting.page import write_document
 
 
 def build_lessons(
@@ -66,11 +71,11 @@ def _checked_rows(rows: object) -> int | None:
 
 def _write_index(path: Path, present: list[str]) -> None:
     """Pages of earlier runs stay listed; each page states its own seed and rows."""
-    lead = [
-        part("style"),
+    lead: list[Part] = [
+        Macro("style"),
         "Each lesson asks a question, lets you guess, and then computes the answer. It ends with an exercise, and "
         "with the few lines of Python that reproduce it.",
-        part("contents", {name: PAGES[name] for name in present}),
-        blocks.note("For other data, or to build the rest: bayes-uq lesson all --seed 1 --rows 100"),
+        Macro("contents", [{name: PAGES[name] for name in present}]),
+        Note("For other data, or to build the rest: bayes-uq lesson all --seed 1 --rows 100"),
     ]
-    write_page(path, "Lessons on uncertainty", [], lead)
+    write_document(Document("Lessons on uncertainty", lead), path)

@@ -7,13 +7,18 @@ import pandas as pd
 
 import bayes_uq as uq
 from bayes_uq.arrays import Array
+from bayes_uq.document import (
+    Figures,
+    Part,
+    Section,
+    Table,
+)
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
 from bayes_uq.plots.colours import BLUE, INK, ORANGE, colour
-from bayes_uq.reporting import blocks
-from bayes_uq.reporting.figures import Picture, embed, panel, style
-from bayes_uq.reporting.page import Section
+from bayes_uq.plots.style import panel, style
+from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.wording import number, percent
 
 AT = {"x": [4]}
@@ -50,15 +55,15 @@ def lesson(setting: Setting) -> Lesson:
         ]
         for size, values in estimates.items()
     }
-    answer = [
-        blocks.pictures(
-            *(sine.lines(fit, f"{ASKED} members: sd {number(_doubt(fit))} at x = 4") for fit in ensembles[ASKED][:3]),
+    answer: list[Part] = [
+        Figures(
+            [*(sine.lines(fit, f"{ASKED} members: sd {number(_doubt(fit))} at x = 4") for fit in ensembles[ASKED][:3])],
             caption="The first three ensembles, all on the same data. Only the resamples differ.",
         ),
         f"Now rebuild the ensemble {data.REPEATS} times at each size. An ensemble of {LARGE:,} gives {number(limit)}, "
         f"and {(asked < limit).sum()} of the {data.REPEATS} ensembles of {ASKED} come out under that.",
-        blocks.pictures(_strips(estimates, limit)),
-        blocks.table(table, f"The theory is for normal members. The rest carries the noise of {data.REPEATS} repeats."),
+        Figures([_strips(estimates, limit)]),
+        Table(table, f"The theory is for normal members. The rest carries the noise of {data.REPEATS} repeats."),
         "A small ensemble has two faults. It is unsteady, because a few values pin down an sd poorly. And on average "
         "it is too sure, because its members are measured from their own mean, and the root of a noisy variance is "
         "low.",
@@ -67,7 +72,7 @@ def lesson(setting: Setting) -> Lesson:
         opening=[
             f"{sine.described(len(worked.sine))} We fit {ASKED} polynomials to rows drawn with replacement, and take "
             "the sd of their predictions at x = 4 as the epistemic sd there.",
-            blocks.pictures(sine.scatter(worked.sine)),
+            Figures([sine.scatter(worked.sine)]),
         ],
         guess=Guess(
             "A colleague does the same, on the same data, with another seed. By how much does that sd typically vary "
@@ -96,7 +101,7 @@ def lesson(setting: Setting) -> Lesson:
 
 
 def _enough(large: Fit, setting: Setting) -> Section:
-    options = {"methods": [sine.TWO_STAGE], "sizes": SIZES, "precision": PRECISION, "seed": setting.seed}
+    options: dict = {"methods": [sine.TWO_STAGE], "sizes": SIZES, "precision": PRECISION, "seed": setting.seed}
     study = uq.simulate(large.model, "ensemble-size", at=AT, cores=1, **options)
     needed = study.summary.details["needed"].iloc[0]
     return Section(
@@ -104,7 +109,7 @@ def _enough(large: Fit, setting: Setting) -> Section:
         [
             "That depends on the error that you can accept. A simulation study joins the bias and the scatter in one "
             f"root mean square error, from {study.settings['replicates']} ensembles of each size.",
-            blocks.pictures(_errors(study.table)),
+            Figures([_errors(study.table)]),
             f"For an error of {percent(PRECISION)}, this problem takes {needed['members_needed']:,.0f} ± "
             f"{needed['members_needed_mcse']:,.0f} members. Normal members would take about "
             f"{1 / (2 * PRECISION**2):.0f}, and members with heavy tails take more.",

@@ -11,11 +11,11 @@ from markupsafe import Markup
 import bayes_uq as uq
 from bayes_uq import files
 from bayes_uq.arrays import Array
+from bayes_uq.files import PAGE_MARKER
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import EXPLORER, PAGES, data, sine
 from bayes_uq.lessons.lesson import TEMPLATES, Setting
 from bayes_uq.plots.colours import colour
-from bayes_uq.reporting import PAGE_MARKER
 
 SIZES = (40, 80, 150, 300, 1000, 3000)
 ENSEMBLES = ("bootstrap", sine.TWO_STAGE)

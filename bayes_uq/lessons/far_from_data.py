@@ -7,13 +7,19 @@ from matplotlib.axes import Axes
 import bayes_uq as uq
 from bayes_uq.analysis.sections.predictions import curves
 from bayes_uq.analysis.support import support
+from bayes_uq.document import (
+    Badge,
+    Figures,
+    Part,
+    Section,
+    Table,
+)
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, joined
 from bayes_uq.plots.colours import BLUE, INK, ORANGE, colour
-from bayes_uq.reporting import blocks
-from bayes_uq.reporting.figures import Picture, embed, panel, style
-from bayes_uq.reporting.page import Section
+from bayes_uq.plots.style import panel, style
+from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.wording import number
 
 AT = {"x1": [0, 1, 0, 20], "x2": [0, 0, 30, 30]}
@@ -42,14 +48,16 @@ def lesson(setting: Setting) -> Lesson:
     caption = f"p is the probability of class 1. The ensemble has {len(ensemble)} bootstrap members." + (
         f" At {joined(unsteady)} a few draws set the posterior's sd, so its digits are unsteady." if unsteady else ""
     )
-    answer = [
-        blocks.pictures(
-            _boundaries(ensemble, rows),
-            _map(posterior, "mean", "Posterior: p", 1.0, "PuOr_r"),
-            _map(posterior, "epistemic", "Posterior: epistemic sd of p", 0.5, "Purples"),
+    answer: list[Part] = [
+        Figures(
+            [
+                _boundaries(ensemble, rows),
+                _map(posterior, "mean", "Posterior: p", 1.0, "PuOr_r"),
+                _map(posterior, "epistemic", "Posterior: epistemic sd of p", 0.5, "Purples"),
+            ],
             caption=f"The crosses are {LABELS[ALONG]} and {LABELS[FAR]}. The data are the small cloud in the middle.",
         ),
-        blocks.table(table, caption),
+        Table(table, caption),
         "Every draw is a straight boundary through the data. The draws disagree only in the wedge that those "
         f"boundaries sweep. At {LABELS[ALONG]}, on the true boundary, the sd of p is {along['epistemic_sd']:.3f}. At "
         f"{LABELS[FAR]}, {sides.sum():,} of the {len(sides):,} draws put the point on the side of class 1.",
@@ -58,11 +66,11 @@ def lesson(setting: Setting) -> Lesson:
         "says that the log odds are linear everywhere, and no draw can doubt that.",
     ]
     outside = [label for label, where in zip(LABELS, exact["support"], strict=True) if where != "inside"]
-    check = [
+    check: list[Part] = [
         "Whether an input lies among the data is a question about the inputs alone. So bayes_uq measures the distance "
         "to the nearest training rows, and shows the result beside every prediction, whatever the probability.",
-        blocks.pictures(_supported(posterior, rows)),
-        blocks.table({"input": LABELS, "support": map(blocks.badge, exact["support"]), "advice": exact["advice"]}),
+        Figures([_supported(posterior, rows)]),
+        Table({"input": LABELS, "support": map(Badge, exact["support"]), "advice": exact["advice"]}),
         f"This check marks {joined(outside)}.",
     ]
     priors = ', priors="flat"' if setting.priors else ""
@@ -70,7 +78,7 @@ def lesson(setting: Setting) -> Lesson:
         opening=[
             f"These {len(rows):,} simulated points come from two round clouds, centred at (-1, 0) and (1, 0). We fit "
             f"a logistic regression with {setting.priors_text}, and sample its exact posterior.",
-            blocks.pictures(_scatter(rows)),
+            Figures([_scatter(rows)]),
         ],
         guess=Guess(
             f"A new point arrives at {LABELS[FAR]}, {distance:.0f} sds of a cloud from the nearest row. How much "

@@ -6,14 +6,20 @@ import pandas as pd
 import bayes_uq as uq
 from bayes_uq.analysis.by_label import LabelSplit
 from bayes_uq.arrays import Array, spread_out
+from bayes_uq.document import (
+    Figures,
+    Note,
+    Part,
+    Section,
+    Table,
+)
 from bayes_uq.lessons import data
 from bayes_uq.lessons.images import Images, labelled_images, trained
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
 from bayes_uq.plots.colours import BLUE, INK, ORANGE
+from bayes_uq.plots.style import new_figure, panel, short, style
 from bayes_uq.propagation.histogram import normal_density
-from bayes_uq.reporting import blocks
-from bayes_uq.reporting.figures import Picture, embed, new_figure, panel, short, style
-from bayes_uq.reporting.page import Section
+from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.wording import number
 
 SCORES, CLASSES = [60, 80, 70, 90], ["A", "A", "B", "B"]  # four pupils with the population's means and sds
@@ -27,11 +33,11 @@ def lesson(setting: Setting) -> Lesson:
     samples = [uq.split_by_label(data.pupils(rows, setting.seed), "class") for rows in PUPILS]
     images, rng = labelled_images(setting), np.random.default_rng(setting.seed)
     split = uq.split_by_label(images.pixels, images.codes, divide_by=images.divisor)
-    answer = [
+    answer: list[Part] = [
         "The best prediction from the class is that class's mean. What it leaves is the variance within the classes: "
         f"total = between + within, or {exact.total:g} = {exact.between:g} + {exact.within:g}.",
-        blocks.pictures(_classes(exact)),
-        blocks.table(
+        Figures([_classes(exact)]),
+        Table(
             {"pupils": [*(f"{rows:,}" for rows in PUPILS), "all"]} | _parts([*samples, exact], 1),
             "Simulated schools of each size, and the population.",
         ),
@@ -114,8 +120,8 @@ def _on_images(images: Images, split: LabelSplit, setting: Setting, rng: np.rand
             f"{origin}{f', with pixels divided by {images.divisor}' * (images.divisor > 1)}. Summed over the pixels, "
             f"their variance is {number(split.total, 4)} = {number(split.between, 4)} between the labels + "
             f"{number(split.within, 4)} within them. The label explains {split.share:.0%}.",
-            blocks.pictures(_tiles({"an image": images.rows(firsts), "the mean": means}, images)),
-            blocks.table(
+            Figures([_tiles({"an image": images.rows(firsts), "the mean": means}, images)]),
+            Table(
                 {
                     "label": images.names,
                     "within": within,
@@ -128,8 +134,8 @@ def _on_images(images: Images, split: LabelSplit, setting: Setting, rng: np.rand
             f"{within.idxmax()} ({number(within.max())}). For {(2 * within > apart.min(axis=1)).sum()} of the "
             f"{len(within)} labels, two of its own images lie further apart, on average, than its mean lies from "
             "the nearest other mean. Two controls show what each part measures.",
-            blocks.table({"the images": list(controls)} | _parts(list(controls.values()), 2)),
-            "" if setting.images else blocks.note("To see this on MNIST, build the lesson with --images mnist.npz."),
+            Table({"the images": list(controls)} | _parts(list(controls.values()), 2)),
+            "" if setting.images else Note("To see this on MNIST, build the lesson with --images mnist.npz."),
         ],
     )
 
@@ -154,12 +160,12 @@ def _generators(images: Images, split: LabelSplit, rng: np.random.Generator) -> 
         [
             "Train networks to draw the image from its label, by squared error. The floor is the variance within "
             f"labels, {number(split.floor, 5)}.",
-            blocks.table(
+            Table(
                 {"model": list(errors), "squared error": [number(error, 5) for error in errors.values()]},
                 "Measured on the training images. A network's name gives the sizes of its layers.",
             ),
-            blocks.pictures(
-                _tiles(drawn, images),
+            Figures(
+                [_tiles(drawn, images)],
                 caption="What the largest network draws; the mean with independent noise in each pixel; and a random "
                 "image of the label, which stands for a perfect generator.",
             ),

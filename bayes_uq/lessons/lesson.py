@@ -11,12 +11,23 @@ from typing import Any
 from jinja2 import ChoiceLoader, PackageLoader
 from markupsafe import Markup
 
+from bayes_uq.document import (
+    Alert,
+    Artist,
+    Block,
+    Code,
+    Document,
+    Folded,
+    Note,
+    Part,
+    Section,
+)
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import PAGES, WITH_IMAGES
-from bayes_uq.reporting import blocks
-from bayes_uq.reporting.page import Section, write_page
+from bayes_uq.reporting.page import TEMPLATES as PAGE_TEMPLATES
+from bayes_uq.reporting.page import write_document
 
-TEMPLATES = blocks.TEMPLATES.overlay(
+TEMPLATES = PAGE_TEMPLATES.overlay(
     loader=ChoiceLoader([PackageLoader("bayes_uq.lessons"), PackageLoader("bayes_uq.reporting")])
 )
 TEMPLATES.policies = TEMPLATES.policies | {"json.dumps_kwargs": {"separators": (",", ":"), "allow_nan": False}}
@@ -62,7 +73,7 @@ class Guess:
 class Lesson:
     """`code` follows `import bayes_uq as uq` and `from bayes_uq.lessons import data`, and prints `printed`."""
 
-    opening: Sequence[str]
+    opening: Sequence[Part]
     guess: Guess
     sections: Sequence[Section]
     exercise: str
@@ -85,13 +96,20 @@ def joined(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def part(name: str, *arguments: Any) -> Markup:
-    return getattr(TEMPLATES.get_template("parts.html").module, name)(*arguments)
+@dataclass(frozen=True)
+class Macro(Block):
+    """A part that only lessons have, from parts.html."""
+
+    name: str
+    arguments: Sequence[Any] = ()
+
+    def html(self, artist: Artist | None) -> Markup:
+        return getattr(TEMPLATES.get_template("parts.html").module, self.name)(*self.arguments)
 
 
 def write_lesson(path: Path, name: str, lesson: Lesson, setting: Setting) -> Path:
     failures = [
-        blocks.alert(
+        Alert(
             f"{fit.method} on {fit.model.rows:,} rows failed its checks ({'; '.join(fit.problems)}). "
             "Do not rely on its figures below; try more rows or another seed."
         )
@@ -99,17 +117,17 @@ def write_lesson(path: Path, name: str, lesson: Lesson, setting: Setting) -> Pat
         if not fit.passed
     ]
     closing = [
-        Section("Exercise", [lesson.exercise, blocks.folded("Solution", blocks.paragraph(lesson.solution))]),
+        Section("Exercise", [lesson.exercise, Folded("Solution", [lesson.solution])]),
         Section(
             "Do it yourself",
             [
-                blocks.code([lesson.script]),
+                Code([lesson.script]),
                 "This prints:",
-                blocks.code([lesson.printed]),
-                blocks.note(f"Every result on this page was computed by: {setting.command(name)}"),
-                part("home"),
+                Code([lesson.printed]),
+                Note(f"Every result on this page was computed by: {setting.command(name)}"),
+                Macro("home"),
             ],
         ),
     ]
-    lead = [part("style"), part("home"), *failures, *lesson.opening, part("guess", lesson.guess)]
-    return write_page(path, PAGES[name], [*lesson.sections, *closing], lead)
+    lead: list[Part] = [Macro("style"), Macro("home"), *failures, *lesson.opening, Macro("guess", [lesson.guess])]
+    return write_document(Document(PAGES[name], lead, [*lesson.sections, *closing]), path)

@@ -4,13 +4,22 @@ import numpy as np
 
 import bayes_uq as uq
 from bayes_uq.arrays import Array
+from bayes_uq.document import (
+    Badge,
+    Bullets,
+    Figures,
+    Method,
+    Note,
+    Part,
+    Section,
+    Table,
+)
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting
 from bayes_uq.plots.colours import BLUE, INK, ORANGE, colour
-from bayes_uq.reporting import blocks
-from bayes_uq.reporting.figures import Picture, embed, panel, style
-from bayes_uq.reporting.page import Section
+from bayes_uq.plots.style import panel, style
+from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.wording import number
 
 UNITS, BETA = 8, 0.5
@@ -33,16 +42,16 @@ def lesson(setting: Setting) -> Lesson:
     gap = {name: split["epistemic_sd"][0] for name, split in splits.items()}
     best = min(CHOICES, key=lambda name: abs(np.log(max(gap[name], 1e-300) / gap["nuts"])))
     rise = {name: gap[name] / split["epistemic_sd"][-2] for name, split in splits.items()}
-    verdicts = [blocks.badge(uq.grade(fits[name], fits["nuts"], sine.AT).predictions) for name in CHOICES]
-    table = {"method": list(map(blocks.method_label, fits)), "verdict": ["reference", *verdicts]} | {
+    verdicts = [Badge(uq.grade(fits[name], fits["nuts"], sine.AT).predictions) for name in CHOICES]
+    table = {"method": list(map(Method, fits)), "verdict": ["reference", *verdicts]} | {
         f"x = {x}": [f"{split['epistemic_sd'][x]:.3f}" for split in splits.values()] for x in sine.AT["x"]
     }
-    answer = [
-        blocks.pictures(
-            *(sine.lines(fit, f"{name}: sd {gap[name]:.3f} at x = 0") for name, fit in fits.items()),
+    answer: list[Part] = [
+        Figures(
+            [*(sine.lines(fit, f"{name}: sd {gap[name]:.3f} at x = 0") for name, fit in fits.items())],
             caption=f"About {sine.MOST_LINES} draws of the mean from each method. The dashed line is the truth.",
         ),
-        blocks.table(table, "The epistemic sd. A verdict names the largest miss against NUTS at these inputs."),
+        Table(table, "The epistemic sd. A verdict names the largest miss against NUTS at these inputs."),
         f"From the quiet rows at x = -2 to the gap, the posterior's sd is multiplied by {number(rise['nuts'], 2)}. "
         f"SWAG's is multiplied by {number(rise['swag'], 2)} and MC dropout's by {number(rise['mc-dropout'], 2)}. "
         "The spread of those two depends on a rate that we chose, and not on the data alone.",
@@ -55,8 +64,10 @@ def lesson(setting: Setting) -> Lesson:
             f"{sine.described(len(rows))} A network with {UNITS} hidden units and {network.size} weights predicts the "
             "mean and the noise sd. It is small enough for NUTS to sample its posterior, so the methods that are "
             "used on large networks can be held against that.",
-            blocks.pictures(sine.scatter(rows)),
-            blocks.note(f"This lesson stops at {MOST_ROWS} rows, for NUTS's sake.") * ((setting.rows or 0) > MOST_ROWS),
+            Figures([sine.scatter(rows)]),
+            Note(f"This lesson stops at {MOST_ROWS} rows, for NUTS's sake.")
+            if (setting.rows or 0) > MOST_ROWS
+            else None,
         ],
         guess=Guess(
             "In the middle of the gap, whose epistemic sd comes closest to the posterior's?",
@@ -111,7 +122,7 @@ def _valleys(fits: dict[str, Fit], gap: dict[str, float]) -> Section:
             "Training walks down a landscape of loss over the weights. A deep ensemble starts each member somewhere "
             "else, so they can end in different valleys. Laplace, SWAG and MC dropout each describe the "
             "surroundings of one. To see that, walk in a straight line from one draw's weights to another's.",
-            blocks.pictures(_paths(losses), caption=f"{PAIRS} pairs of each. The loss is minus the log posterior."),
+            Figures([_paths(losses)], caption=f"{PAIRS} pairs of each. The loss is minus the log posterior."),
             f"Between two members of the ensemble the loss rises by {ridge['deep-ensemble']:,.0f} above the higher "
             f"end, and between two draws of SWAG by {ridge['swag']:,.0f} (medians over the pairs).",
             "Different valleys need not be different curves: swapping two units changes the weights and no "
@@ -133,11 +144,11 @@ def _one_network(fit: Fit) -> Section:
             "A network whose last layer gives a mean and an sd has learnt the aleatoric part only. This one puts the "
             f"noise sd at {number(split['aleatoric_sd'][-2])} for x = -2 and {number(split['aleatoric_sd'][2])} for "
             "x = 2. It has one curve, so it has nothing to disagree with, and bayes_uq leaves its epistemic sd empty.",
-            blocks.pictures(_noise(noise), _pull(np.where(seen, noise, np.nan))),
+            Figures([_noise(noise), _pull(np.where(seen, noise, np.nan))]),
             "Its Gaussian loss weights each row's pull on the mean by 1 / σ². Here the quietest rows pull "
             f"{contrast**2:,.1f} times as hard as the noisiest. Training can therefore stall, where σ grows to excuse "
             "a poor mean, or blow up, where σ collapses onto a few rows. bayes_uq uses three remedies:",
-            blocks.bullets(
+            Bullets(
                 [
                     "It trains the mean first, with σ held still.",
                     "It bounds log σ.",

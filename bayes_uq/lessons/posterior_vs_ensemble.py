@@ -4,18 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 
 import bayes_uq as uq
 from bayes_uq.analysis.grading.grades import Grade
 from bayes_uq.arrays import Array
+from bayes_uq.document import (
+    Badge,
+    Bullets,
+    Figures,
+    Method,
+    Part,
+    Section,
+    Table,
+)
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
 from bayes_uq.plots.colours import INK, colour
-from bayes_uq.reporting import blocks
-from bayes_uq.reporting.figures import Picture, embed, panel, style
-from bayes_uq.reporting.page import Section
+from bayes_uq.plots.style import panel, style
+from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.simulation.design import predicted
 from bayes_uq.wording import number
 
@@ -72,17 +79,17 @@ class Case:
             f"bootstrap's {self.ratio('bootstrap'):.2f} times.{''.join(others)}"
         )
 
-    def shown(self) -> list[Markup]:
+    def shown(self) -> list[Part]:
         table = {
-            "method": [blocks.method_label(name) for name in METHODS],
-            "on the slope": ["reference", *(blocks.badge(self.verdict(name)) for name in self.grades)],
+            "method": [Method(name) for name in METHODS],
+            "on the slope": ["reference", *(Badge(self.verdict(name)) for name in self.grades)],
             "slope": [self.slopes(name).mean() for name in METHODS],
             "its sd": [self.sd(name) for name in METHODS],
         }
         return [
-            blocks.pictures(_curves(self.fits["nuts"]), _curves(self.fits["bootstrap"]), _slopes(self)),
-            blocks.table(table),
-            blocks.paragraph(self.outcome()),
+            Figures([_curves(self.fits["nuts"]), _curves(self.fits["bootstrap"]), _slopes(self)]),
+            Table(table),
+            self.outcome(),
         ]
 
 
@@ -124,7 +131,7 @@ def lesson(setting: Setting) -> Lesson:
     return Lesson(
         opening=[
             "Three ways to say how well a slope is known answer three different questions.",
-            blocks.bullets(
+            Bullets(
                 [
                     "The posterior, sampled by NUTS: which slopes are plausible, given these rows and this model?",
                     "A bootstrap ensemble: how much would the best slope move if the rows were drawn again?",

@@ -13,7 +13,8 @@ from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Setting
 from bayes_uq.modelling.regression.model import Model
 from bayes_uq.plots.colours import GREY, INK, colour
-from bayes_uq.reporting.figures import Picture, embed, panel, style
+from bayes_uq.plots.style import panel, style
+from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.simulation.design import predicted
 
 FORMULA, SIGMA = "y ~ poly(x, 5)", "poly(x, 2)"

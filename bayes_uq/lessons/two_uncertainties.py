@@ -4,14 +4,19 @@ import numpy as np
 import pandas as pd
 
 import bayes_uq as uq
+from bayes_uq.document import (
+    Bullets,
+    Figures,
+    Part,
+    Section,
+    Table,
+)
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, joined, nearest
 from bayes_uq.plots.colours import BLUE, INK, ORANGE
-from bayes_uq.plots.drawing import draw
-from bayes_uq.reporting import blocks
-from bayes_uq.reporting.figures import Picture, embed, panel, style
-from bayes_uq.reporting.page import Section
+from bayes_uq.plots.style import panel, style
+from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.simulation.coverage import coverage_figure
 from bayes_uq.wording import LEVEL, number, percent
 
@@ -31,12 +36,14 @@ def lesson(setting: Setting) -> Lesson:
     growth = pd.DataFrame([split.loc[2] for split in splits], [fit.model.rows for fit in fits])
     first, last = growth.iloc[0], growth.iloc[-1]
     change = {key: f"from {number(first[f'{key}_sd'])} to {number(last[f'{key}_sd'])}" for key in (*PARTS, "total")}
-    answer = [
+    answer: list[Part] = [
         "The variance of a new y is the sum of two parts. The aleatoric part is the noise around the curve. The "
         "epistemic part is our doubt about the curve itself: how much the plausible curves disagree.",
-        blocks.pictures(
-            *(sine.bands(fit, f"The posterior from {fit.model.rows:,} rows") for fit in (fits[0], fits[-1])),
-            _against_rows(growth),
+        Figures(
+            [
+                *(sine.bands(fit, f"The posterior from {fit.model.rows:,} rows") for fit in (fits[0], fits[-1])),
+                _against_rows(growth),
+            ],
             caption=f"The dashed line is the truth. At most {sine.MOST_POINTS:,} rows are drawn.",
         ),
         f"At x = 2 the epistemic sd went {change['epistemic']}. The aleatoric sd went {change['aleatoric']}: it "
@@ -48,7 +55,7 @@ def lesson(setting: Setting) -> Lesson:
         opening=[
             f"{sine.described(rows)} The model is a polynomial of degree 5 for the mean and one of degree 2 for the "
             f"log of the noise sd, with {setting.priors_text}.",
-            blocks.pictures(sine.scatter(worked.sine)),
+            Figures([sine.scatter(worked.sine)]),
         ],
         guess=Guess(
             f"You collect {GROWTH[-1]} times as many rows. What happens to the sd of your prediction of a new y at "
@@ -117,12 +124,14 @@ def _four_inputs(posterior: pd.DataFrame, ensemble: Fit) -> Section:
             f"An ensemble gives a split without a posterior. Each of these {len(ensemble)} members is fitted "
             "to rows drawn with replacement: the mean by least squares, and then the log variance from the squared "
             "residuals. The members' mean variance is aleatoric, and the variance of their means epistemic.",
-            blocks.pictures(sine.lines(ensemble, f"{len(ensemble)} members"), sine.bands(ensemble, "Their split")),
-            blocks.table(table, "The ensemble is the two-stage bootstrap, and the posterior is sampled by NUTS."),
-            blocks.bullets(
-                f"At x = {x}, {posterior['epistemic_share'][x]:.0%} of the posterior's variance is epistemic. The "
-                f"advice is “{posterior['advice'][x]}”.{remark}"
-                for x, remark in remarks.items()
+            Figures([sine.lines(ensemble, f"{len(ensemble)} members"), sine.bands(ensemble, "Their split")]),
+            Table(table, "The ensemble is the two-stage bootstrap, and the posterior is sampled by NUTS."),
+            Bullets(
+                [
+                    f"At x = {x}, {posterior['epistemic_share'][x]:.0%} of the posterior's variance is epistemic. The "
+                    f"advice is “{posterior['advice'][x]}”.{remark}"
+                    for x, remark in remarks.items()
+                ]
             ),
         ],
     )
@@ -153,10 +162,8 @@ def _coverage(fit: Fit, setting: Setting) -> Section:
             "Methods that agree have checked the computation, not the model. Here the true noise sd is a straight "
             f"line, which this model cannot quite be. So simulate {REPLICATES} new data sets, give each its "
             f"{percent(LEVEL)} intervals from the normal approximation at the mode (Laplace), and count.",
-            blocks.pictures(*(embed(draw(f), f.alt) for f in [coverage_figure(r, LEVEL) for r in parts.values()])),
-            blocks.table(
-                table, f"Each share has a standard error of at most {study.table['coverage_mcse'].max():.1%}."
-            ),
+            Figures([coverage_figure(rows, LEVEL) for rows in parts.values()]),
+            Table(table, f"Each share has a standard error of at most {study.table['coverage_mcse'].max():.1%}."),
             " ".join(
                 f"The intervals for the {name} fall clearly short at {joined(inputs)}."
                 if inputs
@@ -164,7 +171,7 @@ def _coverage(fit: Fit, setting: Setting) -> Section:
                 for name, inputs in misses.items()
             )
             + " Would the usual checks have warned us, on our one data set?",
-            blocks.bullets(_usual_checks(fit, setting)),
+            Bullets(_usual_checks(fit, setting)),
             "None of those checks can see beyond the data.",
         ],
     )

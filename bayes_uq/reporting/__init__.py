@@ -1,5 +1,1 @@
-"""Reports: figures and templates. The statistics come from the layers above."""
-
-from bayes_uq.files import PAGE_MARKER
-
-__all__ = ["PAGE_MARKER"]
+"""Documents as HTML pages. Nothing here computes a statistic."""

@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 from matplotlib.collections import Collection
@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
 
-from bayes_uq.plots.style import PANEL, SMALL, WIDE, new_figure, panel, short, style  # noqa: F401
+from bayes_uq import document
+from bayes_uq.plots.style import style
 
 PIXELS = 96  # to an inch, in CSS
 RASTER_DPI = 130
@@ -20,20 +21,13 @@ NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
-class Picture:
-    svg: str = field(repr=False)
-    alt: str
-    width: int  # in CSS pixels
-    height: int
-
-    @property
-    def source(self) -> str:
-        """As an image of its own, its ids cannot clash with another's, and it can neither run nor fetch."""
-        return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
+class Picture(document.Figure):
+    """A figure that is drawn already. Its values are the `src`, `width` and `height` of an image."""
 
 
 @style()
 def embed(drawn: Figure | Axes, alt: str) -> Picture:
+    """As an image of its own, its ids cannot clash with another's, and it can neither run nor fetch."""
     figure = drawn.get_figure(root=True)
     assert figure is not None
     for axes in figure.axes:
@@ -52,7 +46,8 @@ def embed(drawn: Figure | Axes, alt: str) -> Picture:
     svg = NOT_XML.sub("\ufffd", svg[svg.index("<svg") :])
     svg = re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d\d)\d+|\n", r"\1", path[0]), svg)
     width, height = (round(PIXELS * inches) for inches in figure.get_size_inches())
-    return Picture(svg, alt, width, height)
+    source = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    return Picture("picture", alt, {"src": source, "width": width, "height": height})
 
 
 def _points(layer: Line2D | Collection) -> int:

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc, ndtr
 
-from bayes_uq.analysis.inputs import cell_text, with_dates
+from bayes_uq.analysis.inputs import with_dates
 from bayes_uq.arrays import Array
 from bayes_uq.modelling.base import BaseModel
-from bayes_uq.wording import percent, tails
+from bayes_uq.wording import cell_text, percent, tails
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)
 REGION_LEVELS = (0.5, 0.95)  # the first shows intervals that are too wide, the second too narrow

@@ -31,7 +31,7 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
     fits = {
         name: each if isinstance(each, Fit) else registry.fit(stated[name], seed=seed) for name, each in models.items()
     }
-    if others := [name for name, fit in fits.items() if not fit.sampled]:
+    if others := [name for name, fit in fits.items() if not fit.traits.exact]:
         raise InputError(
             f"PSIS-LOO needs the exact posterior, but {others[0]!r} was fitted by {fits[others[0]].method}."
         )

@@ -188,7 +188,7 @@ def score(fit: Fit, test: Any = None, folds: int | None = None) -> Scores:
     chosen = spread_out(model.rows, MOST_ROWS)
     rows, y = model.data.iloc[chosen], model.y[chosen]
     notes = [f"A random {len(y):,} of the {model.rows:,} rows were scored."] if len(y) < model.rows else []
-    if folds is None and fit.sampled:
+    if folds is None and fit.traits.exact:
         points = pointwise(fit, rows, y, leave_out=True)
         return _scores(fit, "PSIS-LOO", rows, y, points, notes + unreliable_rows(fit, points["khat"].to_numpy()))
     folds = checked_folds(min(FOLDS, model.rows) if folds is None else folds, model.rows)
@@ -236,11 +236,11 @@ def _scores(
         notes.append(f"{fit.method} failed its checks, so these scores are in doubt.")
     tables = calibration(fit.model, points, y, fresh), by_region(fit.model, points, y, rows, fresh)
     checks = patterns(fit, (rows, y) if fresh else None)
-    if not (fit.sampled or (fit.model.identified and fit.model.mode.found)):  # the residuals are the method's own
+    if not (fit.traits.exact or (fit.model.identified and fit.model.mode.found)):  # the residuals are the method's own
         checks.loc[checks["result"] == FOUND, ["remedy", "term"]] = ASK_NUTS, ""
     checks.loc[len(checks)] = _coverage_check(fit, source, tables, len(y) - lost)
     checks = checks.sort_values("result", key=lambda result: result != FOUND, kind="stable", ignore_index=True)
-    return Scores(fit.method, source, table, *tables, points, tuple(notes), checks, fit.sampled, fit.passed)
+    return Scores(fit.method, source, table, *tables, points, tuple(notes), checks, fit.traits.exact, fit.passed)
 
 
 def _coverage_check(fit: Fit, source: str, tables: tuple[pd.DataFrame, ...], rows: int) -> pd.Series:
@@ -256,6 +256,6 @@ def _coverage_check(fit: Fit, source: str, tables: tuple[pd.DataFrame, ...], row
     ]
     more = f"; and {len(misses) - MOST_NAMED} more" if len(misses) > MOST_NAMED else ""
     remedy = "Look at the terms, the noise and the priors that bear on those rows."
-    remedy = remedy if fit.sampled else ASK_NUTS
+    remedy = remedy if fit.traits.exact else ASK_NUTS
     chance = misses["chance"].iloc[0] * max(map(len, tables))
     return pd.Series([COVERAGE, FOUND, chance, f"by {source}, {'; '.join(named)}{more}", remedy, ""], COLUMNS)

@@ -21,6 +21,7 @@ from bayes_uq.wording import number
 MOST_ROWS = 500
 SENSITIVE = 0.05  # Kallioinen et al. (2023)
 IMPLAUSIBLE = 0.01  # the chance of data as extreme, under the prior
+UNUSUAL = 0.05  # the same, for data outside the 95% that are quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,9 +38,11 @@ class PriorPredictive(Result):
     def sentence(self) -> str:
         name, row = next(self.table.sort_values("chance").iterrows())
         figures = f"their {name} is {number(row['observed'])}, and 95% of simulated data sets give"
-        verdict = (
-            "The prior all but rules out data like these" if self.flagged else "The prior is wide enough for these data"
-        )
+        verdict = "The prior is wide enough for these data"
+        if self.flagged:
+            verdict = "The prior all but rules out data like these"
+        elif row["chance"] < UNUSUAL:
+            verdict = "The prior allows data like these, but makes them unusual"
         return f"{verdict}: {figures} {number(row['lower'])} to {number(row['upper'])}."
 
     def document(self) -> Document:
@@ -81,11 +84,12 @@ def prior_sensitivity(fit: Fit) -> pd.DataFrame:
 
     model, draws = fit.model, fit.draws
     prior = model.log_prior(draws)
-    if not fit.sampled:
+    if not fit.traits.exact:
         raise NotApplicable(f"Power-scaling reweights the exact posterior, and this fit is by {fit.method}.")
     names, values = model.monitored(draws)
     groups = {"posterior": (values - values.mean(axis=0)) / values.std(axis=0)}
-    groups |= {"log_prior": model.log_top_prior(draws), "log_likelihood": log_posterior(fit) - prior}
+    untied = np.linspace(0, 1e-6, len(draws))  # ArviZ refuses equal weights, which a flat prior gives
+    groups |= {"log_prior": untied + model.log_top_prior(draws), "log_likelihood": log_posterior(fit) - prior}
     shaped = {name: array.reshape(*fit.theta.shape[:2], -1) for name, array in groups.items()}
     tree = xr.DataTree.from_dict(
         {name: xr.Dataset({"value": ((*SAMPLE, name), array)}) for name, array in shaped.items()}

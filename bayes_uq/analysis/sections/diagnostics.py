@@ -118,7 +118,7 @@ def predictive_parts(fit: Fit) -> list[Part]:
         lacking.append("There is no posterior predictive check or LOO-PIT: the file has no posterior_predictive group.")
     if "log_likelihood" not in tree.children:
         lacking.append("There is no LOO check: the file has no log_likelihood group.")
-    elif fit.sampled:
+    elif fit.traits.exact:
         try:
             drawn += _loo_plots(tree, with_pit=predicts and not family.takes_classes)
         except ValueError as error:

@@ -59,7 +59,7 @@ def _evidence(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Iterator[
     if not grades:
         return
     if all(fit.made_here for fit in fits.values()):
-        values = {"seconds": {name: fit.seconds for name, fit in fits.items()}}
+        values: dict[str, Any] = {"seconds": {name: fit.seconds for name, fit in fits.items()}}
         values |= {"errors": {name: (grade.error, grade.error_floor) for name, grade in grades.items()}}
         yield Figures(
             [Figure("error_against_time", "Each method's largest error against the seconds that it took", values)],
@@ -86,14 +86,14 @@ def _strips(grades: Mapping[str, Grade]) -> Iterator[Figure]:
 
 def _figures_of(grade: Grade) -> list[Part]:
     """A grade's sentences, and its evidence with the worst first."""
-    lines = grade.lines()
+    (lines,) = grade.findings().values()
     if classes := grade.classes:
         lines.append(
             f"Over {classes.rows:,} training rows the likeliest class is the reference's in {classes.agreement:.1%} "
             f"(chance allows down to {classes.agreement_floor:.1%}), and the mean total variation is "
             f"{number(classes.total_variation, 2)} (chance gives up to {number(classes.total_variation_floor, 2)})."
         )
-    tables = [table for table in (grade.parameter_evidence, grade.prediction_evidence) if len(table)]
+    tables = [table for table in map(grade.evidence, grade.verdicts) if len(table)]
     return [Bullets(lines), *(_evidence_table(_worst_first(table)) for table in tables)]
 
 
