@@ -17,7 +17,7 @@ from bayes_uq.fits.checks import Check
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.groups import SAMPLE, Group, arviz_groups, as_netcdf, ordinary_rows
 from bayes_uq.fits.traits import Traits
-from bayes_uq.methods.registry import METHODS
+from bayes_uq.methods import registry
 from bayes_uq.modelling.base import BaseModel, Record
 from bayes_uq.modelling.names import variable_names
 
@@ -163,7 +163,7 @@ def _fit(tree: Any, description: dict[str, Any], named: object) -> Fit:
 
 def _traits(fit: Fit, flags: dict[str, Any] | None) -> Traits:
     """A file holds no code, so a method explains its grades only if it is registered here too."""
-    known = METHODS[fit.method].traits if fit.method in METHODS else Traits()
+    known = registry.METHODS[fit.method].traits if fit.method in registry.METHODS else Traits()
     if flags is None:  # version 1 told these by what the fit holds
         exact = any(check.name == "R-hat" for check in fit.checks)
         flags = {"exact": exact, "ensemble": "members" in fit.counts, "density": "log_q" in fit.stats}

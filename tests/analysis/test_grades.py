@@ -124,9 +124,12 @@ def test_a_right_model_is_seldom_blamed():
 
 def test_a_gap_that_the_prior_makes_is_not_blamed_on_the_model():
     x = np.random.default_rng(0).normal(size=200)
-    result = uq.compare(uq.Model("y ~ x", {"x": x + np.sign(x), "y": x > 0}), ["bootstrap"])
-    assert not result.grades["bootstrap"].sandwich.blames_model
-    assert "no resample varies it" in repr(result)
+    data = {"x": x + np.sign(x), "y": x > 0}
+    # Far out, the default's heavy tails give no precision, so only the normal prior can be said to.
+    for priors, said in ((None, False), ({"*": "Normal(0, 2)"}, True)):
+        result = uq.compare(uq.Model("y ~ x", data, priors=priors), ["bootstrap"])
+        assert not result.grades["bootstrap"].sandwich.blames_model
+        assert ("no resample varies it" in repr(result)) == said
 
 
 def test_probabilities_are_shown_and_never_graded(classes_model, classes_fit):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,7 +30,8 @@ def test_mean_field_is_too_narrow_by_the_factor_that_theory_gives():
     grade = uq.grade(fit, uq.fit(model))
     assert grade.parameters == "too narrow"
     assert grade.khat > grade.khat_limit
-    assert "ignores the posterior's correlations; the strongest is -0.95" in repr(grade).replace("-0.94", "-0.95")
+    (shown,) = re.findall(r"ignores the posterior's correlations; the strongest is (\S+), between a and b", repr(grade))
+    assert float(shown) == pytest.approx(-0.95, abs=4 * (1 - 0.95**2) / np.sqrt(2000))
 
 
 def test_an_exact_match_is_no_error_for_psis():

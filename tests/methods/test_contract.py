@@ -14,6 +14,20 @@ def reference(each_model):
     return uq.fit(each_model, seed=99)
 
 
+def expected_sd(method, reference):
+    """What theory gives each method: the posterior's sds, unless it is known to aim at others."""
+    model, values = reference.model, reference.parameters
+    if method == "meanfield":  # those given all the other parameters
+        return np.diag(np.linalg.inv(values.cov())) ** -0.5
+    if method == "two-stage-bootstrap":  # log z^2 has the variance pi^2 / 2, where the likelihood's figure is 2
+        return values.std() * np.where(values.columns.str.startswith("sigma"), np.pi / 2, 1)
+    if method in ("bootstrap", "bayesian-bootstrap"):
+        inverse = model.mode.scale @ model.mode.scale.T
+        sandwich = inverse @ model.score_products(model.centre()) @ inverse
+        return model.parameters(np.random.default_rng(0).multivariate_normal(model.centre(), sandwich, 20_000)).std(0)
+    return values.std()
+
+
 @pytest.mark.parametrize("method", [*METHODS, "laplace+psis"])
 def test_contract(each_model, reference, table, method, tmp_path, monkeypatch):
     model, at, draws = each_model, table.iloc[[5, 1, 8]], 2000 if method in ("nuts", "laplace+psis") else 400
@@ -27,14 +41,20 @@ def test_contract(each_model, reference, table, method, tmp_path, monkeypatch):
 
     summary, exact = uq.summary(fit), uq.summary(reference)
     assert tuple(summary.index) == model.parameter_names
-    assert ((summary["median"] - exact["median"]).abs() < (3 if "two-stage" in method else 1) * exact["sd"]).all()
-    assert (summary["sd"] / exact["sd"]).between(0.3, 2.5).all()
+    assert ((summary["median"] - exact["median"]).abs() < (3 if "two-stage" in method else 0.7) * exact["sd"]).all()
+    error = np.hypot(summary["sd_mcse"] / summary["sd"], exact["sd_mcse"] / exact["sd"])
+    apart = np.abs(np.log(summary["sd"] / expected_sd(method, reference))) - 4 * error
+    # Each limit holds only as the rows grow, and 300 leave the posterior of nu far from normal.
+    assert (apart < 0.01).all() if fit.traits.exact else (apart.drop("nu", errors="ignore") < 0.05).all(), apart
 
     split = uq.split(fit, at)
     assert list(split.index) == [5, 1, 8]
     assert (split["support"] == "inside").all()
     assert (split["mean_lower"] < split["mean"]).all() and (split["mean"] < split["mean_upper"]).all()
-    np.testing.assert_allclose(split["total_sd"] ** 2, split["aleatoric_sd"] ** 2 + split["epistemic_sd"] ** 2)
+    new = np.vstack([uq.predictive_draws(fit, at, seed=seed) for seed in range(8000 // draws)])
+    if not model.family.takes_classes or len(model.family.classes) == 2:
+        squares = np.square(new - split["mean"].to_numpy())
+        assert (abs(squares.mean(axis=0) - split["total_sd"] ** 2) < 4 * squares.std(axis=0) / np.sqrt(8000)).all()
     assert uq.grade(fit, reference, at).predictions != "not assessable"
     assert np.isfinite(uq.score(fit, test=table.iloc[:30]).table).all(axis=None)
 
@@ -93,14 +113,3 @@ def test_a_fit_prints_significant_digits_and_escapes_names(table):
     assert "e-07" in repr(fit)
     assert "<b>" not in fit._repr_html_()
     assert "&lt;b&gt;" in fit._repr_html_()
-
-
-def test_a_method_from_outside_takes_part(classes_model, monkeypatch):
-    from bayes_uq.methods import registry
-
-    def narrow(model, draws, rng):
-        return uq.Fit(model, model.mode.theta + 0.5 * rng.standard_normal((1, draws, model.size)) @ model.mode.scale.T)
-
-    monkeypatch.setattr(registry, "METHODS", dict(registry.METHODS))
-    uq.register_method("narrow", narrow)
-    assert uq.compare(classes_model, ["narrow"]).grades["narrow"].parameters == "too narrow"

@@ -186,6 +186,8 @@ def _explained(result: Grade, fit: Fit, reference: Fit, open_tables: list[pd.Dat
     needed = None
     if open_tables:
         growth, reference_growth = np.max([evidence.growth_needed(table) for table in open_tables], axis=0)
+        if len(fit) < evidence.FEWEST_FOR_DIRECTIONS and result.parameters == "inconclusive":
+            growth *= 2  # with more draws the worst directions are graded too, on half of them
         needed = _round_up(len(fit) * growth)
         found.append(
             reasons.too_few(fit, needed, _round_up(len(reference) * reference_growth) if reference_growth > 1 else None)
