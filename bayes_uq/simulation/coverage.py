@@ -26,6 +26,7 @@ from bayes_uq.simulation import cells
 from bayes_uq.simulation.cells import in_words
 from bayes_uq.simulation.design import (
     FALSE_ALARM,
+    FEWEST_REPLICATES,
     Chunks,
     Design,
     Plan,
@@ -133,7 +134,7 @@ class Coverage(Design):
         off = (chance < FALSE_ALARM / len(self.quantities)) & (miss.abs() > SMALLEST_MISS * (1 - level))
         # Whole counts and classes cannot cover a level exactly, and a noise that is known is always covered.
         excused = (new & self.plan.model.family.discrete) | (table["width"] == 0)
-        kinds = [count < 2, off & (miss < 0), off & ~excused]
+        kinds = [count < FEWEST_REPLICATES, off & (miss < 0), off & ~excused]
         return np.select(kinds, ["not assessable", "too low", "too high"], "as stated")
 
     def _judged(self, rows: pd.DataFrame, counts: pd.Series) -> tuple[str, str]:
