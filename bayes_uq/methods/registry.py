@@ -41,14 +41,6 @@ class Method:
     def traits(self) -> Traits:
         return self.declared or getattr(self.load(), "traits", Traits())
 
-    @property
-    def members(self) -> bool:
-        return self.traits.ensemble
-
-    @property
-    def density(self) -> bool:
-        return self.traits.density
-
     def load(self) -> Run:
         if not isinstance(self.run, str):
             return self.run
