@@ -15,9 +15,14 @@ from .analysis.split import predictive_draws as predictive_draws
 from .analysis.split import split as split
 from .errors import InputError as InputError
 from .errors import NotApplicable as NotApplicable
+from .families import register_family as register_family
+from .families.base import Family as Family
+from .families.base import Parameter as Parameter
 from .fits.fit import Fit as Fit
 from .fits.summary import summary as summary
 from .fits.traits import Traits as Traits
+from .formulas.terms import BasisTerm as BasisTerm
+from .formulas.terms import register_term as register_term
 from .io.draws.reading import read_draws as read_draws
 from .io.saved import load as load
 from .io.saved import save as save

@@ -53,7 +53,7 @@ def proposals(matrix, y, rng):
 def true_intervals(model, rng):
     """The coefficients' 99% intervals, and the draws' effective number."""
     matrix, y = np.column_stack([np.ones(model.rows), model.data[list(model.inputs)]]), model.y
-    parts, axes = proposals(matrix, y, rng), model.user_axes()
+    parts, axes = proposals(matrix, y, rng), model.user_axes()[1]
     counts = np.full(len(parts), DRAWS // len(parts) + 2)
     for _ in range(2):  # the second round draws where the first found the mass
         draws = np.vstack([part.rvs(count, random_state=rng) for part, count in zip(parts, counts, strict=True)])
@@ -63,7 +63,7 @@ def true_intervals(model, rng):
         squares = np.square((y - draws[:, :-2] @ matrix.T) / sigma[:, None])
         likelihood = len(y) * (gammaln((nu + 1) / 2) - gammaln(nu / 2) - np.log(nu) / 2 - np.log(sigma))
         likelihood -= (nu + 1) / 2 * np.log1p(squares / nu[:, None]).sum(axis=1)
-        logs = likelihood + model.log_prior(draws @ axes.T) - (mixed := logsumexp(each, axis=0))
+        logs = likelihood + model.density.log_prior(draws @ axes.T) - (mixed := logsumexp(each, axis=0))
         weights = np.exp(logs - logsumexp(logs))
         counts = (np.exp(each - mixed) @ weights * DRAWS).astype(int) + 50
     return np.quantile(draws[:, :-2], [0.005, 0.995], axis=0, weights=weights, method="inverted_cdf"), 1 / np.sum(
@@ -79,7 +79,7 @@ def study(seeds):
         (low, high), effective = true_intervals(model, np.random.default_rng(seed))
         medians = fit.parameters.median().to_numpy()[:-2]
         missed = bool(((medians < low) | (medians > high)).any())
-        lines.append((kind, fit.passed, len(model.modes) > 1, fit.passed and missed, effective))
+        lines.append((kind, fit.passed, len(model.density.modes) > 1, fit.passed and missed, effective))
     return pd.DataFrame(lines, seeds, ["kind", "passed", "several modes", "passed and missed", "effective draws"])
 
 

@@ -103,6 +103,7 @@ FAMILY_CASES = {
     "known-errors": ("measured", "normal", {"se": "se"}),
     "only-known-errors": ("measured", "normal", {"se": "se + 0.3", "sigma": "0"}),
     "student-t": ("heavy", "student-t", {"sigma": "g"}),
+    "student-t-tails": ("heavy", "student-t", {"formulas": {"nu": "g"}}),
     "lognormal": ("size", "lognormal", {}),
     "gamma": ("wait", "gamma", {}),
     "gamma-shape": ("wait", "gamma", {"alpha": "x"}),

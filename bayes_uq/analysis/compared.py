@@ -10,7 +10,7 @@ from bayes_uq.analysis.grading.grades import Grade
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import summary
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)

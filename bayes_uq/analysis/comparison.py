@@ -24,7 +24,7 @@ from bayes_uq.document import Alert, Brief, Bullets, Code, Document, Note, OnPag
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods import registry
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import LEVEL, tails
 
 REFERENCE = "nuts"
@@ -111,7 +111,7 @@ def compare(
         model.require_predictions()
         checked_folds(folds, model.rows)
     fits, skipped = {}, {}
-    model.compiled()  # loading the compiled code counts against no method
+    _ = model.density.plan  # loading the compiled code counts against no method
     for name in names:
         try:
             alone = copy.copy(model)  # it has forgotten the mode, so that each method's seconds include that search

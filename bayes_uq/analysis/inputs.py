@@ -9,7 +9,7 @@ import pandas as pd
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import InputError
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.tables.frames import as_frame
 from bayes_uq.wording import cell_text
 

@@ -8,15 +8,19 @@ import pandas as pd
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.document import plain
 from bayes_uq.fits.fit import Fit
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel, HasRows
 
 ANSWER = ("flagged", "verdict", "checks")
 
 
 def model_values(model: BaseModel) -> dict[str, Any]:
-    stated = {"family": model.family.name, "response": model.response, "classes": model.family.classes}
+    stated: dict[str, Any] = {"family": "unknown", "response": model.response, "classes": ()}
+    counts = {"rows": 0, "dropped_rows": 0}
+    if isinstance(model, HasRows):
+        stated |= {"family": model.family.name, "classes": model.family.classes}
+        counts = {"rows": model.rows, "dropped_rows": model.dropped}
     stated |= {"statement": model.statement(), "priors": model.prior_lines(), "notes": model.notes}
-    return plain({"rows": model.rows, "dropped_rows": model.dropped, "model": stated | {"data": model.fingerprint}})
+    return plain(counts | {"model": stated | {"data": model.fingerprint}})
 
 
 def fit_values(fit: Fit, summary: pd.DataFrame | None) -> dict[str, Any]:

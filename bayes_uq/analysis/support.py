@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array, spread_out
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 
 NEIGHBOUR = 5  # from 100 rows up; fewer rows use a nearer one, or a few points would vouch for a wide area
 MARGIN = 1.5  # times the 99th percentile of the training rows' own distances to that neighbour

@@ -106,7 +106,7 @@ def _study(source: str, second: str | None) -> tuple[Any, str]:
 def _model(source: str, study: Any) -> Any:
     if not PYTHON_MODEL.fullmatch(source):
         return study.model()
-    from bayes_uq.modelling.pymc.python_file import load_model
+    from bayes_uq.modelling.pymc.model import load_model
     from bayes_uq.studies.study import MODEL_KEYS
     from bayes_uq.studies.tables import with_notes
 

@@ -11,8 +11,8 @@ from bayes_uq.cli.packing import packed
 from bayes_uq.cli.results import Outputs, Written
 from bayes_uq.document import plain
 from bayes_uq.io import saved as storage
-from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.origin import density_probe
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.streams import digest
 from bayes_uq.studies import Study
 

@@ -1,5 +1,6 @@
 """Distributions for y given its predictors. Callers never ask which one they hold."""
 
+from bayes_uq.errors import InputError
 from bayes_uq.families.base import Family
 from bayes_uq.families.binomial import Bernoulli, Binomial
 from bayes_uq.families.categorical import Categorical
@@ -10,3 +11,11 @@ from bayes_uq.families.student_t import StudentT
 
 _ALL = (Normal, Bernoulli, StudentT, LogNormal, Gamma, Binomial, Poisson, NegativeBinomial, Categorical)
 FAMILIES: dict[str, type[Family]] = {family.name: family for family in _ALL}
+
+
+def register_family(family: type[Family]) -> type[Family]:
+    """Add a family of your own, which models then know by its name."""
+    if FAMILIES.get(family.name) in _ALL:
+        raise InputError(f"{family.name!r} is one of the package's own families. Choose another name.")
+    FAMILIES[family.name] = family
+    return family

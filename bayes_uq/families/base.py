@@ -4,20 +4,30 @@ Shapes: `eta` is (predictor, draw, row), the linear predictors on their link sca
 (row,); `known` holds a row's trials or its standard error, and ones in families that have neither.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError
+from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.families import kernel
+from bayes_uq.native.compiling import EntryPoint
+
+type Encoded = tuple[tuple[Array, ...], Array | float]
 
 # With no event at all, the default prior is centred on this many, so that the data and not it set the upper limit.
 UNSEEN_EVENTS = 10.0
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Its linear predictor is link(parameter)."""
+
+    name: str
+    link: str = "identity"  # or "log", "logit"
 
 
 @dataclass(frozen=True)
@@ -32,35 +42,52 @@ class Location:
 
 @dataclass(frozen=True)
 class Scale:
-    """A positive parameter beside the location, whose predictor is its logarithm."""
+    """The start and the default prior of a parameter beside the location."""
 
     name: str
-    start: float  # on the log scale, as are the next two: the default prior of its level
+    start: float  # on the link scale, as are the next two: the default prior of its level
     centre: float
     sd: float
     prior: str | None = None  # replaces that default where the parameter is constant
     may_be_flat: bool = True  # false where the likelihood levels off, so a flat prior gives no posterior
-    slope: float = 1.0  # the scale of its formula's default priors; 2 for a precision, whose log is twice an sd's
+    slope: float = 1.5  # the scale of its formula's default priors; 3 for a precision, whose log is twice an sd's
 
 
 @dataclass(frozen=True)
-class Family(ABC):
-    """One distribution for y given its predictors."""
+class Family:
+    """One distribution for y given its predictors.
+
+    `name`, `parameters` and `pymc` are enough to make one work, and the other defaults below are derived from them.
+    A `kernel` of its own, and its moments in closed form, make it fast.
+    """
 
     name: ClassVar[str]
-    link: ClassVar[str]
-    kernel: ClassVar[Callable[[], int]]
-    scale_name: ClassVar[str | None] = None  # the scale parameter that takes a formula
+    parameters: ClassVar[tuple[Parameter, ...]]  # the location first; each can have a formula
     discrete: ClassVar[bool] = False
     positive: ClassVar[bool] = False
     takes_classes: ClassVar[bool] = False
     needs_residual: ClassVar[bool] = False  # an exact fit would send the scale to its limit
     spreads_with_scale: ClassVar[bool] = False  # the location's posterior sd is proportional to the scale
     least_squares: ClassVar[bool] = False  # at a constant scale, the data enter only through sums of squares
+    several_peaks: ClassVar[bool] = True  # false where, with constant scales, the likelihood is known to have one
     robust: ClassVar[bool] = False  # it can set rows aside as outliers, and each choice of those can be a mode
     heavy_tailed: ClassVar[bool] = False  # posterior moments of y need not exist
 
     classes: tuple[str, ...] = ()  # y holds positions in these; the first is the reference
+
+    @property
+    def link(self) -> str:
+        return self.parameters[0].link
+
+    @property
+    def scale_name(self) -> str | None:
+        """The first parameter after the location."""
+        return self.parameters[1].name if self.parameters[1:] else None
+
+    @property
+    def kernel(self) -> EntryPoint:
+        """As families/kernel.py specifies."""
+        return _derived(self).kernel
 
     @property
     def locations(self) -> tuple[str, ...]:
@@ -90,36 +117,49 @@ class Family(ABC):
                 f"break that, the first with the value {values[~fine][0]:g}. Mend them or choose another family."
             )
 
-    def encode(self, y: Array, known: Array) -> tuple[Array, Array, Array | float]:
-        """The two arrays that the kernel reads, and the part of the log density that only y sets."""
-        return y, known, 0.0
+    def encode(self, y: Array, known: Array) -> Encoded:
+        """The arrays that the kernel reads, and the part of the log density that only y sets."""
+        return (y, known), 0.0
 
-    @abstractmethod
-    def location(self, y: Array, known: Array, offset: Array) -> Location: ...
+    def response(self, y: Array, known: Array) -> tuple[Array, Array | float]:
+        """The same, with the arrays as (..., array, row)."""
+        arrays, constant = self.encode(y, known)
+        return np.stack(np.broadcast_arrays(*arrays), axis=-2, dtype=float), constant
+
+    def location(self, y: Array, known: Array, offset: Array) -> Location:
+        if self.link == "log":
+            return log_location(y, offset, nudge=0.5 * self.discrete)
+        if self.link == "logit":
+            return Location(logit(np.clip(y / known, 0.01, 0.99)) - offset, -float(offset.mean()), 1.0)
+        return linear_location(y - offset)
 
     def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
-        """The scale parameters, given the location and the sd of the working residuals."""
-        return ()
+        """The other parameters, given the location and the sd of the working residuals."""
+        own = {"log": np.log(location.unit)} if self.link == "identity" else {}  # it may be in y's units
+        return tuple(Scale(p.name, own.get(p.link, 0.0), own.get(p.link, 0.0), 5.0) for p in self.parameters[1:])
 
-    @abstractmethod
     def mean(self, eta: Array, known: Array) -> Array:
         """E[y | eta] as (output, draw, row)."""
+        return _derived(self).mean(eta, known)[None]
 
-    @abstractmethod
     def variance(self, eta: Array, known: Array) -> Array:
         """Var[y | eta] as (output, draw, row)."""
+        return _derived(self).variance(eta, known, self.mean(eta, known)[0])[None]
 
-    @abstractmethod
     def cdf(self, y: Array, eta: Array, known: Array) -> Array:
         """P(Y <= y | eta) as (draw, row). Counts extend it continuously between the integers, from -1 up."""
+        if not self.discrete:
+            return _derived(self).cdf(y, eta, known)
+        low, high = (_derived(self).cdf(np.floor(y) + step, eta, known) for step in (0, 1))
+        return low + (high - low) * (y % 1)
 
-    @abstractmethod
     def sample(self, eta: Array, known: Array, rng: np.random.Generator) -> Array:
         """One y for each (draw, row)."""
+        return _derived(self).sample(eta, known, rng)
 
-    @abstractmethod
-    def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
+    def pymc(self, eta: list[Any], known: Any) -> tuple[str, dict[str, Any]]:
         """The name of the PyMC distribution and its arguments, from symbolic predictors."""
+        raise NotApplicable(f"The {self.name} family has no PyMC form.")
 
     def probabilities(self, eta: Array) -> Array:
         """The class probabilities as (class, draw, row), in families that take classes."""
@@ -141,12 +181,17 @@ class Family(ABC):
         return lines[0], lines[1 : 1 + count], lines[1 + count + larger * (larger + 1) // 2 + smaller]
 
     def _evaluate(self, y: Array, eta: Array, known: Array, lines: int) -> Array:
-        first, second, constant = self.encode(y, known)
-        out = np.empty((lines, *eta.shape[1:]))
-        arrays = [np.require(array, float, ["C", "W"]) for array in (first, second, eta)]
-        kernel.evaluate(type(self).kernel(), *arrays, out)
+        response, constant = self.response(y, known)
+        out = kernel.evaluate(self.kernel, response, eta, lines)
         out[0] += constant
         return out
+
+
+@cache
+def _derived(family: Family) -> Any:
+    from bayes_uq.families.derived import Derived
+
+    return Derived(family.name, family.pymc, len(family.parameters))
 
 
 def linear_location(working: Array) -> Location:

@@ -6,16 +6,17 @@ import numpy as np
 from scipy.special import betainc, expit, gammaln
 
 from bayes_uq.arrays import Array
-from bayes_uq.families.base import UNSEEN_EVENTS, Family, Location
+from bayes_uq.families.base import UNSEEN_EVENTS, Encoded, Family, Location, Parameter
 from bayes_uq.families.kernel import store
-from bayes_uq.native.compiling import doubles, entry_point
+from bayes_uq.native.compiling import entry_point
 from bayes_uq.native.elementary import logistic_parts
+from bayes_uq.native.memory import doubles
 
 RARE = (2.0, 4.0)  # overall log odds, between which the default prior's centre moves from 0 to them
 
 
-def _binomial(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
-    successes, failures, work = doubles(first), doubles(second), doubles(table)
+def _binomial(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    successes, failures, work = doubles(first), doubles(first + apart), doubles(table)
     for i in range(rows):
         eta = work[i]
         likely, unlikely, spread = logistic_parts(eta)
@@ -30,9 +31,10 @@ def _binomial(first: int, second: int, table: int, rows: int, predictors: int, c
 
 class Binomial(Family):
     name = "binomial"
-    link = "logit"
+    parameters = (Parameter("p", "logit"),)
     kernel = entry_point(_binomial)
     discrete = True
+    several_peaks = False
 
     def check_known(self, known: Array) -> None:
         self._require((known >= 1) & (known == np.round(known)), known, "whole numbers of trials from 1 up")
@@ -41,8 +43,8 @@ class Binomial(Family):
         super().check(y, known)
         self._require(y <= known, y, "no more successes than trials")
 
-    def encode(self, y: Array, known: Array) -> tuple[Array, Array, Array | float]:
-        return y, known - y, gammaln(known + 1) - gammaln(y + 1) - gammaln(known - y + 1)
+    def encode(self, y: Array, known: Array) -> Encoded:
+        return (y, known - y), gammaln(known + 1) - gammaln(y + 1) - gammaln(known - y + 1)
 
     def location(self, y: Array, known: Array, offset: Array) -> Location:
         """Even odds are the centre, unless one outcome is so rare that they would make the prior a strong one."""
@@ -75,8 +77,8 @@ class Bernoulli(Binomial):
     name = "bernoulli"
     takes_classes = True
 
-    def encode(self, y: Array, known: Array) -> tuple[Array, Array, Array | float]:
-        return y, 1 - y, 0.0
+    def encode(self, y: Array, known: Array) -> Encoded:
+        return (y, 1 - y), 0.0
 
     def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
         return "Bernoulli", {"logit_p": eta[0]}

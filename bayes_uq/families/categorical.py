@@ -6,13 +6,14 @@ import numpy as np
 from scipy.special import softmax
 
 from bayes_uq.arrays import Array
-from bayes_uq.families.base import Family, Location
+from bayes_uq.families.base import Family, Location, Parameter
 from bayes_uq.families.kernel import BLOCK, LINE
-from bayes_uq.native.compiling import DOUBLE, doubles, entry_point, free, malloc
+from bayes_uq.native.compiling import entry_point
 from bayes_uq.native.elementary import exp, log
+from bayes_uq.native.memory import DOUBLE, doubles, free, malloc
 
 
-def _categorical(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+def _categorical(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
     y, logp, gradient = doubles(first), doubles(table + predictors * LINE), table + (predictors + 1) * LINE
     scratch = malloc(3 * BLOCK * DOUBLE)
     top, others = doubles(scratch), doubles(scratch + BLOCK * DOUBLE)  # others: weights of unseen classes
@@ -54,9 +55,10 @@ def _categorical(first: int, second: int, table: int, rows: int, predictors: int
 
 class Categorical(Family):
     name = "categorical"
-    link = "softmax"
+    parameters = (Parameter("p", "softmax"),)
     kernel = entry_point(_categorical)
     discrete = True
+    several_peaks = False
     takes_classes = True
 
     @property

@@ -1,20 +1,21 @@
 """The Poisson and negative binomial families: predictors log mu and log alpha; Var[y] = mu + mu^2 / alpha."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import betainc, expit, gammaincc, gammaln
 
 from bayes_uq.arrays import Array
-from bayes_uq.families.base import Family, Location, Scale, log_location
+from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale
 from bayes_uq.families.kernel import STRIDE, is_constant, store
-from bayes_uq.native.compiling import Pointer, doubles, entry_point, inlined
+from bayes_uq.native.compiling import entry_point, inlined
 from bayes_uq.native.elementary import exp, log_rising, logistic_parts
+from bayes_uq.native.memory import Pointer, doubles
 
 LARGEST_RATE = 1e15  # NumPy draws no Poisson much above this, and its scatter there is under 1e-7 of it
 
 
-def _poisson(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+def _poisson(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
     y, work = doubles(first), doubles(table)
     for i in range(rows):
         mu = exp(work[i])
@@ -52,7 +53,7 @@ def _rows(first: int, table: int, rows: int, curvature: bool) -> int:
     return 0
 
 
-def _negative_binomial(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+def _negative_binomial(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
     return _rows(first, table, rows, True) if curvature else _rows(first, table, rows, False)
 
 
@@ -63,15 +64,13 @@ def _draw_counts(rate: Array, rng: np.random.Generator) -> Array:
 
 class Poisson(Family):
     name = "poisson"
-    link = "log"
+    parameters: ClassVar[tuple[Parameter, ...]] = (Parameter("mu", "log"),)
     kernel = entry_point(_poisson)
     discrete = True
+    several_peaks = False
 
-    def encode(self, y: Array, known: Array) -> tuple[Array, Array, Array | float]:
-        return y, known, -gammaln(y + 1)
-
-    def location(self, y: Array, known: Array, offset: Array) -> Location:
-        return log_location(y, offset, nudge=0.5)
+    def encode(self, y: Array, known: Array) -> Encoded:
+        return (y,), -gammaln(y + 1)
 
     def boundary(self, y: Array, known: Array) -> Array | None:
         return np.stack([np.ones(len(y), bool), y > 0])  # only a zero gains from a predictor at -inf
@@ -94,11 +93,11 @@ class Poisson(Family):
 
 class NegativeBinomial(Poisson):
     name = "negative-binomial"
+    parameters = (Parameter("mu", "log"), Parameter("alpha", "log"))
     kernel = entry_point(_negative_binomial)
-    scale_name = "alpha"
 
     def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
-        return (Scale("alpha", 1.0, 1.0, 2.5, may_be_flat=False, slope=2.0),)
+        return (Scale("alpha", 1.0, 1.0, 2.5, may_be_flat=False, slope=3.0),)
 
     def variance(self, eta: Array, known: Array) -> Array:
         return np.exp(eta[:1]) + np.exp(2 * eta[:1] - eta[1:])

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import gammainc
 
 from bayes_uq.arrays import Array
-from bayes_uq.families.base import Family, Location, Scale, log_location
+from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale
 from bayes_uq.families.kernel import STRIDE, is_constant, store
-from bayes_uq.native.compiling import Pointer, doubles, entry_point, inlined
+from bayes_uq.native.compiling import entry_point, inlined
 from bayes_uq.native.elementary import exp, gamma_normaliser
+from bayes_uq.native.memory import Pointer, doubles
 
 
 @inlined
@@ -44,27 +45,24 @@ def _rows(first: int, table: int, rows: int, curvature: bool) -> int:
     return 0
 
 
-def _gamma(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+def _gamma(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
     return _rows(first, table, rows, True) if curvature else _rows(first, table, rows, False)
 
 
 class Gamma(Family):
     name = "gamma"
-    link = "log"
+    parameters = (Parameter("mu", "log"), Parameter("alpha", "log"))
     kernel = entry_point(_gamma)
-    scale_name = "alpha"
     positive = True
+    several_peaks = False
     needs_residual = True
 
-    def encode(self, y: Array, known: Array) -> tuple[Array, Array, Array | float]:
+    def encode(self, y: Array, known: Array) -> Encoded:
         log_y = np.log(y)
-        return log_y, known, -log_y
-
-    def location(self, y: Array, known: Array, offset: Array) -> Location:
-        return log_location(y, offset, nudge=0.0)
+        return (log_y,), -log_y
 
     def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
-        return (Scale("alpha", -2 * np.log(residual), 0.0, 5.0, slope=2.0),)
+        return (Scale("alpha", -2 * np.log(residual), 0.0, 5.0, slope=3.0),)
 
     def mean(self, eta: Array, known: Array) -> Array:
         return np.exp(eta[:1])

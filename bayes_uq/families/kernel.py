@@ -1,8 +1,8 @@
 """The contract of a family's compiled log density, and a way to call it on arrays.
 
-A kernel is `kernel(first, second, work, rows, predictors, curvature)`. It handles up to BLOCK rows. `first`
-and `second` are the addresses of the two arrays from `Family.encode`. `work` is a table with lines of STRIDE
-doubles, which for K predictors are:
+A kernel is `kernel(first, apart, work, rows, predictors, curvature)`. It handles up to BLOCK rows. `first` is the
+address of the first array from `Family.encode`, and any others follow `apart` bytes apart. `work` is a table
+with lines of STRIDE doubles, which for K predictors are:
 
     0 .. K - 1       the linear predictors (given)
     K                the log density, less the constant from `Family.encode`
@@ -16,7 +16,9 @@ Hessian's stores, and a masked store to memory that was never touched is ten tim
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.native.compiling import DOUBLE, Pointer, call, compiled, free, inlined, malloc
+from bayes_uq.errors import InputError
+from bayes_uq.native.compiling import EntryPoint, compiled, inlined
+from bayes_uq.native.memory import DOUBLE, Pointer, call, free, malloc
 from bayes_uq.native.products import copy
 
 BLOCK = 256
@@ -45,9 +47,17 @@ def is_constant(work: Pointer, line: int, rows: int) -> bool:
     return differing == 0
 
 
+def evaluate(kernel: EntryPoint, response: Array, eta: Array, lines: int) -> Array:
+    """The kernel's first lines of output as (line, draw, row), at (K, draw, row) `eta`."""
+    if response.shape[1:] != eta.shape[2:]:
+        raise InputError(f"There are {response.shape[1]:,} responses for predictors of the shape {eta.shape}.")
+    out = np.empty((lines, *eta.shape[1:]))
+    _evaluate(kernel.address, *(np.require(array, float, ["C", "W"]) for array in (response, eta)), out)
+    return out
+
+
 @compiled
-def evaluate(kernel: int, first: Array, second: Array, eta: Array, out: Array) -> None:
-    """Fill (line, draw, row) `out` with the kernel's first lines of output at (K, draw, row) `eta`."""
+def _evaluate(kernel: int, response: Array, eta: Array, out: Array) -> None:
     predictors, draws, rows = eta.shape
     curvature = len(out) > predictors + 1
     work = malloc(work_lines(predictors, curvature) * LINE)
@@ -56,8 +66,7 @@ def evaluate(kernel: int, first: Array, second: Array, eta: Array, out: Array) -
             count, at = min(BLOCK, rows - start), start * DOUBLE
             for k in range(predictors):
                 copy(np.int64(eta[k, s].ctypes.data) + at, count, work + k * LINE)
-            data = np.int64(first.ctypes.data) + at, np.int64(second.ctypes.data) + at
-            call(kernel, (data[0], data[1], work, count, predictors, int(curvature)))
+            call(kernel, (np.int64(response.ctypes.data) + at, rows * DOUBLE, work, count, predictors, int(curvature)))
             for line in range(len(out)):
                 copy(work + (predictors + line) * LINE, count, np.int64(out[line, s].ctypes.data) + at)
     free(work)

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayes_uq.arrays import Array
-from bayes_uq.families.base import Family, Location, Scale, linear_location
+from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale, linear_location
 from bayes_uq.families.kernel import STRIDE, store
-from bayes_uq.native.compiling import doubles, entry_point, inlined
+from bayes_uq.native.compiling import entry_point, inlined
 from bayes_uq.native.elementary import HALF_LOG_TWO_PI, exp, log
+from bayes_uq.native.memory import doubles
 
 LOG_SIGMA_SD = 5.0  # wide enough to give 95% intervals their coverage from six rows
 
@@ -19,7 +20,7 @@ def sigma_scale(unit: float, residual: float) -> Scale:
     return Scale("sigma", np.log(residual), np.log(unit), LOG_SIGMA_SD)
 
 
-def _normal(first: int, second: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+def _normal(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
     y, work = doubles(first), doubles(table)
     for i in range(rows):
         log_sigma = work[STRIDE + i]
@@ -34,8 +35,8 @@ def _normal(first: int, second: int, table: int, rows: int, predictors: int, cur
 
 
 @inlined
-def _measured_rows(first: int, second: int, table: int, rows: int, predictors: int, curvature: bool) -> int:
-    y, error, work = doubles(first), doubles(second), doubles(table)
+def _measured_rows(first: int, apart: int, table: int, rows: int, predictors: int, curvature: bool) -> int:
+    y, error, work = doubles(first), doubles(first + apart), doubles(table)
     for i in range(rows):
         scatter = exp(2.0 * work[STRIDE + i]) if predictors == 2 else 0.0
         variance = scatter + error[i] * error[i]
@@ -54,25 +55,22 @@ def _measured_rows(first: int, second: int, table: int, rows: int, predictors: i
     return 0
 
 
-def _measured(first: int, second: int, table: int, rows: int, predictors: int, curvature: bool) -> int:
+def _measured(first: int, apart: int, table: int, rows: int, predictors: int, curvature: bool) -> int:
     return (
-        _measured_rows(first, second, table, rows, predictors, True)
+        _measured_rows(first, apart, table, rows, predictors, True)
         if curvature
-        else _measured_rows(first, second, table, rows, predictors, False)
+        else _measured_rows(first, apart, table, rows, predictors, False)
     )
 
 
 class Normal(Family):
     name = "normal"
-    link = "identity"
+    parameters: ClassVar[tuple[Parameter, ...]] = (Parameter("mu"), Parameter("sigma", "log"))
     kernel = entry_point(_normal)
-    scale_name: ClassVar[str | None] = "sigma"
     needs_residual = True
     spreads_with_scale = True
     least_squares = True
-
-    def location(self, y: Array, known: Array, offset: Array) -> Location:
-        return linear_location(y - offset)
+    several_peaks = False
 
     def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
         return (sigma_scale(location.unit, residual),)
@@ -103,6 +101,7 @@ class Measured(Normal):
     needs_residual = False
     spreads_with_scale = False
     least_squares = False
+    several_peaks = True
 
     def check(self, y: Array, known: Array) -> None:
         self._require(known > 0, known, "positive standard errors")
@@ -129,7 +128,7 @@ class Measured(Normal):
 class MeasuredOnly(Measured):
     """Normal whose known standard errors are all of its noise."""
 
-    scale_name = None
+    parameters = (Parameter("mu"),)
 
     def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
         return ()
@@ -145,13 +144,13 @@ class LogNormal(Normal):
     """log y is normal. `mean` and `variance` are those of y itself."""
 
     name = "lognormal"
-    link = "identity, for log y"
+    parameters = (Parameter("mu", "identity, for log y"), Parameter("sigma", "log"))
     positive = True
     heavy_tailed = True
 
-    def encode(self, y: Array, known: Array) -> tuple[Array, Array, Array | float]:
+    def encode(self, y: Array, known: Array) -> Encoded:
         log_y = np.log(y)
-        return log_y, known, -log_y
+        return (log_y,), -log_y
 
     def location(self, y: Array, known: Array, offset: Array) -> Location:
         return linear_location(np.log(y) - offset)

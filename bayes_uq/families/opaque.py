@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import NotApplicable
-from bayes_uq.families.base import Family, Location
+from bayes_uq.families.base import Family, Parameter
 
 # By the name of PyMC's distribution: SciPy's, from the parameters in the order that PyMC holds them.
 SCIPY: dict[str, Callable[..., Any]] = {
@@ -28,7 +27,7 @@ SCIPY: dict[str, Callable[..., Any]] = {
 class Opaque(Family):
     """The predictors are the mean of y, then the distribution's own parameters. It has no kernel."""
 
-    link = "identity"
+    parameters = (Parameter("mean"),)
 
     distribution: str = "unknown"
 
@@ -58,9 +57,3 @@ class Opaque(Family):
 
     def log_density(self, y: Array, eta: Array, known: Array) -> Array:
         return self.frozen(eta[1:]).logpdf(y)
-
-    def location(self, y: Array, known: Array, offset: Array) -> Location:
-        raise NotApplicable(f"A {self.name} likelihood takes no formula.")
-
-    def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
-        raise NotApplicable(f"A {self.name} likelihood takes no formula.")

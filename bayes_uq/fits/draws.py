@@ -13,7 +13,7 @@ from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.checks import Check
 from bayes_uq.fits.influence import Influence, influence, influence_at_mode
 from bayes_uq.fits.traits import Traits
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.numerics import chains
 from bayes_uq.streams import digest, stream
 

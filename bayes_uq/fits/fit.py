@@ -23,16 +23,16 @@ class Fit(Draws, Result):
         """The fit for ArviZ. It has the pointwise groups unless the data are too large; see `to_datatree`."""
         from bayes_uq.fits.datatree import to_datatree
 
-        if self.model.stored is not None:
-            return self.model.stored
+        if (stored := getattr(self.model, "stored", None)) is not None:
+            return stored
         return to_datatree(self, ordinary_rows(self))
 
     def to_datatree(self, rows: int) -> "DataTree":
         """The same, with the log likelihood and posterior predictive draws of a random `rows` of the rows."""
         from bayes_uq.fits.datatree import stored_datatree, to_datatree
 
-        if self.model.stored is not None:
-            return stored_datatree(self.model.stored, self.theta.shape[1], rows)
+        if (stored := getattr(self.model, "stored", None)) is not None:
+            return stored_datatree(stored, self.theta.shape[1], rows)
         return to_datatree(self, spread_out(self.model.rows, rows))
 
     def headline(self) -> str:

@@ -36,7 +36,7 @@ def arviz_groups(fit: Draws, rows: Array | None) -> dict[str, Group]:
     groups = {"posterior": posterior} | ({"sample_stats": sample_coords(fit) | stats} if stats else {})
     if rows is None:
         return groups
-    prior = fit.model.log_top_prior(fit.draws).reshape(fit.theta.shape[:2])
+    prior = fit.model.density.log_top_prior(fit.draws).reshape(fit.theta.shape[:2])
     return groups | _pointwise_groups(fit, rows) | {"log_prior": sample_coords(fit) | {"prior": (SAMPLE, prior)}}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 
 MATTERS = 0.25  # a shift in sds, or a share of the precision; about where Kallioinen's measure reaches 0.05
 CLEAR = 4.0  # Monte Carlo errors
@@ -25,9 +25,9 @@ class Influence:
 
 def influence(model: BaseModel, theta: Array, error: Callable[[Array], Array]) -> Influence:
     """From the posterior's draws. `error` gives the Monte Carlo error of each column's mean."""
-    names, values = model.monitored(theta)
+    names, values = model.parameter_names, model.parameters(theta)
     with np.errstate(all="ignore"):
-        z, prior = (values - values.mean(axis=0)) / values.std(axis=0), model.log_top_prior(theta)[:, None]
+        z, prior = (values - values.mean(axis=0)) / values.std(axis=0), model.density.log_top_prior(theta)[:, None]
         prior = prior - prior.mean()
     shifts, shares, notes = z * prior, (1 - z**2) * prior, []
     shift, share = np.nan_to_num(shifts.mean(axis=0)), np.nan_to_num(shares.mean(axis=0)).clip(0, 1)

@@ -17,11 +17,12 @@ from bayes_uq import limits
 from bayes_uq.errors import InputError
 from bayes_uq.formulas import expressions
 from bayes_uq.formulas.expressions import Expression, quoted, spell, tokens
+from bayes_uq.formulas.terms import TERMS, Term
 from bayes_uq.formulas.variables import Variable, read_variable
 from bayes_uq.tables.cells import row_name_columns
 from bayes_uq.tables.frames import Ranked
 
-type Term = tuple[Variable, ...]  # a product; the empty one is the intercept
+type Product = tuple[Variable, ...]  # a product; the empty one is the intercept
 
 PRODUCTS = limits.Limit("products of terms in one step of a formula's expansion", 50_000)
 
@@ -47,9 +48,10 @@ def parse_formula(text: str, columns: Iterable[str]) -> Formula:
     taken = {*explained, *(Expression(offset, names).names if offset else ())}
     taken.update(row_name_columns(names))
     terms = _without_dots(terms, [name for name in names if name not in taken])
-    if trials is None and len(explained) == 1 and explained[0] in term_columns(terms, names):
+    fixed, _ = split_terms(terms, names)
+    if trials is None and len(explained) == 1 and explained[0] in term_columns(fixed, names):
         raise InputError(f"The response {explained[0]!r} is also among the terms of {text!r}. Remove it there.")
-    expand(terms, names)
+    expand(fixed, names)
     return Formula(response, trials, offset, terms)
 
 
@@ -113,18 +115,31 @@ def _pieces(text: str) -> list[tuple[str, int, int]]:
     return pieces
 
 
-def _without_offsets(text: str, names: tuple[str, ...]) -> tuple[str, str | None]:
+def _taken_out(text: str, wanted: Callable[[str], object]) -> tuple[str, list[str]]:
+    """A right side without the wanted calls or brackets that are added to it on their own; and those."""
     pieces = [("+", 0, 0), *_pieces(text), ("+", len(text), len(text))]
-    offsets, rest, position, depth = [], "", 0, 0
-    for before, (piece, _, end), after in zip(pieces, pieces[1:], pieces[2:], strict=False):
-        depth += (piece == "(") - (piece == ")")
-        if depth == 0 and before[0] == "+" and after[0] in ("+", "-") and re.match(r"offset\s*\(", piece):
-            offsets.append(Expression(piece[piece.index("(") + 1 : -1], names).text)
+    taken, rest, position, depth, first = [], "", 0, 0, 1
+    for place, (piece, _, end) in enumerate(pieces[1:-1], 1):
+        first, depth = first if depth else place, depth + (piece == "(") - (piece == ")")
+        before, whole = pieces[first - 1], text[pieces[first][1] : end]
+        if depth == 0 and before[0] == "+" and pieces[place + 1][0] in ("+", "-") and wanted(whole):
+            taken.append(whole)
             rest, position = rest + text[position : before[1]].rstrip(), end
-    if not offsets:
-        return text, None
-    terms = (rest + text[position:]).strip().removeprefix("+").strip() or "1"
-    return terms, offsets[0] if len(offsets) == 1 else " + ".join(f"({offset})" for offset in offsets)
+    return ((rest + text[position:]).strip().removeprefix("+").strip() or "1") if taken else text, taken
+
+
+def _without_offsets(text: str, names: tuple[str, ...]) -> tuple[str, str | None]:
+    terms, calls = _taken_out(text, re.compile(r"offset\s*\(").match)
+    offsets = [Expression(call[call.index("(") + 1 : -1], names).text for call in calls]
+    return terms, offsets[0] if len(offsets) == 1 else " + ".join(f"({offset})" for offset in offsets) or None
+
+
+def split_terms(text: str, columns: Iterable[str]) -> tuple[str, list[Term]]:
+    """A right side's fixed effects, and its other terms."""
+    names = tuple(columns)
+    fixed, calls = _taken_out(text, lambda whole: whole.partition("(")[0].strip() in TERMS and "(" in whole)
+    trees: list[Any] = [expressions.parse(call, names) for call in calls]
+    return fixed, [TERMS[tree.func.id](tree, names) for tree in trees]
 
 
 def _without_dots(text: str, others: list[str]) -> str:
@@ -137,7 +152,7 @@ def _without_dots(text: str, others: list[str]) -> str:
     return text
 
 
-def expand(terms: str, names: tuple[str, ...]) -> tuple[Term, ...]:
+def expand(terms: str, names: tuple[str, ...]) -> tuple[Product, ...]:
     """The terms of a right side, the intercept first and then by degree. It may follow "~" or "sigma ~"."""
     *left, right = _sides(terms)
     if not right or len(left) > 1 or (left and not re.fullmatch(r"\w*", left[0])):
@@ -146,7 +161,7 @@ def expand(terms: str, names: tuple[str, ...]) -> tuple[Term, ...]:
 
 
 @lru_cache(maxsize=32)
-def _expand(text: str, names: tuple[str, ...]) -> tuple[Term, ...]:
+def _expand(text: str, names: tuple[str, ...]) -> tuple[Product, ...]:
     aliases: dict[str, str] = {}
     variables: dict[str, Variable] = {}
     words: list[str] = []

@@ -121,7 +121,7 @@ def _arguments(call: Any) -> tuple[ast.expr, dict[str, Any]]:
     for option, node in given:
         if option not in allowed:
             raise unknown(f"option of {name}() called", option, allowed)
-        value = _contrast(node) if option == "contrasts" else _constant(node)
+        value = _contrast(node) if option == "contrasts" else constant(node)
         if not _suits(value, allowed[option]):
             wanted = _WANTED.get(allowed[option]) or f"one of {listing(allowed[option])}"
             raise InputError(f"In {spell(call)!r}, {option} must be {wanted}, not {value!r}.")
@@ -144,7 +144,7 @@ def _suits(value: Any, kind: Any) -> bool:
     return is_number(value) and abs(value) < 1e308 if kind is float else isinstance(value, kind)
 
 
-def _constant(node: ast.expr) -> Any:
+def constant(node: ast.expr) -> Any:
     if isinstance(node, ast.Name) and node.id in ("TRUE", "FALSE"):
         return node.id == "TRUE"
     try:
@@ -162,4 +162,4 @@ def _contrast(node: ast.expr) -> tuple[str, Any]:
     given = [*call.args, *(item.value for item in call.keywords)]
     if len(given) > (kind == "treatment") or any(k.arg not in ("base", "reference") for k in call.keywords):
         raise InputError(f"Only contr.treatment takes an option, its reference level, unlike {spell(node)!r}.")
-    return kind, _constant(given[0]) if given else None
+    return kind, constant(given[0]) if given else None

@@ -18,8 +18,8 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.groups import SAMPLE, Group, arviz_groups, as_netcdf, ordinary_rows
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods import registry
-from bayes_uq.modelling.base import BaseModel, Record
 from bayes_uq.modelling.names import variable_names
+from bayes_uq.modelling.parts import BaseModel, Record
 
 FORMAT_VERSION = 2
 ATTRIBUTE = "bayes_uq_saved_fit"
@@ -55,7 +55,7 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
         "y": (("row",), model.y),
     }
     for key, array in record.prior.items():
-        arrays[PRIOR + key] = (("prior_row", "coordinate")[: array.ndim], array)
+        arrays[PRIOR + key] = (("prior_row", "prior_column")[: array.ndim], array)
     if record.blob is not None:
         arrays["blob"] = (("byte",), np.frombuffer(record.blob, np.uint8))
     if model.weights is not None:

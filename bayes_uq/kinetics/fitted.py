@@ -16,7 +16,7 @@ from bayes_uq.kinetics.forecast import LogRate, half_lives, has_variance, typica
 from bayes_uq.kinetics.law import LawCheck
 from bayes_uq.kinetics.rates import ERRORS
 from bayes_uq.kinetics.units import Units
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 
 BAND_POINTS = 80
 BAND_MARGIN = 0.04  # of the range of 1/T

@@ -14,7 +14,7 @@ from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.kinetics.rates import ERRORS
 from bayes_uq.kinetics.units import Units
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import tails
 
 STRATA = 32  # temperatures for each draw, where the temperature is uncertain

@@ -10,7 +10,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
 from bayes_uq.kinetics.rates import ERRORS
 from bayes_uq.kinetics.units import Units
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import estimate, number
 
 ALARM = 0.01  # the chance, for each check, of flagging data that obey the law

@@ -11,7 +11,7 @@ from bayes_uq.errors import InputError, listing
 from bayes_uq.formulas.expressions import quoted
 from bayes_uq.kinetics.headings import check_headings
 from bayes_uq.kinetics.units import GAS_CONSTANTS, ZEROS, Units, mean_and_sd
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.joint_prior import Priors
 from bayes_uq.modelling.regression.model import Model
 from bayes_uq.tables.frames import as_frame, new_rows

@@ -12,7 +12,8 @@ from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import Mismatch, declares
-from bayes_uq.modelling.base import BaseModel, Replicates
+from bayes_uq.modelling.density import Replicates
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.threads import map_blocks
 
 MOST_FAILED = 0.05  # beyond this share, the members that are left no longer stand for the ensemble
@@ -38,7 +39,7 @@ def bootstrap(
     model.centre()  # found once, before the threads share it
     if groups is not None:
         return _by_group(model, draws, rng, groups, lambda rng, m, g: rng.multinomial(g, np.full(g, 1 / g), m))
-    return resampled(model, draws, rng, resamples, model.refit)
+    return resampled(model, draws, rng, resamples, model.density.refit)
 
 
 @declares(Traits(ensemble=True, resamples_rows=True, explain=_explain))
@@ -54,7 +55,7 @@ def bayesian_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, g
         weights = rng.standard_exponential(shape) if model.weights is None else rng.gamma(model.weights, size=shape)
         return Replicates(weights=weights * (_total_weight(model) / weights.sum(axis=1, keepdims=True)))
 
-    return ensemble(model, draws, rng, make, model.refit)
+    return ensemble(model, draws, rng, make, model.density.refit)
 
 
 def _by_group(
@@ -72,7 +73,7 @@ def _by_group(
         weights = weigh(rng, block.stop - block.start, len(levels))[:, codes]
         return Replicates(weights * (1.0 if model.weights is None else model.weights))
 
-    fit = ensemble(model, draws, rng, make, model.refit, few=np.inf)
+    fit = ensemble(model, draws, rng, make, model.density.refit, few=np.inf)
     return replace(fit, notes=(f"Whole groups were resampled, {len(levels):,} of them.", *fit.notes))
 
 
@@ -84,7 +85,7 @@ def parametric_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator)
     def make(block: slice, rng: np.random.Generator) -> Replicates:
         return Replicates(responses=np.hstack([p.repeated(block.stop - block.start).sample(rng) for p in fitted]))
 
-    return ensemble(model, draws, rng, make, model.refit)
+    return ensemble(model, draws, rng, make, model.density.refit)
 
 
 def resampled(model: BaseModel, draws: int, rng: np.random.Generator, resamples: Array | None, refit: Refit) -> Fit:

@@ -79,7 +79,8 @@ class Mismatch:
 
     def _unconstrained(self, theta: Array) -> Array:
         """(draw, parameter) as the user sees them, but with positive ones as logarithms."""
-        return np.linalg.solve(self.reference.model.user_axes(), theta.T).T
+        axes = self.reference.model.user_axes()[1]
+        return np.hstack([np.linalg.solve(axes, theta[:, : len(axes)].T).T, theta[:, len(axes) :]])
 
     @cached_property
     def _standardised(self) -> Array:
@@ -87,4 +88,4 @@ class Mismatch:
         return (values - values.mean(axis=0)) / values.std(axis=0)
 
     def _name(self, position: int | np.integer) -> str:
-        return self.reference.model.coordinate_names()[position]
+        return self.reference.model.user_axes()[0][position]

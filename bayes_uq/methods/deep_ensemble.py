@@ -8,8 +8,8 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import declares
 from bayes_uq.methods.trained import as_network, trained, with_spread_checked
-from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.network.training import BATCH, BETA, RATE, STEPS, Training
+from bayes_uq.modelling.parts import BaseModel
 
 SEVERAL = "Members differ only in where training started, so they agree wherever the data leave one best fit."
 SINGLE = "A single network learns the noise only, so the epistemic part is not estimated."

@@ -11,7 +11,7 @@ from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import Mismatch, declares
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 
 AT_THE_MODE = 0.25  # the longest Newton step that is still taken for none, in sds
 
@@ -43,16 +43,16 @@ def gaussian_draws(mean: Array, scale: Array, draws: int, rng: np.random.Generat
 def _gauss_newton(model: BaseModel, draws: int, rng: np.random.Generator, last_layer: bool) -> Fit:
     """That curvature belongs to the linearised network, so the fit predicts with it, and has no PSIS."""
     from bayes_uq.methods.trained import as_network
-    from bayes_uq.modelling.network.curvature import gauss_newton
+    from bayes_uq.modelling.network.density import gauss_newton, require_small
     from bayes_uq.modelling.network.linearised import Linearised
 
     name = "Last-layer Laplace" if last_layer else "Laplace"
     network = as_network(model, name)
     span = network.perceptron.last_layer if last_layer else slice(0, network.size)
-    network.require_small(name, span.stop - span.start)
+    require_small(name, span.stop - span.start)
     mode = network.centre()
     try:
-        scale = np.linalg.inv(np.linalg.cholesky(gauss_newton(network, mode, span))).T
+        scale = np.linalg.inv(np.linalg.cholesky(gauss_newton(network.target, mode, span))).T
     except np.linalg.LinAlgError:
         raise NotApplicable("The curvature at the network's mode is too steep to be factorised.") from None
     theta = np.tile(mode, (1, draws, 1))

@@ -7,8 +7,8 @@ import numpy as np
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.trained import as_network, trained, with_spread_checked
-from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.network.training import BATCH, BETA, RATE, STEPS, Training, number_in
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import percent
 
 DROPOUT = 0.05  # Gal and Ghahramani's for small regressions

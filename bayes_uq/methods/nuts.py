@@ -1,11 +1,10 @@
 """NUTS, the reference: whitened by the Laplace fit, and run again more carefully until it passes its checks."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.checks import CHAINS
 from bayes_uq.fits.fit import Fit
@@ -13,13 +12,42 @@ from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import declares
 from bayes_uq.methods.pymc_nuts import pymc_nuts
 from bayes_uq.methods.sampling import checked_chains, given_settings, thinned_statistics, until_passed
-from bayes_uq.modelling.base import BaseModel, Effort, Stretch
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.native import sampler as nutpie_bridge
-from bayes_uq.native.whitening import Whitening
 
 # A standard normal turns back after pi, which three such steps just pass. Longer ones cost the tails their ESS.
 # nutpie's `mindepth` would raise the bulk ESS further, but we have not shown that it keeps the chain reversible.
 NEAR_NORMAL: dict[str, Any] = {"exact_normal_trajectory": True, "max_step_size": 1.2}
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The settings of one attempt."""
+
+    tune: int
+    target_accept: float
+    max_depth: int = 10
+    thin: int = 1  # run this many times as long, and keep the same number of draws
+    low_rank: bool = False
+    stretched: bool = True
+    near_normal: bool = False  # integrate the Gaussian part exactly, which allows longer steps
+    rotated: bool = True  # false to use only the sds of the Laplace fit, and not its correlations
+
+
+# By the density's geometry, in order until one passes the checks. Without a mode the first of three is left out.
+EFFORTS = {
+    "near normal": (
+        Effort(100, 0.8, near_normal=True),
+        Effort(600, 0.95, thin=2),
+        Effort(1500, 0.99, max_depth=12, thin=4, low_rank=True, stretched=False),
+    ),
+    "unknown": (
+        Effort(500, 0.85),
+        Effort(1000, 0.95, thin=2, rotated=False),
+        Effort(1500, 0.99, max_depth=12, thin=4, low_rank=True, rotated=False),
+    ),
+    "many modes": (Effort(500, 0.95, max_depth=12), Effort(1000, 0.99, max_depth=14)),  # 0.9 diverges now and then
+}
 
 
 @declares(Traits(exact=True))
@@ -34,7 +62,7 @@ def nuts(
 ) -> Fit:
     """A setting that is given holds in every attempt. `retry=False` stops after the first attempt."""
     given = given_settings(tune=tune, target_accept=target_accept, max_depth=max_depth)
-    efforts = [replace(effort, **given) for effort in model.efforts()]
+    efforts = [replace(effort, **given) for effort in EFFORTS[model.density.geometry][0 if model.mode.found else -2 :]]
     try:
         return until_passed(lambda length, effort: _attempt(model, length, rng, effort), efforts, draws, retry)
     except nutpie_bridge.UnexpectedNutpie as error:
@@ -43,21 +71,11 @@ def nuts(
 
 
 def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Effort) -> Fit:
-    mode = model.mode
-    scale = mode.scale if effort.rotated else np.diag(np.linalg.norm(mode.scale, axis=1))
-    whitening = Whitening(mode.theta, scale, model.stretch() if effort.stretched else Stretch())
-    homes = [np.zeros(model.size), *(np.linalg.solve(scale, other.theta - mode.theta) for other in model.modes[1:])]
-
-    def start(seed: int) -> Array:
-        """Chains start apart, and at different modes where there are several."""
-        own = np.random.default_rng(seed)
-        return model.dispersed(own) + homes[own.integers(len(homes))]
-
+    coordinates = model.density.coordinates(effort.rotated, effort.stretched)
     try:
         z, stats = nutpie_bridge.sample(
-            whitening.density(model.compiled()),
-            model.size,
-            start,
+            coordinates.plan,
+            lambda seed: model.density.dispersed(coordinates, np.random.default_rng(seed)),
             chains=CHAINS,
             draws=length * effort.thin,
             tune=effort.tune,
@@ -70,7 +88,6 @@ def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Ef
     except RuntimeError as error:
         raise NotApplicable(f"NUTS could not run on this model: {str(error).splitlines()[0]}") from None
     stats = thinned_statistics(stats, effort.thin)
-    z = z[:, :: effort.thin]
-    theta = whitening.theta(z)
-    stats["lp"] = stats["lp"] - whitening.log_jacobian(z)
+    theta, excess = coordinates.theta(z[:, :: effort.thin], rng)
+    stats["lp"] = stats["lp"] - excess
     return checked_chains(model, theta, stats, vars(effort))

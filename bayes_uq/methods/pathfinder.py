@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 
 
 def pathfinder(model: BaseModel, draws: int, rng: np.random.Generator, paths: int = 4) -> Fit:

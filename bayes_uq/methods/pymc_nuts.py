@@ -11,7 +11,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import declares
 from bayes_uq.methods.sampling import checked_chains, given_settings, thinned_statistics, until_passed
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.progress import progress
 
 EFFORTS = (

@@ -19,7 +19,7 @@ from bayes_uq.errors import InputError, unknown
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.importance import CORRECTED, corrected
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.streams import stream
 
 # (model, draws, rng, **settings) -> Fit, or NotApplicable with the reason
@@ -132,7 +132,7 @@ def as_model(model: object) -> BaseModel:
         return PymcModel(model)
     if not isinstance(model, BaseModel):
         raise InputError(f"A fit needs a model, a uq.Model or a pymc.Model, not {type(model).__name__}.")
-    return model
+    return model.plain()
 
 
 def checked_draws(draws: object, fewest: int = 2) -> int:

@@ -11,7 +11,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, Check, at_least, sampler_checks
 from bayes_uq.fits.fit import Fit
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 
 
 def until_passed[E](attempt: Callable[[int, E], Fit], efforts: Sequence[E], draws: int, retry: bool) -> Fit:
@@ -42,7 +42,7 @@ def thinned_statistics(stats: dict[str, Array], thin: int) -> dict[str, Array]:
 
 
 def checked_chains(model: BaseModel, theta: Array, stats: dict[str, Array], settings: dict[str, Any]) -> Fit:
-    names, monitored = model.monitored(theta.reshape(-1, model.size))
+    names, monitored = model.parameter_names, model.parameters(theta.reshape(-1, model.size))
     checks = sampler_checks(names, monitored.reshape(*theta.shape[:2], -1), stats) + _visits(model, theta)
     return Fit(model, theta, correlated=True, stats=stats, checks=checks, settings={"chains": CHAINS, **settings})
 
@@ -58,9 +58,11 @@ def _checked(name: str, value: float) -> float:
 
 def _visits(model: BaseModel, theta: Array) -> tuple[Check, ...]:
     """Where the search found several modes, every chain has to visit them all. R-hat misses those that none does."""
-    if len(model.modes) < 2:
+    if len(model.density.modes) < 2:
         return ()
-    nearest = np.argmin([mode.distance(theta) for mode in model.modes], axis=0)
+    nearest = np.argmin([mode.distance(theta) for mode in model.density.modes], axis=0)
     return (
-        at_least("modes that each chain visited", min(len(np.unique(chain)) for chain in nearest), len(model.modes)),
+        at_least(
+            "modes that each chain visited", min(len(np.unique(chain)) for chain in nearest), len(model.density.modes)
+        ),
     )

@@ -9,7 +9,6 @@ import numpy as np
 from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.trained import as_network, trained
-from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.network.model import Network
 from bayes_uq.modelling.network.training import (
     BATCH,
@@ -21,6 +20,7 @@ from bayes_uq.modelling.network.training import (
     number_in,
     whole_number,
 )
+from bayes_uq.modelling.parts import BaseModel
 
 RANK = 20  # Maddox et al. (2019)
 ITERATES = 100
@@ -84,5 +84,5 @@ def swag(
 
 
 def iterates(network: Network, training: Training, start: Array, rng: np.random.Generator) -> Iterator[Array]:
-    trainer, rates = Trainer(network, training, start, rng), np.full(STEPS_APART, training.rate)
+    trainer, rates = Trainer(network.target, training, start, rng), np.full(STEPS_APART, training.rate)
     return (trainer.climb(rates)[0] for _ in range(ITERATES))

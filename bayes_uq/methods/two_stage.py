@@ -11,7 +11,8 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.bootstrap import resampled
 from bayes_uq.methods.declaring import Mismatch, declares
-from bayes_uq.modelling.base import BaseModel, Replicates
+from bayes_uq.modelling.density import Replicates
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.model import Model
 from bayes_uq.numerics.newton import solve_each
 
@@ -35,11 +36,13 @@ def two_stage_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, 
             "The two-stage bootstrap regresses squared residuals on a formula, so it applies only to the normal "
             "family without known standard errors."
         )
-    if type(model) is not Model:
+    if model.effects:
+        raise NotApplicable("The two-stage bootstrap is least squares, so it takes only fixed effects.")
+    if not model.prior.compiled:
         raise NotApplicable("The two-stage bootstrap uses no prior, so it cannot keep to this model's.")
-    mean, scale = _LeastSquares(model.table.matrix(0)), _LeastSquares(model.table.matrix(1))
+    mean, scale = _LeastSquares(model.packed.matrix(0)), _LeastSquares(model.packed.matrix(1))
     target = model.y - model.offset_of(model.data)
-    start = model.start()[model.predictors[0].span]
+    start = model.density.start[model.predictors[0].span]
     target -= mean.matrix @ start  # what is left is small, so the normal equations lose no digits
     tiny = np.square(EXACT_FIT * model.predictors[0].basis.unit)
 

@@ -17,7 +17,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import Mismatch, declares
 from bayes_uq.methods.laplace import gaussian_draws
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.threads import map_blocks
 
 SETTLED = 0.05  # in sds, for a mean; as a share, for an sd
@@ -73,7 +73,8 @@ def _not_independent(miss: Mismatch) -> list[str]:
 @declares(Traits(density=True, explain=_not_independent))
 def meanfield(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
     _require_identified(model)
-    axes = model.user_axes()
+    axes, own = np.eye(model.size), model.user_axes()[1]
+    axes[: len(own), : len(own)] = own
     axes = axes / np.linalg.norm(model.mode.factor.T @ axes, axis=0)  # the optimum, were the posterior Gaussian
     note = "Mean-field treats the parameters as you see them (scales by their logarithms) as independent."
     return _fit(_Gaussians(model, axes, np.diag_indices(model.size)), draws, rng, steps, (note,))

@@ -1,31 +1,22 @@
 """The stand-in for a model of which only draws are known, because another tool made them."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NoReturn
-
-import numpy as np
-import pandas as pd
+from typing import Any
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import NotApplicable
-from bayes_uq.families.opaque import Opaque
-from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.names import element_names
-from bayes_uq.numerics.modes import Mode
+from bayes_uq.modelling.parts import HasParameters
 
 type Cell = tuple[str, ...]  # an entry's label on each axis of its variable
 
 
-class DrawsOnly(BaseModel):
+class DrawsOnly(HasParameters):
     """theta is the parameters themselves. `cells` gives each variable's entries, in the order of theta.
 
     `dims` names a variable's axes, where the source did. `undefined` holds the entries that theta leaves out for NaN
     or infinite draws, and `maybe_weights` the parameters that could be the draws' weights.
     """
 
-    kind = "draws"
-    has_density = predicts = proper_prior = False
-    inputs = needs = ()
     maybe_weights: tuple[str, ...] = ()
 
     def __init__(
@@ -41,8 +32,7 @@ class DrawsOnly(BaseModel):
         self.cells, self.dims, self.undefined = cells, dims, dict.fromkeys(undefined)
         names = (cell_name(name, cell) for name, own in cells.items() for cell in own)
         self.parameter_names = tuple(name for name in names if name not in self.undefined)
-        self.size, self.family, self.y, self.data = len(self.parameter_names), Opaque(), np.zeros(0), pd.DataFrame()
-        self.mode = Mode(np.zeros(self.size), np.zeros((0, 0)), np.zeros((0, 0)), "its density is not known")
+        self.size = len(self.parameter_names)
 
     def parameters(self, theta: Array) -> Array:
         return theta
@@ -55,12 +45,6 @@ class DrawsOnly(BaseModel):
 
     def rows_line(self) -> str:
         return "The model itself is not known"
-
-    def _lacking(self, *_: Any, **__: Any) -> NoReturn:
-        raise NotApplicable("These are draws alone, without the model that they came from.")
-
-    derivatives = objective = log_prior = sample_prior = compiled = start = _lacking
-    predict = observed = to_pymc = from_pymc = record = from_record = _lacking
 
 
 def cell_name(name: str, cell: Cell) -> str:

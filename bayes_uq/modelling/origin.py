@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import listing
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.streams import digest
 
 MOST_ROWS, MOST_COLUMNS = 5_000, 100
@@ -45,7 +45,7 @@ def _pattern(column: pd.Series) -> Array:
 def density_probe(model: BaseModel) -> str:
     """The log density at one point, which tells apart models and priors that print alike."""
     with np.errstate(all="ignore"):
-        return f"{model.log_density(model.start()[None] + np.linspace(0.01, 0.02, model.size))[0]:.9g}"
+        return f"{model.log_density(model.density.start[None] + np.linspace(0.01, 0.02, model.size))[0]:.9g}"
 
 
 def other_rows(first: BaseModel, second: BaseModel) -> str | None:

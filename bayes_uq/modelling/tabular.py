@@ -1,6 +1,8 @@
 """What models of a table share: a formula's columns, the complete rows, the family and the response."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +15,10 @@ from bayes_uq.families.binomial import Binomial
 from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
 from bayes_uq.formulas.codings import Coding
 from bayes_uq.formulas.expressions import evaluate
-from bayes_uq.formulas.parsing import expand, parse_formula, term_columns, term_factors
-from bayes_uq.modelling.base import BaseModel, Record, Replicates
+from bayes_uq.formulas.parsing import expand, parse_formula, split_terms, term_columns, term_factors
+from bayes_uq.modelling.observations import Observations
 from bayes_uq.modelling.origin import origin_of
+from bayes_uq.modelling.parts import BaseModel, Record
 from bayes_uq.modelling.response import Response, columns_of, family_named, numbers_of, whole
 from bayes_uq.tables.frames import as_frame, new_rows, training_rows
 
@@ -24,40 +27,42 @@ class TabularModel(BaseModel):
     """`settings` holds the constructor's arguments, so that they and `data` rebuild the model."""
 
     _rebuildable = True
+    _saved: Record | None = None  # while loading: a saved fit keeps the prior that it was fitted under
 
     def __init__(
         self,
         formula: str,
         data: Any,
         family: str | None,
+        formulas: Mapping[str, str | None],
         *,
-        sigma: str | None = None,
-        alpha: str | None = None,
         offset: str | None = None,
         trials: str | None = None,
         se: str | None = None,
         reference: str | Mapping[str, object] | None = None,
     ) -> None:
-        texts = {"sigma": sigma, "alpha": alpha, "offset": offset, "trials": trials, "se": se}
-        texts = {key: _text(key, value) for key, value in texts.items() if value is not None}
+        """`formulas` has the right sides of the family's other parameters, by their names."""
+        texts, sides = (
+            {key: _text(key, value) for key, value in given.items() if value is not None}
+            for given in ({"offset": offset, "trials": trials, "se": se}, formulas)
+        )
         frame = as_frame(data)
         parsed = parse_formula(formula, frame.columns)
-        self.response, self.terms = parsed.response, parsed.terms
-        self.offset = _once("offset", parsed.offset, texts.get("offset"))
+        self.response, self.offset = parsed.response, _once("offset", parsed.offset, texts.get("offset"))
         self.trials, self.se = _once("trials", parsed.trials, texts.get("trials")), texts.get("se")
-        self.scale_terms = (texts.get("sigma") or texts.get("alpha") or "1").split("~")[-1].strip()
+        self.formulas = {name: side.split("~")[-1].strip() for name, side in sides.items()}
         if reference is not None and not isinstance(reference, Mapping):
             reference = {self.response: reference}
         reference = {name: str(level) for name, level in (reference or {}).items()}
-        chosen = _family(family, self.trials, self.se, self.scale_terms)
-        if chosen is MeasuredOnly:
-            self.scale_terms = "1"
-            del texts["sigma"]
+        chosen = _family(family, self.trials, self.se, self.formulas)
+        self._sides = {
+            name: split_terms(side, frame.columns) for name, side in {"": parsed.terms, **self.formulas}.items()
+        }
         self._read_rows(frame, reference)
         self._response = Response.of(self.response, self.data, chosen)
         self.family = self._response.family
         self.notes += self._response.notes
-        self._check_options(texts)
+        self._check_options()
         self.known = self.known_of(self.data)
         self.y = self._y_of(self.data, self.known)
         if self.trials and (moved := np.abs(self.y - numbers_of(self.response, self.data))).max() > 1e-6:
@@ -65,49 +70,41 @@ class TabularModel(BaseModel):
                 f"In {np.count_nonzero(moved > 1e-6):,} rows {self.response} comes from a rounded share, and was "
                 f"taken as the nearest whole number (at most {moved.max():.2g} away).",
             )
-        given = texts | ({"sigma": "0"} if chosen is MeasuredOnly else {})
-        self.settings: dict[str, Any] = {
-            "formula": formula,
-            "family": self.family.name,
-            "reference": reference,
-            **given,
-        }
+        self.settings: dict[str, Any] = {"formula": formula, "family": self.family.name, "reference": reference}
+        self.settings |= {"formulas": sides, **texts}
 
     def _read_rows(self, frame: pd.DataFrame, reference: dict[str, str]) -> None:
-        sides = self.terms, self.scale_terms
-        self.inputs = tuple(dict.fromkeys(name for side in sides for name in term_columns(side, frame.columns)))
-        extra = [
-            name for text in (self.offset, self.trials, self.se) if text for name in columns_of(text, frame.columns)
-        ]
-        self.needs = tuple(dict.fromkeys([*self.inputs, *extra]))
-        used = dict.fromkeys([*columns_of(self.response, frame.columns), *self.needs])
+        columns, fixed = frame.columns, [side for side, _ in self._sides.values()]
+        terms = [term for _, own in self._sides.values() for term in own]
+        inputs = [*(term_columns(side, columns) for side in fixed), *(term.columns for term in terms)]
+        extra = [columns_of(text, columns) for text in (self.offset, self.trials, self.se) if text]
+        self.inputs, self.needs = (tuple(dict.fromkeys(chain(*names))) for names in (inputs, inputs + extra))
         if self.response in self.inputs:
             raise InputError(f"The response {self.response!r} is also among its own predictors.")
-        factors = [name for side in sides for name in term_factors(side, frame.columns)]
-        training = training_rows(frame, used, reference, factors)
-        self._source = frame, training.kept
-        self.origin = origin_of(frame, training.kept, columns_of(self.response, frame.columns))
-        self.data, self.dropped, self.dates, self.notes = (
-            training.frame,
-            training.dropped,
-            training.dates,
-            training.notes,
-        )
+        used = dict.fromkeys([*columns_of(self.response, columns), *self.needs])
+        rows = training_rows(frame, used, reference, [name for side in fixed for name in term_factors(side, columns)])
+        self.data, self.dropped, self.dates, self.notes = rows.frame, rows.dropped, rows.dates, rows.notes
+        self._source = frame, rows.kept
+        self.origin = origin_of(frame, rows.kept, columns_of(self.response, columns))
 
-    def _check_options(self, texts: Mapping[str, object]) -> None:
-        name, scale = self.family.name, self.family.scale_name
-        for option in {"sigma", "alpha"} & texts.keys() - {scale}:
-            instead = f"Its scale is {scale}." if scale else "Leave it out, or choose another family."
+    def _check_options(self) -> None:
+        name, others = self.family.name, [parameter.name for parameter in self.family.parameters[1:]]
+        for option in self.formulas.keys() - set(others):
+            instead = f"Its scale is {' and '.join(others)}." if others else "Leave it out, or choose another family."
             raise InputError(f"The {name} family has no {option} to take a formula. {instead}")
         if self.offset and len(self.family.outputs) > 1:
             raise InputError(f"The {name} family has several linear predictors, so it takes no offset.")
+
+    @cached_property
+    def observations(self) -> Observations:
+        return Observations(self.family, self.y, self.known, self.offset_of(self.data), self.weights)
 
     def offset_of(self, frame: pd.DataFrame) -> Array:
         return numbers_of(self.offset, frame) if self.offset else np.zeros(len(frame))
 
     def arguments(self, frame: pd.DataFrame) -> list[tuple[tuple[str, ...], Array]]:
         names = tuple(self.data.columns)
-        variables = {v.label: v for side in (self.terms, self.scale_terms) for t in expand(side, names) for v in t}
+        variables = {v.label: v for side, _ in self._sides.values() for t in expand(side, names) for v in t}
         numeric = [v for v in variables.values() if v.column not in self.factors]
         found = [(v.columns, evaluate(Coding(v, self.data).argument, frame)) for v in numeric]
         return [*found, (tuple(columns_of(self.offset, names)), self.offset_of(frame))] if self.offset else found
@@ -144,25 +141,24 @@ class TabularModel(BaseModel):
         self.family.check(other.y, self.known)
         return other
 
-    def _member_arrays(self, replicates: Replicates, slots: tuple[int, int, int]) -> dict[int, Array]:
-        """Of the weights and the family kernel's two inputs, those that differ by member, under a plan's `slots`."""
-        encoded: Sequence[Array | None] = None, None
-        if replicates.responses is not None:
-            with np.errstate(all="ignore"):
-                encoded = self.family.encode(replicates.responses, self.known)[:2]
-        pairs = zip(slots, (replicates.weights, *encoded), strict=True)
-        return {slot: np.ascontiguousarray(a, dtype=float) for slot, a in pairs if a is not None and a.ndim == 2}
-
     def _with_rows(self, positions: Array, **attributes: Any) -> Self:
         rows: dict[str, Any] = {"data": self.data.iloc[positions].reset_index(drop=True), "y": self.y[positions]}
         rows |= {"known": self.known[positions], "weights": None if self.weights is None else self.weights[positions]}
         rows["_source"] = self._source[0], self._source[1][positions]
         return self._changed(**rows, **attributes, origin=None, _rebuildable=False)
 
-    def extra_lines(self) -> list[str]:
-        """The parts of the likelihood that the formula does not show."""
+    def _statement(self, *details: str) -> list[str]:
         labels = {"offset": "offset", "trials": "trials", "se": "known standard error"}
-        return [f"{label}: {self.settings[key]}" for key, label in labels.items() if key in self.settings]
+        first = f"{self.settings['formula'].strip()}   ({self.family.name}; link: {self.family.link})"
+        return [
+            first,
+            *details,
+            *(f"{label}: {self.settings[key]}" for key, label in labels.items() if key in self.settings),
+        ]
+
+    def _distinctions(self) -> list[object]:
+        """Numbers and not the statement, so that another spelling of the same model gives the same draws."""
+        return [self.fingerprint, self.family.name, self.known, self.observations.offset]
 
     def record(self) -> Record:
         if not self._rebuildable:
@@ -178,9 +174,10 @@ class TabularModel(BaseModel):
         data = record.data.copy(deep=False)
         for name in data.select_dtypes("category"):  # the order of the levels was settled when it was fitted
             data[name] = data[name].cat.as_ordered()
-        model = cls.__new__(cls, data=data, **settings["arguments"])
-        vars(model)["_saved"] = record  # a saved fit keeps the prior that it was fitted under
-        model.__init__(data=data, **settings["arguments"])  # type: ignore[misc]
+        model = cls.__new__(cls)
+        model._saved = record
+        cls.__init__(model, data=data, **settings["arguments"])
+        del model._saved
         model.origin = settings.get("origin")
         model.dropped, model.notes, model.dates = (
             settings["dropped"],
@@ -188,6 +185,15 @@ class TabularModel(BaseModel):
             tuple(settings["dates"]),
         )
         return model
+
+
+def all_formulas(formulas: Mapping[str, str] | None, **short: str | None) -> dict[str, str | None]:
+    """`formulas`, with those that have an argument of their own."""
+    if not isinstance(formulas, Mapping | None):
+        raise InputError(f"formulas is a dict such as {{'sigma': 'x'}}, not {formulas!r:.40}.")
+    for name in (formulas or {}).keys() & {name for name, side in short.items() if side is not None}:
+        raise InputError(f"The formula of {name} is given twice.")
+    return {**short, **(formulas or {})}
 
 
 def _text(option: str, value: object) -> str:
@@ -202,7 +208,7 @@ def _once(what: str, in_formula: str | None, as_option: str | None) -> str | Non
     return in_formula or as_option
 
 
-def _family(name: str | None, trials: str | None, se: str | None, scale_terms: str) -> type[Family] | None:
+def _family(name: str | None, trials: str | None, se: str | None, formulas: dict[str, str]) -> type[Family] | None:
     """The family that the name and the options imply, if they imply one."""
     family = family_named(name) if name is not None else Binomial if trials else Normal if se else None
     if family is Binomial and not trials:
@@ -211,6 +217,7 @@ def _family(name: str | None, trials: str | None, se: str | None, scale_terms: s
         raise InputError(f"Only the binomial family takes trials, not the {family.name}.")
     if family and se and family is not Normal:
         raise InputError(f"Only the normal family takes known standard errors, not the {family.name}.")
-    if se:
-        return MeasuredOnly if scale_terms == "0" else Measured
-    return family
+    if se and formulas.get("sigma") == "0":
+        del formulas["sigma"]
+        return MeasuredOnly
+    return Measured if se else family

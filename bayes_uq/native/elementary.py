@@ -6,7 +6,8 @@ about 1e-14, relatively.
 
 import math
 
-from bayes_uq.native.compiling import from_bits, inlined, to_bits
+from bayes_uq.native.compiling import inlined
+from bayes_uq.native.memory import from_bits, to_bits
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 

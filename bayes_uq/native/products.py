@@ -1,6 +1,7 @@
 """Matrix-vector products on raw memory, four rows at a time, for matrices too small to repay a BLAS call."""
 
-from bayes_uq.native.compiling import DOUBLE, doubles, summing
+from bayes_uq.native.compiling import summing
+from bayes_uq.native.memory import DOUBLE, doubles
 
 
 @summing

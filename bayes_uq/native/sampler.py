@@ -17,8 +17,8 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.native.compiling import entry_point
+from bayes_uq.native.plan import Plan
 from bayes_uq.native.products import copy
-from bayes_uq.native.whitening import CompiledDensity
 from bayes_uq.progress import progress
 from bayes_uq.threads import cores
 
@@ -71,8 +71,7 @@ def _keep_draw(size: int, kept: int, draw: int, target: int, data: int) -> int:
 
 @_as_expected()
 def sample(
-    density: CompiledDensity,
-    size: int,
+    density: Plan,
     start: Callable[[int], Array],
     *,
     chains: int,
@@ -83,14 +82,14 @@ def sample(
     **options: Any,
 ) -> tuple[Array, dict[str, Array]]:
     """(chain, draw, size) draws and (chain, draw) statistics. `start` gives a first point for a seed."""
-    lib = _library()
+    lib, size = _library(), density["size"]
     settings = getattr(lib.PyNutsSettings, adaptation)(seed)
     settings.update({"num_tune": tune, "num_draws": draws, "num_chains": chains, **options})
     dimensions: dict[str, int] = {}
     variables = lib.PyVariable.new_variables(["z"], ["float64"], [(size,)], dimensions, {})
-    logp = lib.LogpFunc(density.function, density.data, density)
+    logp = lib.LogpFunc(int(density.table[0]), density.address, density)
     model = lib.PyMcModel(
-        logp, lib.ExpandFunc(size, size, _keep_draw(), 0, None), variables, size, dimensions, {}, start, None
+        logp, lib.ExpandFunc(size, size, _keep_draw.address, 0, None), variables, size, dimensions, {}, start, None
     )
     done = [0]
 

@@ -1,60 +1,42 @@
 """The coordinates that NUTS samples in, where the posterior is close to a standard normal.
 
 With u = scale @ z, theta = mode + u, except that the first `count` entries of u are stretched by
-exp(power * u[index]). That undoes the funnel between a regression's coefficients and its sigma. It is only a
+exp(power * u[count]). That undoes the funnel between a regression's coefficients and its sigma. It is only a
 change of variables, and the Jacobian is included, so the posterior stays exact.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.native.compiling import DOUBLE, address, call, doubles, entry_point, free, integers, malloc
+from bayes_uq.native.compiling import entry_point
+from bayes_uq.native.memory import DOUBLE, doubles, free, integers, malloc
+from bayes_uq.native.plan import Layout, Plan, Shaped, run
 from bayes_uq.native.products import combine, fill, project
 
-FUNCTION, DATA, CENTRE, SCALE, COUNT, INDEX, POWER = range(7)
+LAYOUT = Layout(
+    lambda plan: 0 <= plan["stretched"] < plan["size"] == plan["inner"]["size"],
+    size=int,
+    inner=Plan,
+    centre=Shaped("size"),
+    scale=Shaped("size size"),
+    stretched=int,
+    power=Shaped("1"),
+)
+AT = LAYOUT.at
 
 
-@dataclass(frozen=True)
-class CompiledDensity:
-    """A C function `(size, theta*, gradient*, log_density*, data*) -> 0 if all is well`, and its data."""
-
-    function: int
-    data: int
-    owner: object  # keeps both alive
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """The posterior sd of theta[:count] grows as exp(power * theta[index]), which NUTS can undo."""
-
-    count: int = 0
-    index: int = 0
-    power: float = 0.0
-
-
-@dataclass(frozen=True)
 class Whitening:
-    centre: Array
-    scale: Array
-    stretch: Stretch
+    def __init__(self, inner: Plan, centre: Array, scale: Array, count: int = 0, power: float = 0.0) -> None:
+        self.plan = Plan(_whitened, LAYOUT, inner=inner, centre=centre, scale=scale, stretched=count, power=[power])
 
-    def theta(self, z: Array) -> Array:
-        u, stretch = z @ self.scale.T, self.stretch
-        u[..., : stretch.count] *= np.exp(stretch.power * u[..., stretch.index, None])
-        return self.centre + u
-
-    def log_jacobian(self, z: Array) -> Array:
-        """The part of log |d theta / d z| that varies."""
-        return self.stretch.count * self.stretch.power * (z @ self.scale[self.stretch.index])
-
-    def density(self, inner: CompiledDensity) -> CompiledDensity:
-        arrays = [np.ascontiguousarray(a, dtype=float) for a in (self.centre, self.scale, [self.stretch.power])]
-        centre, scale, power = map(address, arrays)
-        plan = np.array([inner.function, inner.data, centre, scale, self.stretch.count, self.stretch.index, power])
-        return CompiledDensity(_whitened(), address(plan), (inner, arrays, plan))
+    def theta(self, z: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The (chain, draw, size) draws as theta, and the part of log |d theta / d z| that varies."""
+        u, count = z @ self.plan["scale"].T, self.plan["stretched"]
+        stretch = self.plan["power"] * u[..., count]
+        u[..., :count] *= np.exp(stretch[..., None])
+        return self.plan["centre"] + u, count * stretch
 
 
 @entry_point
@@ -62,21 +44,21 @@ def _whitened(size: int, z: int, gradient: int, result: int, plan_at: int) -> in
     plan = integers(plan_at)
     memory = malloc(3 * size * DOUBLE)
     theta_at, inner_at = memory + size * DOUBLE, memory + 2 * size * DOUBLE
-    u, theta, inner, centre = doubles(memory), doubles(theta_at), doubles(inner_at), doubles(plan[CENTRE])
-    count, index, power = plan[COUNT], plan[INDEX], doubles(plan[POWER])[0]
+    u, theta, inner, centre = doubles(memory), doubles(theta_at), doubles(inner_at), doubles(plan[AT.centre])
+    count, power = plan[AT.stretched], doubles(plan[AT.power])[0]
     fill(memory, size, 0.0)
-    project(plan[SCALE], size, size, size, z, memory)
-    factor = math.exp(power * u[index]) if count else 1.0
+    project(plan[AT.scale], size, size, size, z, memory)
+    factor = math.exp(power * u[count]) if count else 1.0
     for i in range(count):
         u[i] *= factor
     for i in range(size):
         theta[i] = centre[i] + u[i]
-    status = call(plan[FUNCTION], (size, theta_at, inner_at, result, plan[DATA]))
-    doubles(result)[0] += count * power * u[index]
+    status = run(plan[AT.inner], size, theta_at, inner_at, result)
+    doubles(result)[0] += count * power * u[count]
     for i in range(count):
-        inner[index] += power * (inner[i] * u[i] + 1.0)
+        inner[count] += power * (inner[i] * u[i] + 1.0)
         inner[i] *= factor
     fill(gradient, size, 0.0)
-    combine(plan[SCALE], size, size, size, inner_at, gradient)
+    combine(plan[AT.scale], size, size, size, inner_at, gradient)
     free(memory)
     return status

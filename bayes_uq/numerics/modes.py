@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from bayes_uq import limits
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
+from bayes_uq.numerics.curvature import Curvature, Dense
 from bayes_uq.numerics.newton import MOST_STEPS, maximise
 
 # (theta, whether Hessians are wanted) -> values, gradients, Hessians
@@ -25,13 +29,23 @@ class Mode:
     """
 
     theta: Array
-    factor: Array  # lower triangular; factor @ factor.T is minus the Hessian
-    scale: Array
+    curvature: Curvature
     problem: str | None = None
 
     @property
     def found(self) -> bool:
         return self.problem is None
+
+    @cached_property
+    def scale(self) -> Array:
+        """The curvature written out, for a model that is small enough: scale @ scale.T is the covariance."""
+        limits.PARAMETERS.check(len(self.theta))
+        return np.ascontiguousarray(self.curvature.sample(np.eye(len(self.theta))).T)
+
+    @cached_property
+    def factor(self) -> Array:
+        """factor @ factor.T is the precision."""
+        return self.curvature.factor if isinstance(self.curvature, Dense) else np.linalg.inv(self.scale).T
 
     def distance(self, theta: Array) -> Array:
         """How many of its own sds each theta lies from this mode."""
@@ -50,8 +64,19 @@ def find_mode(
         except np.linalg.LinAlgError:
             problem = "the log density does not curve downwards in every direction at its peak"
         else:
-            return Mode(theta, factor, np.ascontiguousarray(np.linalg.inv(factor).T))
-    return Mode(start, np.eye(len(start)), np.eye(len(start)), problem)
+            return Mode(theta, Dense(factor))
+    return Mode(start, Dense(np.eye(len(start))), problem)
+
+
+def climb(derivatives: Derivatives, start: Array, callback: Any = None, **options: float) -> Array:
+    """Where L-BFGS ends."""
+    from scipy.optimize import minimize
+
+    def loss(theta: Array) -> tuple[float, Array]:
+        (value,), (gradient,), _ = derivatives(theta[None])
+        return (-value, -gradient) if np.isfinite(value + gradient.sum()) else (1e100, theta)
+
+    return minimize(loss, start, jac=True, method="L-BFGS-B", options=options, callback=callback).x
 
 
 def find_modes(derivatives: Derivatives, starts: Array) -> tuple[Mode, ...]:
@@ -59,17 +84,11 @@ def find_modes(derivatives: Derivatives, starts: Array) -> tuple[Mode, ...]:
 
     L-BFGS climbs from each start, as it is cheap and safe far out, and Newton then verifies where it ends.
     """
-    from scipy.optimize import minimize
-
-    def loss(theta: Array) -> tuple[float, Array]:
-        (value,), (gradient,), _ = derivatives(theta[None])
-        return (-value, -gradient) if np.isfinite(value + gradient.sum()) else (1e100, theta)
-
     found: list[Mode] = []
     problem = "no search ended at a peak, as where the density rises without limit or stays level"
     with np.errstate(all="ignore"):
         for start in starts:
-            end = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 1000}).x
+            end = climb(derivatives, start, maxiter=1000)
             try:
                 if (
                     _is_new(end, found)
@@ -81,7 +100,7 @@ def find_modes(derivatives: Derivatives, starts: Array) -> tuple[Mode, ...]:
                 problem = str(reason)
                 break
     if not found:
-        return (Mode(starts[0], np.eye(starts.shape[1]), np.eye(starts.shape[1]), problem),)
+        return (Mode(starts[0], Dense(np.eye(starts.shape[1])), problem),)
     return _weighed(derivatives, found)
 
 
@@ -131,7 +150,7 @@ def distinct_peaks(derivatives: Derivatives, starts: Array, known: list[Mode]) -
 
 def _mass(derivatives: Derivatives, mode: Mode) -> float:
     """Its logarithm by Laplace's method, up to a constant."""
-    return derivatives(mode.theta[None])[0][0] - np.log(np.diag(mode.factor)).sum()
+    return derivatives(mode.theta[None])[0][0] - mode.curvature.log_determinant / 2
 
 
 def _weighed(derivatives: Derivatives, found: list[Mode]) -> tuple[Mode, ...]:

@@ -13,7 +13,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.propagation.sample import Batch
 from bayes_uq.propagation.sources import Stored, student_extremes
 
@@ -73,7 +73,7 @@ def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
 
 def _loosely_held(model: BaseModel) -> bool:
     """Whether the coefficients keep Student's tails: no prior cuts them, or it does so too far out to help."""
-    return model.family.spreads_with_scale and (not model.proper_prior or model.rows - model.size < FEW_DOF)
+    return model.family.spreads_with_scale and (not model.density.proper or model.rows - model.size < FEW_DOF)
 
 
 def _checked(fit: object) -> Fit:

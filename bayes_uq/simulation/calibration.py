@@ -54,14 +54,14 @@ class Calibration(Design):
 
     def __init__(self, plan: Plan) -> None:
         self.plan, model = plan, plan.model
-        if not model.proper_prior:
+        if not model.density.proper:
             raise InputError(
                 "Calibration draws its parameters from the prior, and a flat prior cannot be drawn from. "
                 "Use the default priors or proper ones, or the design 'coverage'."
             )
         if model.weights is not None:
             raise InputError("Calibration needs a model that can generate its data, so no weights on rows.")
-        probes = Fit(model, model.sample_prior(PROBES, np.random.default_rng(0))[None])
+        probes = Fit(model, model.density.sample_prior(PROBES, np.random.default_rng(0))[None])
         # Predictors, since probabilities would tie.
         self.estimands: list[Estimand] = [plan.prediction(Location)]
         if model.identified:
@@ -84,7 +84,7 @@ class Calibration(Design):
 
     def trial(self, size: int, rng: np.random.Generator) -> Trial:
         model = self.plan.model
-        theta = model.sample_prior(1, rng)
+        theta = model.density.sample_prior(1, rng)
         source = predicted(model, theta, model.data)
         try:
             model = model.with_response(source.sample(rng)[0])

@@ -23,7 +23,7 @@ from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.limits import Limit, whole
 from bayes_uq.methods import registry
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.streams import stream
 
 # A fit that failed its checks still has values, and they count. The last two have none.

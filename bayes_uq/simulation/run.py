@@ -11,7 +11,7 @@ import numpy as np
 from bayes_uq import files, folders
 from bayes_uq.errors import InputError
 from bayes_uq.limits import Limit, whole
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.progress import progress
 from bayes_uq.simulation import batches, ledger, pools, replicates, settings
 from bayes_uq.simulation.result import Simulation

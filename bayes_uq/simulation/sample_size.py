@@ -19,7 +19,7 @@ from bayes_uq.document import (
     Part,
 )
 from bayes_uq.fits.fit import Fit
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.simulation import cells
 from bayes_uq.simulation.design import (
     Chunks,

@@ -12,8 +12,8 @@ from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.limits import DRAW_CELLS, Limit, whole
 from bayes_uq.methods import registry
-from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.origin import density_probe
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.simulation import worker
 from bayes_uq.simulation.calibration import Calibration
 from bayes_uq.simulation.coverage import Coverage

@@ -19,7 +19,7 @@ from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.formulas.expressions import Expression
 from bayes_uq.methods import registry
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.response import family_named
 from bayes_uq.simulation.design import Plan, predicted
 
@@ -146,7 +146,7 @@ def _stated(model: BaseModel, mean: Any, sd: Formula | None, noise: str | None, 
     def source(frame: pd.DataFrame) -> Predictive:
         centre, known = _values(model, mean, frame), np.ones(len(frame))
         if family.name == model.family.name == "binomial":
-            known = predicted(model, model.start()[None], frame).known
+            known = predicted(model, model.density.start[None], frame).known
         if sd is None:
             link, needs = _FROM_MEAN[family.name]
             return _checked(family, [link(centre / known)], known, frame[list(model.needs)], needs)

@@ -15,7 +15,7 @@ from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.io.tables.reading import read_table
 from bayes_uq.methods import registry
 from bayes_uq.methods.importance import CORRECTED
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.studies.reading import (
     File,
     Flag,

@@ -96,7 +96,7 @@ def wrong_in_one_row(rows):
     data |= {"rare": np.arange(rows) == rows // 3, "y": rng.normal(size=rows)}
     model = uq.Model("y ~ z + a + b + rare", data | {"rare": 1.0 * data["rare"]}, priors="flat")
     exact, other = (uq.fit(model, "laplace", seed=seed) for seed in (0, 1))
-    axis, effect = model.user_axes()[:, 4], other.parameters["rare"].to_numpy()
+    axis, effect = model.user_axes()[1][:, 4], other.parameters["rare"].to_numpy()
     narrow = replace(other, theta=other.theta - np.outer((effect - effect.mean()) / 2, axis), stats={})
     return exact, other, narrow
 

@@ -110,7 +110,7 @@ import pandas as pd, bayes_uq as uq
 table = pd.read_csv({str(tmp_path / "table.csv")!r})
 for response, family in [("heavy", "student-t"), ("burst", "negative-binomial"), ("yes", "bernoulli")]:
     model = uq.Model(response + " ~ x + g", table, family)
-    value, gradient, _ = model.derivatives(model.start()[None])
+    value, gradient, _ = model.derivatives(model.density.start[None])
     print(value[0], *gradient[0])
 """
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}

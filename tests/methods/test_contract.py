@@ -23,7 +23,7 @@ def expected_sd(method, reference):
         return values.std() * np.where(values.columns.str.startswith("sigma"), np.pi / 2, 1)
     if method in ("bootstrap", "bayesian-bootstrap"):
         inverse = model.mode.scale @ model.mode.scale.T
-        sandwich = inverse @ model.score_products(model.centre()) @ inverse
+        sandwich = inverse @ model.density.score_products(model.centre()) @ inverse
         return model.parameters(np.random.default_rng(0).multivariate_normal(model.centre(), sandwich, 20_000)).std(0)
     return values.std()
 

@@ -109,6 +109,8 @@ def test_a_file_cannot_run_code(saved, tmp_path, field):
     def change(description):
         model = description["model"]
         (model if field == "kind" else model["settings"]["arguments"])[field] = values[field]
+        if field == "priors":
+            model["settings"]["prior"]["given"] = values[field]
 
     with pytest.raises(uq.InputError):
         uq.load(edited(saved, change))

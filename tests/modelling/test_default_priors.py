@@ -79,7 +79,7 @@ def test_many_columns_do_not_insist_on_certainty_or_get_a_right_model_blamed(bin
     rng = np.random.default_rng(0)
     x = rng.choice([-1.0, 1.0], (400, 60)) if binary else rng.normal(size=(400, 60))
     model = uq.Model("y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=rng.random(400) < expit(x[:, :4].sum(1) / 2)))
-    p = next(model.predict(model.sample_prior(1000, rng), model.data))[1].mean()
+    p = next(model.predict(model.density.sample_prior(1000, rng), model.data))[1].mean()
     assert np.mean((p > 0.01) & (p < 0.99)) > 0.5
     assert not uq.score(uq.fit(model)).flagged
 

@@ -55,7 +55,7 @@ def test_a_two_valued_response_gives_the_same_fit_however_it_is_coded(table):
 
 def test_a_given_prior_applies_to_the_parameter_as_the_user_sees_it(table):
     model = uq.Model("real ~ x + g", table.assign(x=table["x"] + 100), priors={"Intercept": "Normal(7, 0.5)"})
-    intercept = model.parameters(model.sample_prior(10_000, np.random.default_rng(0)))[:, 0]
+    intercept = model.parameters(model.density.sample_prior(10_000, np.random.default_rng(0)))[:, 0]
     assert abs(intercept.mean() - 7) < 4 * 0.5 / 100
     assert abs(intercept.std() - 0.5) < 4 * 0.5 / 141
 

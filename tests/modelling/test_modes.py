@@ -34,7 +34,9 @@ def test_two_laboratories_that_disagree_give_two_modes_and_no_pass():
     """With a sigma for each, either can be the right one."""
     y = np.tile(np.linspace(-1, 1, 15), 2) + np.repeat([0, 30], 15)
     model = uq.Model("y ~ 1", {"y": y, "lab": np.repeat(["a", "b"], 15)}, sigma="0 + lab", priors="flat")
-    assert sorted(model.parameters(mode.theta[None])[0, 0] for mode in model.modes) == pytest.approx([0, 30], abs=0.1)
+    assert sorted(model.parameters(mode.theta[None])[0, 0] for mode in model.density.modes) == pytest.approx(
+        [0, 30], abs=0.1
+    )
     assert "2 modes that hold real mass" in repr(model)
     assert not uq.fit(model, retry=False).passed
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayes_uq as uq
-from bayes_uq.modelling.network.curvature import gauss_newton
+from bayes_uq.modelling.network.density import gauss_newton
 
 ROWS = 301  # more than a block, and not a whole number of vectors
 STATEMENTS = {
@@ -70,7 +70,7 @@ def plain_eta(network, theta):
 def check_density(network, seed):
     rng = np.random.default_rng(seed)
     network = network.with_weights(rng.integers(0, 3, network.rows))
-    theta = 0.3 * network.sample_prior(1, rng)
+    theta = 0.3 * network.density.sample_prior(1, rng)
     eta = plain_eta(network, theta[0])[:, None]
     np.testing.assert_allclose(next(network.predict(theta, network.data))[1].eta, eta, rtol=1e-11, atol=1e-11)
     expected = network.family.log_density(network.y, eta, network.known)[0] @ network.weights
@@ -107,7 +107,7 @@ def test_every_family_learns_what_a_line_cannot(case, table):
 
 def test_jacobian_matches_differences(table):
     network = stated("student-t", table[:40], hidden=(4, 3))
-    theta, inputs = network.sample_prior(1, np.random.default_rng(0))[0], network.standardised
+    theta, inputs = network.density.sample_prior(1, np.random.default_rng(0))[0], network.standardised
     steps, eta = 1e-6 * np.eye(network.size), network.perceptron.eta
     slopes = (eta(theta + steps, inputs) - eta(theta - steps, inputs)) / 2e-6
     np.testing.assert_allclose(network.perceptron.jacobian(theta, inputs), slopes.swapaxes(1, 2), atol=1e-6)
@@ -119,7 +119,7 @@ def test_gauss_newton_has_the_normal_information(sine):
     mean, log_sigma = network.perceptron.jacobian(theta, network.standardised)
     scaled = mean / np.exp(plain_eta(network, theta)[1])[:, None]
     exact = scaled.T @ scaled + 2 * log_sigma.T @ log_sigma + np.diag(network.prior_sd**-2)
-    ratios = np.linalg.eigvals(np.linalg.solve(exact, gauss_newton(network, theta, slice(None)))).real
+    ratios = np.linalg.eigvals(np.linalg.solve(exact, gauss_newton(network.target, theta, slice(None)))).real
     assert np.abs(ratios - 1).max() < 0.06  # each row's simulated information is good to 14%
 
 
@@ -127,7 +127,7 @@ def test_pymc_states_the_same_density(table):
     from pytensor.compile.mode import Mode
 
     network = stated("negative-binomial", table[:30], hidden=(3, 2), alpha="1")
-    theta = 0.5 * network.sample_prior(1, np.random.default_rng(0))
+    theta = 0.5 * network.density.sample_prior(1, np.random.default_rng(0))
     point = {
         f"{part}_{i}": array
         for i, layer in enumerate(network.perceptron.layers(theta[0]), 1)
@@ -142,7 +142,7 @@ def test_the_default_is_the_stated_one(sine):
     (first, biases), (last, _) = network.perceptron.layers(network.prior_sd)
     assert first.shape == (16, 1) and last.shape == (2, 16)
     assert (first == 1).all() and (biases == 1).all() and (last**2 == 1 / 16).all()
-    assert network.efforts()[0].max_depth == 12
+    assert network.density.geometry == "many modes"
     np.testing.assert_allclose([network.standardised.mean(), network.standardised.std()], [0, 1], atol=1e-12)
 
 
@@ -156,7 +156,7 @@ def test_units_and_origin_do_not_matter(sine):
 
 def test_other_rows_and_a_pickled_copy_keep_the_density(sine):
     network, rng = uq.Network("y ~ x", sine), np.random.default_rng(0)
-    theta, rows = network.sample_prior(3, rng), rng.integers(300, size=450)
+    theta, rows = network.density.sample_prior(3, rng), rng.integers(300, size=450)
     expected = network.with_weights(np.bincount(rows, minlength=300)).log_density(theta)
     moved = network.with_rows(rows)
     np.testing.assert_allclose(moved.log_density(theta), expected)
@@ -166,7 +166,7 @@ def test_other_rows_and_a_pickled_copy_keep_the_density(sine):
 @pytest.mark.parametrize("x", [[0, 1] * 10, [-1, 0, 1, 0] * 5, 1e6 + np.arange(20) / 1000])
 def test_probes_have_distinct_names(x):
     network = uq.Network("y ~ x", {"x": x, "y": np.sin(np.arange(20))})
-    values = network.parameters(network.sample_prior(2, np.random.default_rng(0)))
+    values = network.parameters(network.density.sample_prior(2, np.random.default_rng(0)))
     assert len(set(network.parameter_names)) == len(network.parameter_names) == values.shape[1]
 
 

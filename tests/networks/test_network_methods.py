@@ -10,10 +10,9 @@ from scipy.special import expit
 
 import bayes_uq as uq
 from bayes_uq.methods.swag import Moments, iterates
-from bayes_uq.modelling.base import Replicates
+from bayes_uq.modelling.density import Replicates
 from bayes_uq.modelling.network import kernel
 from bayes_uq.modelling.network.training import BOUND, Trainer, Training, train
-from bayes_uq.native.compiling import address
 from bayes_uq.studies import load_study
 
 MODELS = Path(__file__).parents[2] / "models"
@@ -136,24 +135,23 @@ def test_dropout_draws_drop_whole_units_at_the_stated_rate(sine):
 
 
 def tuned(network, theta, seeds=0, **slots):
-    plans, _kept = network.plans(len(theta))
     tuning = np.array([0.0, 1, 0, 0, 0, 0])
     for name, value in slots.items():
         tuning[getattr(kernel, name.upper())] = value
-    plans[:, kernel.TUNING], plans[:, kernel.NOISE] = address(tuning), seeds
-    return network.perceptron.run(plans, theta)
+    each = {"noise": np.broadcast_to(seeds, len(theta))}
+    return network.target.plan.changed(tuning=tuning).derivatives(theta, each=each)[:2]
 
 
 def test_the_gradient_under_dropout_is_that_of_the_same_masks(sine):
     network = uq.Network("y ~ x", sine, hidden=(5, 4))
-    theta, steps = 0.3 * network.sample_prior(1, np.random.default_rng(0)), 1e-6 * np.eye(network.size)
+    theta, steps = 0.3 * network.density.sample_prior(1, np.random.default_rng(0)), 1e-6 * np.eye(network.size)
     slopes = (tuned(network, theta + steps, dropout=0.3)[0] - tuned(network, theta - steps, dropout=0.3)[0]) / 2e-6
     np.testing.assert_allclose(tuned(network, theta, dropout=0.3)[1][0], slopes, atol=1e-6 * np.abs(slopes).max())
 
 
 def test_dropout_in_training_averages_to_its_closed_form(sine):
     network = uq.Network("y ~ x", sine, hidden=5, sigma="1")
-    theta = 0.5 * network.sample_prior(1, np.random.default_rng(0))
+    theta = 0.5 * network.density.sample_prior(1, np.random.default_rng(0))
     (w, b), (out, biases) = network.perceptron.layers(theta[0])
     spread = np.sum(np.square(out.T * np.tanh(w @ network.standardised + b[:, None]))) * 0.3 / 0.7
     expected = tuned(network, theta)[0][0] - 0.5 * spread * np.exp(-2 * biases[1])
@@ -170,7 +168,9 @@ def test_beta_nll_weights_each_row_by_a_power_of_its_variance(network):
 
 def test_the_warm_up_moves_the_mean_alone(network):
     rng = np.random.default_rng(0)
-    theta = Trainer(network, Training(), network.initial(1, rng), rng).climb(np.full(400, 0.03), scales_held=True)
+    theta = Trainer(network.target, Training(), network.target.initial(1, rng), rng).climb(
+        np.full(400, 0.03), scales_held=True
+    )
     eta = next(network.predict(theta, network.data))[1].eta[:, 0]
     np.testing.assert_allclose(np.exp(eta[1]), network.y.std())
     assert np.corrcoef(eta[0], network.y)[0, 1] > 0.85
@@ -188,7 +188,7 @@ def test_batches_of_a_large_table_reach_the_mode():
     x, exposure = np.sort(rng.normal(size=5000)), rng.normal(size=5000)
     data = {"x": x, "e": exposure, "y": rng.poisson(np.exp(0.5 * x + exposure))}
     network = uq.Network("y ~ x", data, "poisson", hidden=(), offset="e").with_weights(rng.integers(0, 3, 5000))
-    apart = (train(network, Training(), 3, rng) - network.centre()) @ network.mode.factor
+    apart = (train(network.target, Training(), 3, rng) - network.centre()) @ network.mode.factor
     assert np.abs(apart).max() < 1.5  # posterior sds
 
 
@@ -196,9 +196,9 @@ def test_each_member_trains_on_its_own_replicate(two_classes):
     network, rng = uq.Network("t ~ x1 + x2", two_classes, hidden=()), np.random.default_rng(0)
     weights, responses = rng.poisson(1, (2, 400)).astype(float), rng.integers(2, size=(2, 400)).astype(float)
     expected = [network.with_weights(w).centre() for w in weights]
-    np.testing.assert_allclose(network.refit(Replicates(weights=weights))[0], expected, atol=1e-3)
+    np.testing.assert_allclose(network.density.refit(Replicates(weights=weights))[0], expected, atol=1e-3)
     expected = [network.with_response(y).centre() for y in responses]
-    np.testing.assert_allclose(network.refit(Replicates(responses=responses))[0], expected, atol=1e-3)
+    np.testing.assert_allclose(network.density.refit(Replicates(responses=responses))[0], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("method", ["deep-ensemble", "mc-dropout"])

@@ -79,7 +79,7 @@ def test_a_python_op_gives_the_exact_posterior_on_one_core_or_two(roomy, monkeyp
     assert fits[1].passed
     assert abs(row["mean"] - MEAN) < 4 * row["mean_mcse"] < 0.2 * SD
     assert abs(row["sd"] - SD) < 4 * row["sd_mcse"] < 0.2 * SD
-    np.testing.assert_allclose(model.score_products(np.array([MEAN])), [[np.sum((X * (Y - MEAN * X)) ** 2)]])
+    np.testing.assert_allclose(model.density.score_products(np.array([MEAN])), [[np.sum((X * (Y - MEAN * X)) ** 2)]])
     members = uq.fit(model, "bootstrap", 50)
     assert members.counts["lost_level"] == 0
     assert not members.notes

@@ -120,7 +120,7 @@ def test_modes_at_minus_ten_and_ten_are_caught():
     with pm.Model() as model:
         pm.NormalMixture("x", [0.5, 0.5], [-10, 10], 1, initval=10)
     result = uq.compare(model)
-    assert sorted(round(float(mode.theta[0])) for mode in result.model.modes) == [-10, 10]
+    assert sorted(round(float(mode.theta[0])) for mode in result.model.density.modes) == [-10, 10]
     assert any("modes that each chain visited" in problem for problem in result.reference.problems)
     assert result.grades["laplace"].parameters == "not assessable"
     assert "no observed variable" in result.skipped["bootstrap"]
@@ -244,7 +244,7 @@ def test_a_pymc_model_takes_part_in_a_simulation_study(classes):
 
 def test_a_networks_draws_come_back_from_its_pymc_form(sine):
     network = uq.Network("y ~ x", sine, hidden=(3,))
-    theta, stated = network.sample_prior(2, np.random.default_rng(0)), network.to_pymc()
+    theta, stated = network.density.sample_prior(2, np.random.default_rng(0)), network.to_pymc()
     arrays = [part for layer in network.perceptron.layers(theta) for part in layer]
     values = {rv.name: array for rv, array in zip(stated.free_RVs, arrays, strict=True)}
     np.testing.assert_array_equal(network.from_pymc(values), theta)

@@ -120,11 +120,11 @@ def test_potentials_are_scaled_as_what_they_are():
     fit = uq.fit(stated)
     precision = 1 / 25 + 100 + 40
     mean, draws = 300 / precision, fit.draws[:, 0]
-    top = fit.model.log_top_prior(fit.draws)
+    top = fit.model.density.log_top_prior(fit.draws)
     terms = ((draws - draws.mean()) * (top - top.mean()))[:, None]
     exact = (100 * (3 - mean) - mean / 25) / precision
     assert abs(terms.mean() - exact) < 4 * fit.error(terms)[0] < 0.3 * exact
-    likelihood = fit.model.log_density(fit.draws) - fit.model.log_prior(fit.draws)
+    likelihood = fit.model.log_density(fit.draws) - fit.model.density.log_prior(fit.draws)
     assert np.ptp(likelihood + 20 * draws**2) < 1e-8
     assert uq.prior_sensitivity(fit).loc["a", "diagnosis"] == "prior and data both pull"
     assert "The likelihood is taken to include the Potential 'rows'" in repr(fit.model)

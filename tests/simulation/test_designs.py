@@ -23,7 +23,7 @@ def test_nuts_is_calibrated_on_the_worked_models(models, study):
 
 
 def test_a_sampler_that_ignores_the_data_fails_on_the_log_likelihood_alone(line):
-    uq.register_method("prior", lambda model, draws, rng: uq.Fit(model, model.sample_prior(draws, rng)[None]))
+    uq.register_method("prior", lambda model, draws, rng: uq.Fit(model, model.density.sample_prior(draws, rng)[None]))
     result = run(line, "calibration", methods=["prior", "laplace"], replicates=200, draws=200)
     assert result.verdicts == {"prior": "failed", "laplace": "passed"}
     assert result.table.query("flagged")["quantity"].tolist() == ["log likelihood"]

@@ -14,7 +14,7 @@ from scipy.special import betainc, ndtr
 
 from bayes_uq.analysis.inputs import with_dates
 from bayes_uq.arrays import Array
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import cell_text, percent, tails
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)

@@ -60,7 +60,7 @@ def columns_of(residuals: Residuals) -> list[Column]:
         found.append(Column(name if name.isidentifier() else f"`{name}`", values, levels, name in model.dates))
     found = [column for column in found if not column.levels or len(column.distinct) < len(column.values)]
     if not found and residuals.slopes.shape[2] in range(1, MOST_SLOPES + 1):
-        slopes = zip(model.coordinate_names(), residuals.slopes[0].T, strict=True)
+        slopes = zip(model.user_axes()[0], residuals.slopes[0].T, strict=True)
         found = [
             Column(f"[what {name} multiplies]", np.round(slope / np.abs(slope).max(), 6), stated=False)
             for name, slope in slopes

@@ -12,8 +12,8 @@ from bayes_uq.arrays import spread_out
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods import registry
-from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.origin import other_rows
+from bayes_uq.modelling.parts import BaseModel
 
 MOST_ROWS = 20_000
 NEGLIGIBLE = 4.0  # a smaller difference in elpd means little, whatever its standard error (Sivula et al. 2020)

@@ -15,7 +15,7 @@ from bayes_uq.analysis.checking.signs import chi_square, f_test
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 
 DRAWS = 200
 SPANNED = 1e-9  # a column with a smaller share of its square outside the model's span is within it

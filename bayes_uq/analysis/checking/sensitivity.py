@@ -14,7 +14,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.groups import SAMPLE
 from bayes_uq.methods.importance import log_posterior
 from bayes_uq.methods.registry import as_model, checked_draws, checked_seed
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.streams import stream
 from bayes_uq.wording import number
 
@@ -56,7 +56,7 @@ def prior_predictive(model: BaseModel, draws: int = 1000, seed: int | None = 0) 
     model = as_model(model)
     model.require_predictions()
     rng, rows = stream(checked_seed(seed), model.identity, "prior predictive"), spread_out(model.rows, MOST_ROWS)
-    theta, y = model.sample_prior(checked_draws(draws), rng), model.y[rows]
+    theta, y = model.density.sample_prior(checked_draws(draws), rng), model.y[rows]
     simulated = np.hstack([predictive.sample(rng) for _, predictive in model.predict(theta, model.data.iloc[rows])])
     lines = {}
     with np.errstate(all="ignore"):
@@ -83,13 +83,13 @@ def prior_sensitivity(fit: Fit) -> pd.DataFrame:
     import xarray as xr
 
     model, draws = fit.model, fit.draws
-    prior = model.log_prior(draws)
+    prior = model.density.log_prior(draws)
     if not fit.traits.exact:
         raise NotApplicable(f"Power-scaling reweights the exact posterior, and this fit is by {fit.method}.")
-    names, values = model.monitored(draws)
+    names, values = model.parameter_names, model.parameters(draws)
     groups = {"posterior": (values - values.mean(axis=0)) / values.std(axis=0)}
     untied = np.linspace(0, 1e-6, len(draws))  # ArviZ refuses equal weights, which a flat prior gives
-    groups |= {"log_prior": untied + model.log_top_prior(draws), "log_likelihood": log_posterior(fit) - prior}
+    groups |= {"log_prior": untied + model.density.log_top_prior(draws), "log_likelihood": log_posterior(fit) - prior}
     shaped = {name: array.reshape(*fit.theta.shape[:2], -1) for name, array in groups.items()}
     tree = xr.DataTree.from_dict(
         {name: xr.Dataset({"value": ((*SAMPLE, name), array)}) for name, array in shaped.items()}

@@ -21,7 +21,7 @@ from bayes_uq.document import Document, Findings, Result
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.importance import importance_weights
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.numerics.pareto import khat_limit
 from bayes_uq.wording import number, percent
 
@@ -151,7 +151,9 @@ def grade_matched(fit: Fit, reference: Fit, at: Any, tolerance: Tolerance, estim
         worst={part: _in_words(row) for part, (_, row) in verdicts.items() if row is not None},
         error=float(graded["size"].max()),
         error_floor=float(graded["floor_size"].max()),
-        classes=_class_agreement(fit, reference) if reference.model.family.takes_classes else None,
+        classes=_class_agreement(fit, reference)
+        if reference.model.predicts and reference.model.family.takes_classes
+        else None,
     )
     if "log_q" in fit.stats:
         result = replace(result, khat=importance_weights(fit)[1], khat_limit=khat_limit(len(fit)))
@@ -177,7 +179,9 @@ def _check_comparable(fit: Fit, reference: Fit) -> None:
     ours, theirs = fit.model, reference.model
     if ours.fingerprint != theirs.fingerprint:
         raise InputError("The two fits are of different data, so one cannot be graded against the other.")
-    if ours.family != theirs.family or (theirs.identified and ours.parameter_names != theirs.parameter_names):
+    if (ours.predicts and ours.family != theirs.family) or (
+        theirs.identified and ours.parameter_names != theirs.parameter_names
+    ):
         raise InputError("The two fits are of different models, so one cannot be graded against the other.")
 
 

@@ -13,8 +13,8 @@ from bayes_uq.fits.checks import Check, varies
 from bayes_uq.fits.fit import Fit
 from bayes_uq.io.draws.conventions import bracketed
 from bayes_uq.io.draws.reading import read_beside, refuse_doubtful_weights, split_name
-from bayes_uq.modelling.base import BaseModel
 from bayes_uq.modelling.draws_only import Cell, DrawsOnly, cell_name
+from bayes_uq.modelling.parts import BaseModel
 
 MOST_DISCRETE = 20  # values; a quantity with more cannot be constant in a sound reference
 
@@ -136,7 +136,7 @@ def _cells(model: BaseModel) -> list[tuple[str, Cell, tuple[str, ...]]]:
         return [(name, cell, model.dims.get(name, ())) for name, own in model.cells.items() for cell in own]
     return [
         (name, tuple(map(str, cell)), tuple(variable.coords))
-        for name, variable in model.variables(model.start()[None]).items()
+        for name, variable in model.variables(model.density.start[None]).items()
         for cell in product(*variable.coords.values())
     ]
 

@@ -13,7 +13,8 @@ from bayes_uq.analysis.grading.evidence import Tolerance
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.fits.fit import Fit
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.density import RowScores
+from bayes_uq.modelling.parts import BaseModel
 
 SIMULATIONS = 99  # a gap above all of these has a chance of 1% under the model
 FEWER_SIMULATIONS, LARGE = 39, 10_000_000  # where rows times parameters squared is large
@@ -67,10 +68,12 @@ def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
 
 def _log_ratios(model: BaseModel) -> tuple[Array, Array, Array]:
     """Along each principal direction: the log of the sandwich's sd over the posterior's, it, and the prior's share."""
-    products, scale = model.score_products(model.centre()), model.mode.scale
+    if not isinstance(model.density, RowScores):
+        raise NotApplicable("This kind of model gives no gradient for each row.")
+    products, scale = model.density.score_products(model.centre()), model.mode.scale
     variances, directions = np.linalg.eigh(scale.T @ products @ scale)
     steps = 0.1 * (scale @ directions).T
-    up, down, level = (model.log_prior(model.centre() + step) for step in (steps, -steps, 0 * steps[:1]))
+    up, down, level = (model.density.log_prior(model.centre() + step) for step in (steps, -steps, 0 * steps[:1]))
     return np.log(np.maximum(variances, 1e-12)) / 2, directions, (2 * level - up - down) / 0.1**2
 
 

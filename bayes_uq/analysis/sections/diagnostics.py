@@ -38,7 +38,7 @@ def _diagnostics(fit: Fit, level: float) -> Iterator[Part]:
         yield Table({"check": [c.text for c in fit.checks], "result": [Badge(c.status) for c in fit.checks]})
     if len(fit.theta) == 1 or len(fit) < FEWEST_DRAWS:
         return
-    names, values = fit.model.monitored(fit.draws)
+    names, values = fit.model.parameter_names, fit.model.parameters(fit.draws)
     chains, step = values.T.reshape(-1, *fit.theta.shape[:2]), -(-len(fit) // MOST_RANK_DRAWS)
     with np.errstate(all="ignore"):
         worst = np.argsort(-np.nan_to_num(mixing(chains).rhat, nan=np.inf), kind="stable")

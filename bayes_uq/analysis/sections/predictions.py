@@ -13,7 +13,7 @@ from bayes_uq.arrays import Array, spread_out
 from bayes_uq.document import Figure, Figures, Note, Part
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
-from bayes_uq.modelling.base import BaseModel
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import cell_text
 
 GRID, MAP_GRID, BEYOND = 90, 36, 0.15

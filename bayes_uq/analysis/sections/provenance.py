@@ -24,7 +24,9 @@ def _parts(fits: list[Fit]) -> Iterator[Part]:
         "settings": [_listed({**fit.settings, **fit.counts}) for fit in fits],
     }
     yield Code(model.statement())
-    yield f"{model.rows_line()}." + (f" The fingerprint of the data is {model.fingerprint}." if model.rows else "")
+    yield f"{model.rows_line()}." + (
+        f" The fingerprint of the data is {model.fingerprint}." if model.fingerprint else ""
+    )
     yield from model.notes
     yield from (Heading("Priors"), Code([*priors[:MOST_PRIORS], *more]), Heading("Runs"), Table(runs))
     yield from (Note(f"Versions: {line}.") for line in dict.fromkeys(_listed(f.versions) for f in fits) if line)

@@ -1,85 +1,102 @@
 """A network's forward and backward pass, compiled once for NUTS, training, predictions and Jacobians.
 
 theta holds each layer's (unit, input) weights and then its biases. The last layer has a bias for every
-predictor of the family, and weights for the first HEADS of them; the others are the same in every row.
-A plan is an array of integers that holds the sizes and the addresses of everything that the pass reads.
+predictor of the family, and weights for the first `heads` of them; the others are the same in every row.
 """
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from bayes_uq.families.kernel import BLOCK, LINE, STRIDE, work_lines
-from bayes_uq.native.compiling import (
-    CACHE_LINE,
-    DOUBLE,
-    Pointer,
-    call,
-    doubles,
-    entry_point,
-    free,
-    inlined,
-    integers,
-    malloc,
-)
+from bayes_uq.modelling.observations import SLOTS
+from bayes_uq.native.compiling import entry_point, inlined
 from bayes_uq.native.elementary import exp
+from bayes_uq.native.memory import CACHE_LINE, DOUBLE, NOT_FINITE, Pointer, call, doubles, free, integers, malloc
+from bayes_uq.native.plan import Layout, Shaped
 from bayes_uq.native.products import combine, copy, fill, project, total, weigh
 
-# The slots of a plan. INPUTS is (column, row), with columns SPACING doubles apart. After these slots come the
-# widths of the inputs and of the DEPTH hidden layers.
-(KERNEL, ROWS, SPACING, INPUTS, FIRST, SECOND, WEIGHTS, OFFSET, PRECISION, OUTPUTS, TUNING) = range(11)
-(PREDICTORS, LOCATIONS, HEADS, UNITS, DEPTH, NOISE, ETA, SELECTED, WIDTHS) = range(11, 20)
-# The doubles at OUTPUTS, for each predictor: eta = CENTRE + UNIT * output, and a log scale starts at START.
+# The doubles of `outputs`, for each predictor: eta = CENTRE + UNIT * output, and a log scale starts at START.
 CENTRE, UNIT, START, OUTPUT = range(4)
-# The doubles at TUNING. For the posterior itself, MULTIPLE is 1 and the four after it are 0.
+# The doubles of `tuning`. For the posterior itself, MULTIPLE is 1 and the four after it are 0.
 CONSTANT, MULTIPLE, BETA, DROPOUT, BOUND, HELD = range(6)
 
+
+def _fits(plan: Mapping[str, Any]) -> bool:
+    widths, count = plan["widths"], plan["predictors"]
+    size = widths[1:] @ (widths[:-1] + 1) + plan["heads"] * widths[-1] + count
+    sizes = plan["columns"], plan["units"], plan["depth"] + 1, plan["size"]
+    return sizes == (widths[0], widths[1:].sum(), len(widths), size) and max(plan["locations"], plan["heads"]) <= count
+
+
+LAYOUT = Layout(
+    _fits,
+    size=int,
+    **SLOTS | {"response": Shaped("arrays rows", optional=True)},
+    columns=int,
+    inputs=Shaped("columns rows"),
+    precision=Shaped("size", optional=True),
+    predictors=int,
+    outputs=Shaped(f"predictors {OUTPUT}"),
+    tuning=Shaped("6"),
+    locations=int,
+    heads=int,
+    units=int,
+    depth=int,
+    widths=Shaped("layers", below="bound"),  # of the inputs and of the hidden layers
+    noise=int,
+    eta=Shaped("predictors rows", optional=True),
+    selected=int,
+)
+AT = LAYOUT.at
 PER_LINE = CACHE_LINE // DOUBLE
 
 
 @entry_point
 def network_pass(size: int, theta: int, gradient: int, result: int, plan_at: int) -> int:
-    """A `CompiledDensity`, unless the plan asks for something else.
+    """A density, unless the plan asks for something else.
 
-    With ETA, it only writes the (predictor, row) predictions there. With no KERNEL, the gradient is that of
-    the predictor SELECTED, summed over the rows.
+    With `eta`, it only writes the (predictor, row) predictions there. With no `kernel`, the gradient is that of
+    the `selected` predictor, summed over the rows.
     """
     plan = integers(plan_at)
-    count, tuning = plan[PREDICTORS], doubles(plan[TUNING])
-    memory = malloc((work_lines(count, False) + plan[UNITS] + 1) * LINE + size * DOUBLE + CACHE_LINE)
+    count, tuning = plan[AT.predictors], doubles(plan[AT.tuning])
+    memory = malloc((work_lines(count, False) + plan[AT.units] + 1) * LINE + size * DOUBLE + CACHE_LINE)
     spare = memory + -memory % CACHE_LINE
     work = spare + LINE
     hidden, slopes = work + work_lines(count, False) * LINE, work + (count + 1) * LINE
     value = plain = tempered = 0.0
-    fill(gradient, 0 if plan[ETA] else size, 0.0)
-    for start in range(0, plan[ROWS], BLOCK):
-        rows, at = min(BLOCK, plan[ROWS] - start), start * DOUBLE
+    fill(gradient, 0 if plan[AT.eta] else size, 0.0)
+    for start in range(0, plan[AT.rows], BLOCK):
+        rows, at = min(BLOCK, plan[AT.rows] - start), start * DOUBLE
         _forward(plan, theta, start, rows, hidden, work)
-        if plan[ETA]:
+        if plan[AT.eta]:
             for k in range(count):
-                copy(work + k * LINE, rows, plan[ETA] + k * plan[ROWS] * DOUBLE + at)
+                copy(work + k * LINE, rows, plan[AT.eta] + k * plan[AT.rows] * DOUBLE + at)
             continue
-        if plan[KERNEL]:
+        if plan[AT.kernel]:
             _likelihood(plan, at, rows, work, spare)
             value += total(work + count * LINE, rows)
-            plain += total(plan[WEIGHTS] + at, rows) if plan[WEIGHTS] else rows
+            plain += total(plan[AT.weights] + at, rows) if plan[AT.weights] else rows
             tempered += total(spare, rows)
         else:
             for k in range(count):
-                fill(slopes + k * LINE, rows, 1.0 if k == plan[SELECTED] else 0.0)
+                fill(slopes + k * LINE, rows, 1.0 if k == plan[AT.selected] else 0.0)
         _backward(plan, theta, gradient, size, start, rows, hidden, slopes, spare)
     free(memory)
-    if plan[ETA] or not plan[KERNEL]:
+    if plan[AT.eta] or not plan[AT.kernel]:
         return 0
     # beta-NLL moves weight between rows; the total stays, so that the prior counts as much as before.
     multiple = tuning[MULTIPLE] * (plain / tempered if tuning[BETA] and tempered else 1.0)
-    weight, slope, precision = doubles(theta), doubles(gradient), doubles(plan[PRECISION])
+    weight, slope, precision = doubles(theta), doubles(gradient), doubles(plan[AT.precision])
     value = tuning[CONSTANT] + multiple * value
     for i in range(size):
         value -= 0.5 * precision[i] * weight[i] * weight[i]
         slope[i] = multiple * slope[i] - precision[i] * weight[i]
     doubles(result)[0] = value
-    return 0 if math.isfinite(value + total(gradient, size)) else 4  # nutpie counts 4 as a divergence
+    return 0 if math.isfinite(value + total(gradient, size)) else NOT_FINITE
 
 
 @inlined
@@ -94,10 +111,10 @@ def uniform(counter: int) -> float:
 @inlined
 def _forward(plan: Pointer, theta: int, start: int, rows: int, hidden: int, work: int) -> None:
     """Fill `hidden` with every unit's line of activations, and the first lines of `work` with eta."""
-    padded, dropout = rows + -rows % PER_LINE, doubles(plan[TUNING])[DROPOUT]
-    source, spacing, noise = plan[INPUTS] + start * DOUBLE, plan[SPACING], plan[NOISE] + start * plan[UNITS]
-    for layer in range(plan[DEPTH]):
-        inputs, units = plan[WIDTHS + layer], plan[WIDTHS + layer + 1]
+    padded, dropout = rows + -rows % PER_LINE, doubles(plan[AT.tuning])[DROPOUT]
+    source, spacing, noise = plan[AT.inputs] + start * DOUBLE, plan[AT.rows], plan[AT.noise] + start * plan[AT.units]
+    for layer in range(plan[AT.depth]):
+        inputs, units = integers(plan[AT.widths])[layer], integers(plan[AT.widths])[layer + 1]
         for j in range(units):
             line = hidden + j * padded * DOUBLE
             fill(line, padded, doubles(theta)[units * inputs + j])
@@ -111,43 +128,43 @@ def _forward(plan: Pointer, theta: int, start: int, rows: int, hidden: int, work
         source, spacing, noise = hidden, padded, noise + units * padded
         hidden += units * padded * DOUBLE
         theta += units * (inputs + 1) * DOUBLE
-    inputs = plan[WIDTHS + plan[DEPTH]]
-    for k in range(plan[PREDICTORS]):
-        line, output = work + k * LINE, doubles(plan[OUTPUTS] + k * OUTPUT * DOUBLE)
-        fill(line, rows, doubles(theta)[plan[HEADS] * inputs + k])
-        combine(source, inputs if k < plan[HEADS] else 0, spacing, rows, theta + k * inputs * DOUBLE, line)
+    inputs = integers(plan[AT.widths])[plan[AT.depth]]
+    for k in range(plan[AT.predictors]):
+        line, output = work + k * LINE, doubles(plan[AT.outputs] + k * OUTPUT * DOUBLE)
+        fill(line, rows, doubles(theta)[plan[AT.heads] * inputs + k])
+        combine(source, inputs if k < plan[AT.heads] else 0, spacing, rows, theta + k * inputs * DOUBLE, line)
         eta, centre, unit = doubles(line), output[CENTRE], output[UNIT]
         for i in range(rows):
             eta[i] = centre + unit * eta[i]
-    eta, offset = doubles(work), doubles(plan[OFFSET] + start * DOUBLE)
-    for i in range(rows if plan[OFFSET] else 0):
+    eta, offset = doubles(work), doubles(plan[AT.offset] + start * DOUBLE)
+    for i in range(rows if plan[AT.offset] else 0):
         eta[i] += offset[i]
 
 
 @inlined
 def _likelihood(plan: Pointer, at: int, rows: int, work: int, spare: int) -> None:
     """Fill `work` with the weighted log density and its gradient in eta, and `spare` with the rows' weights."""
-    count, tuning = plan[PREDICTORS], doubles(plan[TUNING])
+    count, tuning = plan[AT.predictors], doubles(plan[AT.tuning])
     bounded = count if tuning[BOUND] else 0
     reach = 0.0 if tuning[HELD] else tuning[BOUND]
-    for k in range(plan[LOCATIONS], bounded):
-        eta, start = doubles(work + k * LINE), doubles(plan[OUTPUTS])[k * OUTPUT + START]
+    for k in range(plan[AT.locations], bounded):
+        eta, start = doubles(work + k * LINE), doubles(plan[AT.outputs])[k * OUTPUT + START]
         for i in range(rows):
             eta[i] = min(max(eta[i], start - reach), start + reach)
-    call(plan[KERNEL], (plan[FIRST] + at, plan[SECOND] + at, work, rows, count, np.int64(0)))
+    call(plan[AT.kernel], (plan[AT.response] + at, plan[AT.rows] * DOUBLE, work, rows, count, np.int64(0)))
     back = 0.0 if tuning[HELD] else 1.0  # a log scale that has left its bounds is pushed back in
-    for k in range(plan[LOCATIONS], bounded):
-        eta, start = doubles(work + k * LINE), doubles(plan[OUTPUTS])[k * OUTPUT + START]
+    for k in range(plan[AT.locations], bounded):
+        eta, start = doubles(work + k * LINE), doubles(plan[AT.outputs])[k * OUTPUT + START]
         slope = doubles(work + (count + 1 + k) * LINE)
         for i in range(rows):
             slope[i] = back if eta[i] <= start - reach else -back if eta[i] >= start + reach else slope[i]
     weight, log_sigma, power = doubles(spare), doubles(work + LINE), 2.0 * tuning[BETA]
     fill(spare, rows, 1.0)
     for i in range(rows if power else 0):
-        weight[i] = exp(power * (log_sigma[i] - doubles(plan[OUTPUTS])[OUTPUT + START]))
-    if plan[WEIGHTS]:
-        weigh(spare, rows, plan[WEIGHTS] + at)
-    for line in range(count, 2 * count + 1 if power or plan[WEIGHTS] else 0):
+        weight[i] = exp(power * (log_sigma[i] - doubles(plan[AT.outputs])[OUTPUT + START]))
+    if plan[AT.weights]:
+        weigh(spare, rows, plan[AT.weights] + at)
+    for line in range(count, 2 * count + 1 if power or plan[AT.weights] else 0):
         weigh(work + line * LINE, rows, spare)
 
 
@@ -156,19 +173,19 @@ def _backward(
     plan: Pointer, theta: int, gradient: int, size: int, start: int, rows: int, hidden: int, slopes: int, spare: int
 ) -> None:
     """Add the gradient in theta, from that in eta at `slopes`. Each layer's slopes replace its activations."""
-    padded, dropout = rows + -rows % PER_LINE, doubles(plan[TUNING])[DROPOUT]
-    for k in range(plan[PREDICTORS]):
-        slope, unit = doubles(slopes + k * LINE), doubles(plan[OUTPUTS])[k * OUTPUT + UNIT]
+    padded, dropout = rows + -rows % PER_LINE, doubles(plan[AT.tuning])[DROPOUT]
+    for k in range(plan[AT.predictors]):
+        slope, unit = doubles(slopes + k * LINE), doubles(plan[AT.outputs])[k * OUTPUT + UNIT]
         for i in range(rows):
             slope[i] *= unit
-    column = hidden + plan[UNITS] * LINE  # one input's outgoing weights
-    hidden += plan[UNITS] * padded * DOUBLE
-    place, biases, units, apart = size, plan[PREDICTORS], plan[HEADS], STRIDE
-    for layer in range(plan[DEPTH], -1, -1):
-        inputs = plan[WIDTHS + layer]
+    column = hidden + plan[AT.units] * LINE  # one input's outgoing weights
+    hidden += plan[AT.units] * padded * DOUBLE
+    place, biases, units, apart = size, plan[AT.predictors], plan[AT.heads], STRIDE
+    for layer in range(plan[AT.depth], -1, -1):
+        inputs = integers(plan[AT.widths])[layer]
         place -= biases + units * inputs
         hidden -= inputs * padded * DOUBLE
-        source, spacing = (hidden, padded) if layer else (plan[INPUTS] + start * DOUBLE, plan[SPACING])
+        source, spacing = (hidden, padded) if layer else (plan[AT.inputs] + start * DOUBLE, plan[AT.rows])
         for j in range(biases):
             line, target = slopes + j * apart * DOUBLE, gradient + (place + j * inputs) * DOUBLE
             project(source, inputs if j < units else 0, spacing, rows, line, target)

@@ -1,14 +1,13 @@
 """A network replaced by its first-order expansion in the weights, as a Laplace fit predicts with it."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from bayes_uq.arrays import Array, blocks
-from bayes_uq.errors import NotApplicable
-from bayes_uq.modelling.base import Record, Replicates
 from bayes_uq.modelling.network.model import Network
+from bayes_uq.modelling.parts import Record
 
 
 class Linearised(Network):
@@ -23,7 +22,7 @@ class Linearised(Network):
         vars(other).update(network.__getstate__(), anchor=anchor)
         return other
 
-    def plain(self) -> Network:
+    def plain(self) -> Any:
         network = Network.__new__(Network)
         vars(network).update(self.__getstate__())
         return network
@@ -34,14 +33,6 @@ class Linearised(Network):
         for rows in blocks(inputs.shape[1], len(eta) * self.size):
             eta[:, :, rows] += steps @ perceptron.jacobian(self.anchor, inputs[:, rows]).swapaxes(1, 2)
         return eta
-
-    def plans(self, members: int, replicates: Replicates | None = None) -> tuple[Array, object]:
-        raise NotApplicable(
-            "This is the linearised network of a Laplace fit, which only predicts. Its `plain()` is the network."
-        )
-
-    def to_pymc(self) -> object:
-        return self.plain().to_pymc()
 
     def record(self) -> Record:
         record = super().record()

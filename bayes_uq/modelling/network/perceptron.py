@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.modelling.base import checked_theta
 from bayes_uq.modelling.network import kernel
-from bayes_uq.modelling.regression.kernel import evaluate_each
-from bayes_uq.native.compiling import DOUBLE, address
+from bayes_uq.native.plan import Plan
 
-UNTUNED = np.array([0.0, 1.0, 0.0, 0.0, 0.0, 0.0])  # the doubles at kernel.TUNING
+UNTUNED = np.array([0.0, 1.0, 0.0, 0.0, 0.0, 0.0])  # the kernel's `tuning`
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,39 +47,23 @@ class Perceptron:
             place = middle + biases
         return found
 
-    def plan(self, inputs: Array) -> Array:
-        """The plan for C-contiguous `inputs`, which the caller keeps alive, with no likelihood yet."""
-        plan = np.array([0] * kernel.WIDTHS + list(self.widths), np.int64)
-        plan[[kernel.ROWS, kernel.SPACING]] = inputs.shape[1]
-        plan[[kernel.INPUTS, kernel.OUTPUTS, kernel.TUNING]] = [
-            address(array) for array in (inputs, self.outputs, UNTUNED)
-        ]
-        plan[[kernel.PREDICTORS, kernel.LOCATIONS, kernel.HEADS]] = len(self.outputs), self.locations, self.heads
-        plan[[kernel.UNITS, kernel.DEPTH]] = sum(self.widths[1:]), len(self.widths) - 1
-        return plan
+    def plan(self, inputs: Array, **slots: Any) -> Plan:
+        shape = {"locations": self.locations, "heads": self.heads, "units": sum(self.widths[1:]), "size": self.size}
+        shape |= {"depth": len(self.widths) - 1, "bound": 2**31}
+        own = {"inputs": inputs, "outputs": self.outputs, "widths": self.widths, "tuning": UNTUNED}
+        return Plan(kernel.network_pass, kernel.LAYOUT, **shape | own | slots)
 
     def eta(self, theta: Array, inputs: Array) -> Array:
         """(predictor, draw, row), without any offset."""
-        inputs = np.ascontiguousarray(inputs)
         eta = np.empty((len(theta), len(self.outputs), inputs.shape[1]))
-        plans = np.tile(self.plan(inputs), (len(theta), 1))
-        plans[:, kernel.ETA] = address(eta) + np.arange(len(theta)) * eta[:1].size * DOUBLE
-        self.run(plans, theta)
+        self.plan(inputs).derivatives(theta, each={"eta": eta})
         return np.ascontiguousarray(eta.swapaxes(0, 1))
 
     def jacobian(self, theta: Array, inputs: Array) -> Array:
         """d eta / d theta as (predictor, row, size), at one theta."""
-        inputs = np.ascontiguousarray(inputs)
         shape = len(self.outputs), inputs.shape[1]
         predictor, row = np.indices(shape).reshape(2, -1)
-        plans = np.tile(self.plan(inputs), (len(row), 1))
-        plans[:, kernel.ROWS], plans[:, kernel.SELECTED] = 1, predictor
-        plans[:, kernel.INPUTS] += row * DOUBLE
-        return self.run(plans, np.tile(theta, (len(row), 1)))[1].reshape(*shape, self.size)
-
-    def run(self, plans: Array, theta: Array) -> tuple[Array, Array]:
-        """The pass's value and gradient for each row of `theta`, under that row's plan."""
-        theta = checked_theta(theta, self.size)
-        values, gradients = np.empty(len(theta)), np.empty((len(theta), 1, self.size))
-        evaluate_each(kernel.network_pass(), plans, theta, np.zeros(len(theta), bool), values, gradients)
-        return values, gradients[:, 0]
+        each = {"inputs": inputs.T[row, :, None], "selected": predictor}
+        return (
+            self.plan(inputs[:, :1]).derivatives(np.tile(theta, (len(row), 1)), each=each)[1].reshape(*shape, self.size)
+        )

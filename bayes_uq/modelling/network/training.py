@@ -6,19 +6,15 @@ does not end with it. The log scales are bounded throughout.
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
-from bayes_uq.modelling.base import Replicates
+from bayes_uq.modelling.density import Replicates
 from bayes_uq.modelling.network import kernel
 from bayes_uq.modelling.network.adam import climb
-from bayes_uq.native.compiling import address
-
-if TYPE_CHECKING:
-    from bayes_uq.modelling.network.model import Network
+from bayes_uq.modelling.network.target import Target
 
 STEPS = 2000
 RATE = 0.03
@@ -67,27 +63,27 @@ class Trainer:
 
     def __init__(
         self,
-        network: "Network",
+        target: Target,
         training: Training,
         start: Array,
         rng: np.random.Generator,
         replicates: Replicates | None = None,
     ) -> None:
-        self._training, self._done, self._batch = training, 0, min(training.batch, network.rows)
-        self._multiple = network.rows / self._batch
-        self._state = np.zeros((len(start), 3, network.size))
+        self._training, self._done, self._batch = training, 0, min(training.batch, target.plan["rows"])
+        self._multiple = target.plan["rows"] / self._batch
+        self._state = np.zeros((len(start), 3, start.shape[1]))
         self._state[:, 0] = start
-        self._beta = training.beta * network.family.spreads_with_scale
+        self._beta = training.beta * target.observations.family.spreads_with_scale
         self._tuning = np.array([0.0, 1.0, 0.0, training.dropout, BOUND, 0.0])
-        self._plans, self._kept_alive = network.plans(len(start), replicates)
-        self._plans[:, kernel.TUNING] = address(self._tuning)
-        self._plans[:, kernel.NOISE] = rng.integers(2**62, size=len(start))
+        each = {} if replicates is None else target.observations.each(replicates)
+        each["noise"] = rng.integers(2**62, size=len(start))
+        self._plans, self._kept_alive = target.plan.changed(tuning=self._tuning).tables(np.arange(len(start)), each)
 
     def climb(self, rates: Array, scales_held: bool = False, beta: float = 0.0) -> Array:
         """Take a step of each size, and give the (member, size) weights after the last."""
         self._tuning[[kernel.HELD, kernel.BETA]] = scales_held, beta
         self._tuning[kernel.MULTIPLE] = self._multiple * (WARM_WEIGHT if scales_held else 1.0)
-        climb(kernel.network_pass(), self._plans, self._state, rates, self._done, self._batch)
+        climb(self._plans, self._state, rates, self._done, self._batch)
         self._done += len(rates)
         return self._state[:, 0].copy()
 
@@ -100,11 +96,11 @@ class Trainer:
 
 
 def train(
-    network: "Network",
+    target: Target,
     training: Training,
     members: int,
     rng: np.random.Generator,
     replicates: Replicates | None = None,
 ) -> Array:
     """(member, size) weights, each trained from a random start of its own."""
-    return Trainer(network, training, network.initial(members, rng), rng, replicates).train()
+    return Trainer(target, training, target.initial(members, rng), rng, replicates).train()

@@ -4,6 +4,7 @@ import ctypes
 import threading
 import warnings
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numba
@@ -13,12 +14,16 @@ from scipy.integrate import ODEintWarning
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
-from bayes_uq.native.compiling import doubles, integers
+from bayes_uq.native.compiling import EntryPoint
+from bayes_uq.native.memory import NOT_FINITE, doubles, integers
+from bayes_uq.native.plan import Layout, Shaped
 
 # PyTensor compiles one graph at a time. An Op in Python may keep state, as pm.ode does, even across models.
 LOCK = threading.RLock()
 
-RAISED, NOT_FINITE = 1, 4  # nutpie takes either for a divergence
+RAISED = 1  # nutpie takes this for a divergence too
+LAYOUT = Layout(size=int, rows=int, weights=Shaped("rows"), values=int, y=Shaped("values"))
+AT = LAYOUT.at
 _CALLBACK = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
 
 
@@ -53,22 +58,19 @@ class Compiled:
                 raise Raised(f"The model's code raised {cause(error)}") from error
 
 
-def c_density(function: Compiled) -> tuple[int, object]:
-    """(theta, weights, y) -> (value, gradient) as a C function: its address, and what keeps it alive.
-
-    Its data are the addresses and lengths of the weights and of y.
-    """
-    if function.runs_python:
-        callback = _through_python(function)
-        return ctypes.cast(callback, ctypes.c_void_p).value or 0, callback
-    native = _native(function.code)
-    return native.address, native
+def c_density(function: Compiled) -> EntryPoint:
+    """(theta, weights, y) -> (value, gradient) as the function of a plan."""
+    built = _through_python(function) if function.runs_python else _native(function.code)
+    return EntryPoint(lambda: built)
 
 
 def _native(code: Any) -> Any:
     def density(size: int, theta: int, gradient: int, result: int, data_at: int) -> int:
         data = integers(data_at)
-        weights, y = numba.carray(doubles(data[0]), data[1]), numba.carray(doubles(data[2]), data[3])
+        weights, y = (
+            numba.carray(doubles(data[AT.weights]), data[AT.rows]),
+            numba.carray(doubles(data[AT.y]), data[AT.values]),
+        )
         doubles(result)[0] = np.nan  # an exception that Numba cannot catch returns 0, as success does
         try:
             value, slope = code(numba.carray(doubles(theta), size), weights, y)
@@ -91,12 +93,15 @@ def _through_python(function: Compiled) -> Any:
         return np.frombuffer((ctypes.c_double * count).from_address(at))
 
     def density(size: int, theta: int, gradient: int, result: int, data_at: int) -> int:
-        data = (ctypes.c_int64 * 4).from_address(data_at)
+        data = (ctypes.c_int64 * (1 + len(AT))).from_address(data_at)
         try:
-            value, slope = function(view(theta, size).copy(), view(data[0], data[1]), view(data[2], data[3]))
+            value, slope = function(
+                view(theta, size).copy(), view(data[AT.weights], data[AT.rows]), view(data[AT.y], data[AT.values])
+            )
         except BaseException:  # sys.exit too: whatever left a callback would read as success
             return RAISED
         view(result, 1)[0], view(gradient, size)[:] = value, slope
         return 0 if np.isfinite(value) and np.isfinite(slope).all() else NOT_FINITE
 
-    return _CALLBACK(density)
+    callback = _CALLBACK(density)
+    return SimpleNamespace(address=ctypes.cast(callback, ctypes.c_void_p).value, callback=callback)

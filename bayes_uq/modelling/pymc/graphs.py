@@ -24,7 +24,8 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.modelling.pymc.compiling import LOCK, Compiled, Raised, c_density, cause
 from bayes_uq.modelling.pymc.differences import hessian_and_steps, slope
-from bayes_uq.modelling.pymc.roles import Roles, fixed_value
+from bayes_uq.modelling.pymc.roles import Roles, core_op, fixed_value
+from bayes_uq.native.compiling import EntryPoint
 
 NO_DERIVATIVE = (NotImplementedError, MethodNotDefined, TypeError)  # PyTensor's ways to say so
 
@@ -44,6 +45,8 @@ class Graphs:
         if not model.free_RVs:
             raise InputError("The PyMC model has no unknowns to fit.")
         self.model, self.by_hand = model, by_hand
+        self.proper = not any(type(core_op(rv)).__name__.endswith("FlatRV") for rv in model.free_RVs)
+        self.first_modes: Array | None = None
         self._named: dict[tuple[str, ...], Callable[[Array], list[Array]]] = {}
         try:
             with LOCK, warnings.catch_warnings(action="ignore"):
@@ -60,7 +63,7 @@ class Graphs:
         self.y = self.observed[0].ravel().astype(float) if single else np.zeros(0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Graphs, (self.model, self.by_hand)
+        return Graphs, (self.model, self.by_hand), {"first_modes": self.first_modes}
 
     def _why_no_rows(self) -> str:
         model = self.model
@@ -209,7 +212,7 @@ class Graphs:
             return self.for_draws([model.logp([*model.free_RVs, *self.prior_potentials]), top])
 
     @cached_property
-    def entry_point(self) -> tuple[int, object]:
+    def entry_point(self) -> EntryPoint:
         return c_density(self.gradient)
 
     def _unconstrained(self) -> Any:

@@ -1,6 +1,7 @@
 """Any PyMC model with continuous parameters."""
 
 import hashlib
+import io
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -18,12 +19,13 @@ from bayes_uq.arrays import Array, blocks
 from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.families.opaque import Opaque
 from bayes_uq.families.predictive import Predictive
-from bayes_uq.modelling.base import Record, Variable
 from bayes_uq.modelling.names import element_names
+from bayes_uq.modelling.parts import BaseModel, Labelled, Record
 from bayes_uq.modelling.pymc.arguments import data_arguments
-from bayes_uq.modelling.pymc.density import GraphModel
+from bayes_uq.modelling.pymc.density import GraphDensity
 from bayes_uq.modelling.pymc.graphs import Graphs
 from bayes_uq.modelling.pymc.likelihoods import ROW, Likelihood, distribution_name, drawn
+from bayes_uq.modelling.pymc.python_file import built_by
 from bayes_uq.modelling.pymc.roles import core_op, fixed_value
 from bayes_uq.modelling.pymc.stated import check_shapes, copied, on_all_rows
 from bayes_uq.streams import digest
@@ -35,7 +37,7 @@ INDEXING = re.compile("Subtensor|^Index$")
 FEW_ROWS = 50  # beyond these, a pm.Deterministic with an entry for each row is a prediction, not a parameter
 
 
-class PymcModel(GraphModel):
+class PymcModel(BaseModel):
     """A `pymc.Model`, as it stands now. `fit` and `compare` wrap one themselves, which compiles it each time."""
 
     kind = "pymc"
@@ -51,11 +53,14 @@ class PymcModel(GraphModel):
         limits.PARAMETERS.check(self.size)
         self.response = " and ".join(rv.name for rv in stated.observed_RVs) or "no observed variable"
         self.y = graphs.y if graphs.y.size else np.zeros(graphs.rows)
-        self.proper_prior = not any(distribution_name(rv).endswith("Flat") for rv in stated.free_RVs)
-        self.notes += (self.modes_note(), *self._code_notes())
+        self.fixed_rows = _why_fixed(graphs)
+        self.notes += (self._density().modes_note(), *self._code_notes())
         probes = self._probes()
         self._name_parameters(probes)
         self._follow_rows(probes)
+
+    def _density(self) -> GraphDensity:
+        return GraphDensity(self.graphs, self.weights, self.y)
 
     def _code_notes(self) -> Iterator[str]:
         graphs = self.graphs
@@ -114,24 +119,24 @@ class PymcModel(GraphModel):
                 "(counted from 0).",
             )
 
-    def variables(self, theta: Array) -> dict[str, Variable]:
+    def variables(self, theta: Array) -> dict[str, Labelled]:
         stated = self.graphs.model
         arrays = self.graphs.named(self._shown)(theta)
         return {
-            name: Variable(array, _coords(stated, name, array.shape[1:]))
+            name: Labelled(array, _coords(stated, name, array.shape[1:]))
             for name, array in zip(self._shown, arrays, strict=True)
         }
 
     def parameters(self, theta: Array) -> Array:
         return np.hstack([v.values.reshape(len(theta), -1) for v in self.variables(theta).values()])[:, self._varies]
 
-    def coordinate_names(self) -> tuple[str, ...]:
+    def user_axes(self) -> tuple[tuple[str, ...], Array]:
         stated, names = self.graphs.model, []
         for rv, shape in zip(stated.free_RVs, self.graphs.shapes, strict=True):
             transform = stated.rvs_to_transforms[rv]
             prefix = f"{transform.name} " if transform else ""
             names += element_names(prefix + rv.name, _coords(stated, rv.name, shape).values())
-        return tuple(names)
+        return tuple(names), np.zeros((0, 0))
 
     def new_rows(self, at: Any) -> tuple[pd.DataFrame, Array]:
         if self.needs == (ROW,) and ROW not in as_frame(at):
@@ -173,11 +178,10 @@ class PymcModel(GraphModel):
     def with_response(self, y: Array) -> Self:
         if self._saved_without_y:
             return self._changed(_saved_without_y=False)
-        self.require_predictions()
         return super().with_response(y)
 
     def to_pymc(self) -> pm.Model:
-        if self.weights is not None or not np.array_equal(self._data()[1], self.graphs.y):
+        if self.weights is not None or (self.graphs.y.size and not np.array_equal(self.y, self.graphs.y)):
             raise NotApplicable("A PyMC model on reweighted or simulated rows is not stated in PyMC again.")
         return copied(self.graphs.model)
 
@@ -206,26 +210,48 @@ class PymcModel(GraphModel):
 
     def _signature(self) -> list[float]:
         """The log density at fixed points, which any change to the model or to its data would move."""
-        points = self.start() + 0.3 * np.sin(np.outer(np.arange(3), 1 + np.arange(self.size)))
-        data = np.ones(self.graphs.rows), self.graphs.y
-        return self._each(points, False, [data] * len(points))[0].tolist()
+        points = self.graphs.start + 0.3 * np.sin(np.outer(np.arange(3), 1 + np.arange(self.size)))
+        return GraphDensity(self.graphs, None, self.graphs.y).derivatives(points)[0].tolist()
 
     def _distinctions(self) -> list[object]:
         """A statement leaves out most numbers, and only the density shows what an Op keeps inside."""
-        return [self._structure, [f"{value:.10g}" for value in self._signature()]]
+        return [self.fingerprint, self._structure, [f"{value:.10g}" for value in self._signature()]]
 
     def record(self) -> Record:
         return Record({"signature": self._signature(), "holds_y": True}, self.data, self.source_data)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        from bayes_uq.modelling.pymc.python_file import rebuild
-
-        model: Any = rebuild(record.named, record.blob)
+        model: Any = record.named
+        if isinstance(model, str):
+            model = load_model(model, None if record.blob is None else pd.read_parquet(io.BytesIO(record.blob)))
+        elif not isinstance(model, pm.Model | PymcModel):
+            raise InputError(f"The model is a pymc.Model or 'FILE.py:FUNCTION', not {type(model).__name__}.")
+        model = model if isinstance(model, PymcModel) else PymcModel(model)
         if not np.allclose(model._signature(), record.settings["signature"], rtol=1e-9, equal_nan=True):
             raise InputError("The model that was named is not the one that was fitted: its log density differs.")
         lost = model._is_column and model.y.any() and "holds_y" not in record.settings
         return model._changed(_saved_without_y=True) if lost else model
+
+
+def load_model(text: str, data: pd.DataFrame | None = None) -> PymcModel:
+    """`text` is "FILE.py:FUNCTION". The function takes the table, if there is one, and returns a pymc.Model."""
+    stored = None if data is None else data.to_parquet()  # before the function can change it
+    model = PymcModel(built_by(text, data))
+    model.source_data = stored
+    return model
+
+
+def _why_fixed(graphs: Graphs) -> str:
+    if graphs.no_rows:
+        return f"{graphs.no_rows}, so its rows cannot be weighted or resampled."
+    if graphs.rows == 1 < graphs.observed[0].size:
+        return "The observed values lie in one row, so there are no rows to resample. Transpose them."
+    hidden = [term.name for term in graphs.roles.data]
+    return bool(hidden) * (
+        f"The data in the Potential {listing(hidden)} cannot be weighted or resampled. State them as an "
+        "observed variable, as pm.Censored and pm.CustomDist allow. If it is a prior, put 'prior' in its name."
+    )
 
 
 def _structure(model: pm.Model) -> str:

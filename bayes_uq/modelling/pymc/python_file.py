@@ -1,7 +1,6 @@
 """Build a PyMC model from a function in a Python file. This is the only place that runs a user's code."""
 
 import inspect
-import io
 import runpy
 import sys
 import traceback
@@ -13,17 +12,14 @@ import pandas as pd
 import pymc as pm
 
 from bayes_uq.errors import InputError, unknown
-from bayes_uq.modelling.pymc.model import PymcModel
 
 
-def load_model(text: str, data: pd.DataFrame | None = None) -> PymcModel:
-    """`text` is "FILE.py:FUNCTION". The function takes the table, if there is one, and returns a pymc.Model."""
+def built_by(text: str, data: pd.DataFrame | None) -> pm.Model:
     path, _, name = text.rpartition(":")
     if not name.isidentifier() or not Path(path).is_file():
         raise InputError(
             f"{text!r} should name a Python file that exists and a function in it, as model.py:build does."
         )
-    stored = None if data is None else data.to_parquet()  # before the function can change it
     sys.path.insert(0, str(Path(path).resolve().parent))
     try:
         with redirect_stdout(sys.stderr):  # standard output may be JSON
@@ -38,9 +34,7 @@ def load_model(text: str, data: pd.DataFrame | None = None) -> PymcModel:
         sys.path.pop(0)
     if not isinstance(built, pm.Model):
         raise InputError(f"{name} must return a pymc.Model, not {type(built).__name__}.")
-    model = PymcModel(built)
-    model.source_data = stored
-    return model
+    return built
 
 
 def _call(names: dict[str, Any], name: str, data: pd.DataFrame | None) -> Any:
@@ -53,12 +47,3 @@ def _call(names: dict[str, Any], name: str, data: pd.DataFrame | None) -> Any:
         fix = "needs a data file after it" if data is None else "must take the table as its one argument"
         raise InputError(f"The function {name} {fix}.") from None
     return names[name](*arguments)
-
-
-def rebuild(named: object, stored: bytes | None) -> PymcModel:
-    """The model of a saved fit, from what the user named on loading it."""
-    if isinstance(named, str):
-        return load_model(named, None if stored is None else pd.read_parquet(io.BytesIO(stored)))
-    if not isinstance(named, pm.Model | PymcModel):
-        raise InputError(f"The model is a pymc.Model or 'FILE.py:FUNCTION', not {type(named).__name__}.")
-    return named if isinstance(named, PymcModel) else PymcModel(named)

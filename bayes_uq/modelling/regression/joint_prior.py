@@ -4,7 +4,7 @@ There is one independent distribution for each parameter, and each applies to on
 For a user's prior that function is the parameter itself. For a default it is a standard column's coefficient.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,13 +15,12 @@ import pandas as pd
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.formulas.standard import Standard, commonest
-from bayes_uq.modelling.priors.compiled import Prior, known_arguments, read_call
-from bayes_uq.modelling.regression.predictors import Predictor
+from bayes_uq.modelling.priors.compiled import Prior, read_call
+from bayes_uq.modelling.regression.effects import Effects
+from bayes_uq.modelling.regression.predictors import FREEDOM, Predictor
 
 type Priors = str | Mapping[str, str] | None
 
-FREEDOM = 3  # a tail this heavy lets the data have their way (Gelman et al. 2008)
-STANDARD = f"StudentT({FREEDOM}, 0, 1)"
 MOST_NAMED, MOST_LINES = 6, 12
 
 
@@ -40,28 +39,49 @@ class JointPrior:
     def of(
         cls,
         predictors: Sequence[Predictor],
+        effects: Sequence[Effects],
         given: Mapping[str, str],
-        standard: str,
+        standard: Sequence[str],
         matrix: Array,
         shift: Array,
         lines: Sequence[str],
     ) -> "JointPrior":
-        """`matrix` and `shift` make the parameters that are not `given` follow `standard`, as `lines` say."""
-        size = predictors[-1].span.stop
-        if matrix.shape != (size, size) or shift.shape != (size,):
-            raise InputError(f"The prior is not one for {size:,} parameters.")
-        matrix, shift, default = matrix.copy(), shift.copy(), Prior.read(standard, "the default", False)
-        own: dict[str, Prior] = {}
+        """`matrix` and `shift` make the coefficients that are not `given` follow `standard`, as `lines` say."""
+        names, positive = population_of(predictors, effects)
+        if matrix.shape != (len(names),) * 2 or not len(shift) == len(standard) == len(names):
+            raise InputError(f"The prior is not one for {len(names):,} parameters.")
+        axes, direct = np.eye(len(names)), np.array([name in given for name in names])
         for predictor in predictors:
-            for j, name in enumerate(predictor.names):
-                if name in given:
-                    own[name], place = Prior.read(given[name], name, predictor.positive), predictor.span.start + j
-                    matrix[place], shift[place] = 0, 0
-                    matrix[place, predictor.span] = predictor.basis.to_user[j]
-        names = [name for predictor in predictors for name in predictor.names]
-        texts, parts = tuple(given.get(name, standard) for name in names), tuple(own.get(n, default) for n in names)
-        stated = [f"{listed(names)} ~ {text}" for text, names in _sharing({n: str(p) for n, p in own.items()}).items()]
-        return cls(matrix, shift, texts, parts, tuple(name in own for name in names), (*lines, *stated))
+            axes[predictor.span, predictor.span] = predictor.basis.to_user
+        texts = tuple(given.get(name, text) for name, text in zip(names, standard, strict=True))
+        kinds = list(zip(texts, positive & direct, strict=True))
+        read = {
+            kind: Prior.read(kind[0], name, bool(kind[1]))
+            for kind, name in dict(zip(kinds[::-1], names[::-1], strict=True)).items()
+        }
+        parts = tuple(read[kind] for kind in kinds)
+        own = {name: str(part) for name, part in zip(names, parts, strict=True) if name in given}
+        lines = (*lines, *(f"{listed(names)} ~ {text}" for text, names in _sharing(own).items()))
+        return cls(
+            np.where(direct[:, None], axes, matrix), shift * ~direct, texts, parts, tuple(direct.tolist()), lines
+        )
+
+    @property
+    def compiled(self) -> bool:
+        """Whether the kernel knows every part."""
+        return all(isinstance(part, Prior) for part in self.parts)
+
+    @cached_property
+    def held(self) -> Array:
+        """Which parameters have a proper prior of their own, on their own scale."""
+        return np.array(self.direct) & [part.proper and not part.positive for part in self.parts]
+
+    def centred(self, theta: Array) -> Array:
+        """The nearest theta at which those parameters are at their priors' centres."""
+        if not self.held.any():
+            return theta
+        gaps = np.array([part.form.centre for part in self.parts])[self.held] - self.matrix[self.held] @ theta
+        return theta + np.linalg.lstsq(self.matrix[self.held], gaps)[0]
 
     @property
     def proper(self) -> bool:
@@ -81,22 +101,27 @@ class JointPrior:
     def record(self, names: Sequence[str]) -> tuple[dict[str, Any], dict[str, Array]]:
         """The arguments of `of`, so that a saved fit keeps its prior whatever the defaults become."""
         given = {name: text for name, text, own in zip(names, self.texts, self.direct, strict=True) if own}
-        standard = next((text for text, own in zip(self.texts, self.direct, strict=True) if not own), STANDARD)
         lines = [line for line in self.lines if line.endswith("(default)")]
-        return {"given": given, "standard": standard, "lines": lines}, {"matrix": self.matrix, "shift": self.shift}
+        return {"given": given, "standard": self.texts, "lines": lines}, {"matrix": self.matrix, "shift": self.shift}
 
 
-def needs_pymc(priors: Priors, positive: Collection[str]) -> bool:
-    """Whether a prior is new to the compiled kernel; `positive` names the parameters that would be."""
-    stated = priors if isinstance(priors, Mapping) else {}
-    return any(known_arguments(*read_call(text, name), name in positive) is None for name, text in stated.items())
+def population_of(predictors: Sequence[Predictor], effects: Sequence[Effects]) -> tuple[list[str], Array]:
+    """The names of the population's parameters, and which of them are positive."""
+    pairs = [(name, predictor.positive) for predictor in predictors for name in predictor.names]
+    pairs += [(name, name in own.sd_names) for own in effects for name in own.hyper_names]
+    return [name for name, _ in pairs], np.array([positive for _, positive in pairs])
 
 
 def joint_prior(
-    predictors: Sequence[Predictor], priors: Priors, frame: pd.DataFrame, matrices: list[Array], classes: pd.Series
+    predictors: Sequence[Predictor],
+    effects: Sequence[Effects],
+    priors: Priors,
+    frame: pd.DataFrame,
+    matrices: list[Array],
+    classes: pd.Series,
 ) -> JointPrior:
     """`classes` counts the rows of each class, in their order."""
-    given, size = given_priors(predictors, priors), predictors[-1].span.stop
+    given, size = given_priors(predictors, effects, priors), len(population_of(predictors, effects)[0])
     matrix, shift, lines = np.zeros((size, size)), np.zeros(size), []
     count = max(1, len(classes) - 1)
     for k in (0, *range(count, len(predictors))):
@@ -113,27 +138,30 @@ def joint_prior(
         texts = [text + against for text in _default_texts(first, standard, rows)] * len(contrasts)
         sharing = _sharing({name: text for name, text in zip(names, texts, strict=True) if name not in given})
         lines += [f"{listed(names)} ~ {text} (default)" for text, names in sharing.items()]
-    return JointPrior.of(predictors, given, STANDARD, matrix, shift, lines)
+    standards = [f"StudentT({predictor.freedom}, 0, 1)" for predictor in predictors for _ in predictor.names]
+    return JointPrior.of(predictors, effects, given, standards + [""] * (size - len(standards)), matrix, shift, lines)
 
 
-def given_priors(predictors: Sequence[Predictor], priors: Priors) -> dict[str, str]:
+def given_priors(predictors: Sequence[Predictor], effects: Sequence[Effects], priors: Priors) -> dict[str, str]:
     """The prior of each parameter that has one of its own."""
     stated = {} if priors is None or priors == "default" else {"*": "Flat"} if priors == "flat" else priors
     if not isinstance(stated, Mapping):
         raise InputError(f"The priors are 'default', 'flat' or a dict such as {{'x': 'Normal(0, 1)'}}, not {priors!r}.")
-    names = [name for predictor in predictors for name in predictor.names]
-    for name in stated.keys() - {"*", *names}:
-        raise unknown("parameter", name, names)
+    rules = {name: (p.default_prior, p.may_be_flat) for p in predictors for name in p.names}
+    for own in effects:
+        scales = zip(own.sd_names, own.default_scales.tolist(), strict=True)
+        rules |= {name: (f"HalfStudentT({FREEDOM}, {scale!r})", False) for name, scale in scales}
+    for name in stated.keys() - {"*", *rules}:
+        raise unknown("parameter", name, rules)
     given = {}
-    for predictor in predictors:
-        for name in predictor.names:
-            text = stated.get(name, stated.get("*"))
-            if text is not None and not predictor.may_be_flat and read_call(text, name)[0] == "Flat":
-                if name in stated:
-                    raise InputError(f"A flat prior on {name!r} gives no proper posterior. Give it a proper one.")
-                text = None
-            if (text := predictor.default_prior if text is None else text) is not None:
-                given[name] = text
+    for name, (default, may_be_flat) in rules.items():
+        text = stated.get(name, stated.get("*"))
+        if text is not None and not may_be_flat and read_call(text, name)[0] == "Flat":
+            if name in stated:
+                raise InputError(f"A flat prior on {name!r} gives no proper posterior. Give it a proper one.")
+            text = None
+        if (text := default if text is None else text) is not None:
+            given[name] = text
     return given
 
 
@@ -152,14 +180,17 @@ def _default_texts(predictor: Predictor, standard: Standard, rows: Array) -> lis
     in_user = rows @ basis.from_user
     reach = np.abs(in_user) / np.linalg.norm(basis.from_user, axis=0)
     alone = (reach > 1e-8 * np.diag(reach)[:, None]).sum(axis=1) == 1
-    centres, texts = rows @ (predictor.default_level * predictor.ones), []
+    centres = rows @ (predictor.default_level * predictor.ones)
+    texts: list[str] = []
     for width, meaning in standard.terms:
         span = range(len(texts), len(texts) + width)
         own = alone[span].all() and (len(standard.terms) <= MOST_LINES or "IQR" not in meaning)
         for j in span:
             scale = 1 / in_user[j, j] if own else scales[j]
             centre = centres[j] * scale if abs(centres[j]) > 1e-9 else 0.0
-            texts.append(f"StudentT({FREEDOM}, {centre:.4g}, {abs(scale):.3g})" + ("" if own else f" {meaning}"))
+            texts.append(
+                f"StudentT({predictor.freedom}, {centre:.4g}, {abs(scale):.3g})" + ("" if own else f" {meaning}")
+            )
     return texts
 
 

@@ -1,108 +1,133 @@
 """The compiled log posterior of a formula model: designs, a family's kernel and the priors in one pass.
 
 The design is stored as (block, column, row), so that a block is still in cache when its gradient is taken.
-A plan is an array of integers that holds the sizes and the addresses of everything that the pass reads.
 """
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from bayes_uq.arrays import Array
 from bayes_uq.families.kernel import BLOCK, LINE, work_lines
+from bayes_uq.modelling.observations import SLOTS
 from bayes_uq.modelling.priors.compiled import Shape
-from bayes_uq.native.compiling import (
+from bayes_uq.native.compiling import entry_point, inlined
+from bayes_uq.native.memory import (
     CACHE_LINE,
     DOUBLE,
+    NOT_FINITE,
     STACK,
     Pointer,
     call,
-    compiled,
     doubles,
-    entry_point,
     free,
-    inlined,
     integers,
     malloc,
     stack,
 )
+from bayes_uq.native.plan import Layout, Shaped
 from bayes_uq.native.products import combine, copy, fill, project, total, weigh
 
-# The slots of a plan. After them come three for each predictor: first column, columns, first place in theta.
-(KERNEL, SIZE, ROWS, PREDICTORS, COLUMNS, TABLE, FIRST, SECOND, WEIGHTS, OFFSET, CONSTANT) = range(11)
-(PRIOR_COUNT, PRIOR_MATRIX, PRIOR_FORMS, LAYOUT) = range(11, 15)
 # The doubles that describe one prior. Its row of the matrix is 0 outside LOW to HIGH.
 (SHAPE, SHIFT, CENTRE, PER_SCALE, POWER, EXPONENTIATES, LOW, HIGH, FORM) = range(9)
+# A piece of the design: its predictor, its first column, how many it has, and their first place in theta.
+PREDICTOR, FIRST, WIDTH, PLACE, PIECE = range(5)
+
+
+def _fits(plan: Mapping[str, Any]) -> bool:
+    pieces, forms = plan["layout"], plan["forms"]
+    ends = pieces[:, [PREDICTOR, FIRST, PLACE]] + pieces[:, [WIDTH]] * [0, 1, 1]
+    inside = (ends <= [plan["predictors"] - 1, plan["columns"], plan["size"]]).all()
+    return inside and plan["rows"] <= plan["blocks"] * BLOCK and (forms[:, HIGH] <= plan["population"]).all()
+
+
+LAYOUT = Layout(
+    lambda plan: _fits(plan) and plan["population"] <= plan["size"],
+    size=int,
+    **SLOTS,
+    predictors=int,
+    columns=int,
+    table=Shaped(f"blocks columns {BLOCK}"),
+    pieces=int,
+    layout=Shaped(f"pieces {PIECE}", below="bound"),
+    constant=Shaped("1"),
+    priors=int,
+    population=int,
+    matrix=Shaped("priors population"),
+    forms=Shaped(f"priors {FORM}"),
+)
+AT = LAYOUT.at
 
 
 @entry_point
 def log_posterior(size: int, theta: int, gradient: int, result: int, plan_at: int) -> int:
-    """A `CompiledDensity`. If `size` is negative, the lower triangle of the Hessian follows the gradient."""
     plan = integers(plan_at)
-    curvature, size, count = size < 0, plan[SIZE], plan[PREDICTORS]
+    curvature, size, count = size < 0, plan[AT.size], plan[AT.predictors]
     hessian = gradient + size * DOUBLE
     fill(gradient, size * (size + 1) if curvature else size, 0.0)
     needed = (work_lines(count, curvature) + 1) * LINE + CACHE_LINE
     memory = stack() if needed <= STACK else malloc(needed)
     spare = memory + -memory % CACHE_LINE
     work = spare + LINE
-    value = doubles(plan[CONSTANT])[0] + _prior(plan, theta, gradient, hessian if curvature else 0)
-    for start in range(0, plan[ROWS], BLOCK):
-        rows, at = min(BLOCK, plan[ROWS] - start), start * DOUBLE
-        block = plan[TABLE] + at * plan[COLUMNS]
+    value = doubles(plan[AT.constant])[0] + _prior(plan, theta, gradient, hessian if curvature else 0)
+    for start in range(0, plan[AT.rows], BLOCK):
+        rows, at = min(BLOCK, plan[AT.rows] - start), start * DOUBLE
+        block = plan[AT.table] + at * plan[AT.columns]
         for k in range(count):
-            columns, width, place = _part(plan, block, k)
-            if k == 0 and plan[OFFSET]:
-                copy(plan[OFFSET] + at, rows, work)
-            else:
-                fill(work + k * LINE, rows, 0.0)
+            fill(work + k * LINE, rows, 0.0)
+        if plan[AT.offset]:
+            copy(plan[AT.offset] + at, rows, work)
+        for piece in range(plan[AT.pieces]):
+            k, columns, width, place = _piece(plan, block, piece)
             combine(columns, width, BLOCK, rows, theta + place * DOUBLE, work + k * LINE)
-        call(plan[KERNEL], (plan[FIRST] + at, plan[SECOND] + at, work, rows, count, np.int64(curvature)))
-        for line in range(count, work_lines(count, curvature) if plan[WEIGHTS] else 0):
-            weigh(work + line * LINE, rows, plan[WEIGHTS] + at)
+        call(plan[AT.kernel], (plan[AT.response] + at, plan[AT.rows] * DOUBLE, work, rows, count, np.int64(curvature)))
+        for line in range(count, work_lines(count, curvature) if plan[AT.weights] else 0):
+            weigh(work + line * LINE, rows, plan[AT.weights] + at)
         value += total(work + count * LINE, rows)
-        for k in range(count):
-            columns, width, place = _part(plan, block, k)
+        for piece in range(plan[AT.pieces]):
+            k, columns, width, place = _piece(plan, block, piece)
             project(columns, width, BLOCK, rows, work + (count + 1 + k) * LINE, gradient + place * DOUBLE)
         if curvature:
             _curvature(plan, block, rows, work + (2 * count + 1) * LINE, spare, hessian)
     if needed > STACK:
         free(memory)
     doubles(result)[0] = value
-    return 0 if math.isfinite(value + total(gradient, size)) else 4  # nutpie counts 4 as a divergence
+    return 0 if math.isfinite(value + total(gradient, size)) else NOT_FINITE
 
 
 @inlined
-def _part(plan: Pointer, block: int, k: int) -> tuple[int, int, int]:
-    """Predictor k's columns in a block: their address, their number, and their first place in theta."""
-    return block + plan[LAYOUT + 3 * k] * BLOCK * DOUBLE, plan[LAYOUT + 3 * k + 1], plan[LAYOUT + 3 * k + 2]
+def _piece(plan: Pointer, block: int, piece: int) -> tuple[int, int, int, int]:
+    """Its predictor, the address of its columns in a block, their number, and their first place in theta."""
+    own = integers(plan[AT.layout] + piece * PIECE * DOUBLE)
+    return own[PREDICTOR], block + own[FIRST] * BLOCK * DOUBLE, own[WIDTH], own[PLACE]
 
 
 @inlined
 def _curvature(plan: Pointer, block: int, rows: int, lines: int, spare: int, hessian: int) -> None:
-    """Add X_k' diag(h_kj) X_j to the Hessian, for each pair of predictors j <= k."""
+    """Add X_k' diag(h_kj) X_j to the Hessian, for each piece and each that is not later."""
     weighted = doubles(spare)
-    for k in range(plan[PREDICTORS]):
-        columns, width, place = _part(plan, block, k)
-        for j in range(k + 1):
-            others, other_width, other_place = _part(plan, block, j)
-            h = doubles(lines + (k * (k + 1) // 2 + j) * LINE)
+    for piece in range(plan[AT.pieces]):
+        k, columns, width, place = _piece(plan, block, piece)
+        for other in range(piece + 1):
+            j, others, other_width, other_place = _piece(plan, block, other)
+            h = doubles(lines + (max(k, j) * (max(k, j) + 1) // 2 + min(k, j)) * LINE)
             for c in range(width):
                 column = doubles(columns + c * BLOCK * DOUBLE)
                 for i in range(rows):
                     weighted[i] = h[i] * column[i]
-                target = hessian + ((place + c) * plan[SIZE] + other_place) * DOUBLE
-                project(others, c + 1 if j == k else other_width, BLOCK, rows, spare, target)
+                target = hessian + ((place + c) * plan[AT.size] + other_place) * DOUBLE
+                project(others, c + 1 if other == piece else other_width, BLOCK, rows, spare, target)
 
 
 @inlined
 def _prior(plan: Pointer, theta: int, gradient: int, hessian: int) -> float:
     """Add the priors' derivatives, and return their log density less its constant."""
-    size, value = plan[SIZE], 0.0
-    for j in range(plan[PRIOR_COUNT]):
-        form = doubles(plan[PRIOR_FORMS] + j * FORM * DOUBLE)
+    size, value = plan[AT.size], 0.0
+    for j in range(plan[AT.priors]):
+        form = doubles(plan[AT.forms] + j * FORM * DOUBLE)
         low, length = np.int64(form[LOW]), np.int64(form[HIGH] - form[LOW])
-        row, u = doubles(plan[PRIOR_MATRIX] + (j * size + low) * DOUBLE), form[SHIFT]
+        row, u = doubles(plan[AT.matrix] + (j * plan[AT.population] + low) * DOUBLE), form[SHIFT]
         for i in range(length):
             u += row[i] * doubles(theta)[low + i]
         logp, slope, bend = _density(form, u)
@@ -143,13 +168,3 @@ def _density(form: Pointer, u: float) -> tuple[float, float, float]:
     if form[EXPONENTIATES]:
         return logp + u, slope * x + 1, (bend * x + slope) * x
     return logp, slope, bend
-
-
-@compiled
-def evaluate_each(function: int, plans: Array, theta: Array, curvature: Array, values: Array, out: Array) -> None:
-    """Run `log_posterior` on each row of `theta` with its own plan; `out` takes gradients, then Hessians."""
-    for m in range(len(theta)):
-        size = -theta.shape[1] if curvature[m] else theta.shape[1]
-        at, to = np.int64(theta[m].ctypes.data), np.int64(out[m].ctypes.data)
-        result, plan = np.int64(values.ctypes.data) + m * DOUBLE, np.int64(plans[m].ctypes.data)
-        call(function, (size, at, to, result, plan))

@@ -1,7 +1,6 @@
 """A formula model's linear predictors: their designs, their places in theta, and their default priors."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +14,8 @@ from bayes_uq.formulas.basis import Basis
 from bayes_uq.formulas.design import Design
 
 LOCATION_SCALE = 2.5  # of the default priors, in the location's unit (Gelman et al. 2008)
+FREEDOM = 3  # a tail this heavy lets the data have their way
+SCALE_FREEDOM = 30  # on a log scale, heavy tails would allow noise that differs between rows beyond any float
 NO_RESIDUAL = 1e-13  # as a share of y's size; NIST's Wampler1 leaves 3e-16
 
 
@@ -29,16 +30,27 @@ class Predictor:
     missed: float  # by how much, as a root mean square
     default_level: float
     default_scales: Array  # of the standard columns' priors, in the basis's unit
+    effect_scale: float  # of the default prior on the sd of an intercept that varies
+    freedom: int = FREEDOM  # of those Student-t priors
     positive: bool = False  # a constant scale, shown as exp(eta)
     default_prior: str | None = None  # for a constant scale
     may_be_flat: bool = True
 
 
 def build_predictors(
-    family: Family, location: Location, terms: str, scale_terms: str, frame: pd.DataFrame, own: Sequence[str] | None
+    family: Family,
+    location: Location,
+    sides: Mapping[str, str],
+    frame: pd.DataFrame,
+    own: Sequence[str] | None,
+    varying: Collection[str],
 ) -> tuple[tuple[Predictor, ...], list[Array]]:
-    """The predictors in the family's order, and each one's orthogonal training matrix; `own` renames coefficients."""
-    design = Design(terms, frame)
+    """The predictors in the family's order, and each one's orthogonal training matrix; `own` renames coefficients.
+
+    `sides` has the fixed effects of the location under "", and those of any other parameter under its name.
+    `varying` names the parameters that have other terms too.
+    """
+    design = Design(sides[""], frame)
     limits.PARAMETERS.check(len(design.names) * len(family.locations))
     if own is not None and (len(own) != len(design.names) or not all(isinstance(name, str) for name in own)):
         raise InputError(f"names must give one name for each of {listing(design.names)}.")
@@ -60,29 +72,30 @@ def build_predictors(
     for k, label in enumerate(family.locations):
         names = tuple(f"{name}[{label}]" if label else name for name in own or design.names)
         span = slice(k * len(names), (k + 1) * len(names))
-        predictors.append(Predictor(names, basis, span, ones, missed, location.centre, scales))
+        predictors.append(
+            Predictor(names, basis, span, ones, missed, location.centre, scales, LOCATION_SCALE * basis.unit)
+        )
     matrices = [matrix] * len(predictors)
     residual *= np.sqrt(len(frame) / max(1, len(frame) - len(ones)))
-    for scale in family.scales(location, residual):
-        own_terms = scale_terms if scale.name == family.scale_name else "1"
-        predictor, matrix = _scale_predictor(scale, Design(own_terms, frame), frame, predictors[-1].span.stop)
+    for scale, parameter in zip(family.scales(location, residual), family.parameters[1:], strict=True):
+        design, first = Design(sides.get(scale.name, "1"), frame), predictors[-1].span.stop
+        plain = parameter.link == "log" and design.names == ("Intercept",) and scale.name not in varying
+        predictor, matrix = _scale_predictor(scale, design, frame, first, plain)
         predictors.append(predictor)
         matrices.append(matrix)
-    counts = Counter(name for predictor in predictors for name in predictor.names)
-    if repeated := [name for name, count in counts.items() if count > 1]:
-        raise InputError(f"Two parameters would be named {listing(repeated)}. Rename that column, or put it in I().")
     return tuple(predictors), matrices
 
 
-def _scale_predictor(scale: Scale, design: Design, frame: pd.DataFrame, first: int) -> tuple[Predictor, Array]:
+def _scale_predictor(
+    scale: Scale, design: Design, frame: pd.DataFrame, first: int, constant: bool
+) -> tuple[Predictor, Array]:
     raw = design.matrix(frame)
     basis = Basis.of(design, frame, raw, 1.0)
     matrix = raw @ basis.to_user
     level, missed = least_squares(matrix, np.ones(len(frame)))
-    of_level = scale.sd / 2 + missed * abs(scale.centre)  # a t of half the scale has about a normal's 95% range
+    of_level = scale.sd + missed * abs(scale.centre)
     scales = np.full(len(level), scale.slope if design.has_intercept else of_level)
     scales[0] = of_level
-    constant = design.names == ("Intercept",)
     predictor = Predictor(
         names=(scale.name,) if constant else tuple(f"{scale.name}_{name}" for name in design.names),
         basis=basis,
@@ -91,6 +104,8 @@ def _scale_predictor(scale: Scale, design: Design, frame: pd.DataFrame, first: i
         missed=missed,
         default_level=scale.centre,
         default_scales=scales,
+        effect_scale=scale.slope / 1.5,
+        freedom=SCALE_FREEDOM,
         positive=constant,
         default_prior=(scale.prior or f"LogNormal({float(scale.centre)!r}, {scale.sd})") if constant else None,
         may_be_flat=scale.may_be_flat,

@@ -1,54 +1,83 @@
-"""State a formula model in plain PyMC."""
+"""A formula model in plain PyMC, and its density where only PyMC can compile that."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayes_uq.arrays import Array
 from bayes_uq.modelling.names import variable_names
-from bayes_uq.modelling.tabular import TabularModel
-
-if TYPE_CHECKING:
-    from bayes_uq.modelling.regression.model import Model
-
+from bayes_uq.modelling.observations import observe
+from bayes_uq.modelling.regression.effects import Effects
+from bayes_uq.modelling.regression.joint_prior import JointPrior, population_of
+from bayes_uq.modelling.regression.predictors import Predictor
 
 THETA = "bayes_uq theta"
 
 
-def to_pymc(model: "Model", with_theta: bool = False) -> pm.Model:
-    """Every parameter is a variable under its own name.
+def to_pymc(
+    predictors: Sequence[Predictor], effects: Sequence[Effects], prior: JointPrior, model: Any, with_theta: bool = False
+) -> pm.Model:
+    """Each of the population's parameters is a variable under its own name, and a term's effects are vectors.
 
     Those with a prior of their own are free. Those with the default prior are deterministic functions of
     `orthogonal`, a vector of independent standard variables. `with_theta` also names the model's own coordinates.
     """
-    prior, direct = model.prior, np.array(model.prior.direct)
-    *names, response, orthogonal = variable_names([*model.parameter_names, model.response, "orthogonal"])
+    direct = np.array(prior.direct)
+    *names, response, orthogonal = variable_names(
+        [*population_of(predictors, effects)[0], model.response, "orthogonal"]
+    )
     with pm.Model() as stated:
         pieces = []
-        if not direct.all():
-            standard = prior.parts[direct.argmin()]
-            pieces.append(getattr(pm, standard.name)(orthogonal, **standard.arguments, shape=int((~direct).sum())))
+        if standard := [prior.parts[j] for j in np.flatnonzero(~direct)]:
+            arguments = {key: np.array([part.arguments[key] for part in standard]) for key in standard[0].arguments}
+            pieces.append(getattr(pm, standard[0].name)(orthogonal, **arguments))
         pieces += [prior.parts[j].to_pymc(names[j])[None] for j in np.flatnonzero(direct)]
         order = np.argsort(direct, kind="stable")
         theta = pt.dot(prior.inverse[:, order], pt.concatenate(pieces) - prior.shift[order])
-        if with_theta:
-            pm.Deterministic(THETA, theta)
-        eta = []
-        for k, predictor in enumerate(model.predictors):
+        eta, whole = [], [theta]
+        for k, predictor in enumerate(predictors):
             coefficients = pt.dot(predictor.basis.to_user, theta[predictor.span])
             for j in np.flatnonzero(~direct[predictor.span]):
                 pm.Deterministic(names[predictor.span][j], coefficients[j])
-            eta.append(pt.dot(model.table.matrix(k), theta[predictor.span]))
-        observe(model, response, eta)
+            eta.append(pt.dot(model.packed.matrix(k), theta[predictor.span]))
+        for own in effects:
+            values, (index, design) = _effects(own, theta), own.term.design(model.data)
+            eta[own.predictor] += (
+                pt.dot(design, values[0]) if index is None else (values[:, index] * design.T).sum(axis=0)
+            )
+            whole.append(values.ravel())
+        if with_theta:
+            pm.Deterministic(THETA, pt.concatenate(whole))
+        observe(model.observations, response, eta)
     return stated
 
 
-def observe(model: TabularModel, name: str, eta: list[Any]) -> None:
-    """Add the likelihood to the current PyMC model, given the predictors without their offset."""
-    distribution, arguments = model.family.pymc([eta[0] + model.offset_of(model.data), *eta[1:]], model.known)
-    y = model.y.astype(np.int64) if model.family.discrete else model.y
-    if model.weights is None:
-        getattr(pm, distribution)(name, **arguments, observed=y)
-    else:
-        pm.Potential(name, model.weights * pm.logp(getattr(pm, distribution).dist(**arguments), y))
+def _effects(own: Effects, theta: Any) -> Any:
+    """(effect, level), not centred."""
+    names = effect_names(own)
+    values = pt.dot(
+        own.root(theta[own.hyper], pt), pm.Normal(f"z {names[0]}", shape=(len(names), len(own.term.levels)))
+    )
+    for k, name in enumerate(names):
+        pm.Deterministic(name, values[k])
+    return values
+
+
+def effect_names(own: Effects) -> list[str]:
+    return variable_names(label + own.term.suffix for label in own.labels)
+
+
+def pymc_axes(prior: JointPrior, axes: Array, moves: Array) -> tuple[Array, Array]:
+    """`user_axes` in PyMC's coordinates, and the order of the parameters there.
+
+    It holds the default priors' standard variables, and then each parameter with a prior of its own. Moving one of
+    the latter moves the former too; where PyMC transforms it, by its slope in `moves`, which is d theta / d PyMC's.
+    """
+    direct, mixed = np.array(prior.direct), np.eye(len(axes))
+    count, in_user = int((~direct).sum()), (prior.matrix @ axes)[~direct]
+    slopes = np.diag((moves @ prior.matrix[direct].T)[count:])
+    mixed[:count] = np.hstack([in_user[:, ~direct], in_user[:, direct] * slopes])
+    return mixed, np.argsort(direct, kind="stable")

@@ -1,21 +1,19 @@
-"""Starts from which to look for a regression's other modes.
+"""Starts from which to look for a regression's modes.
 
-Least squares follows outliers, and a climb from there can end on a mode that holds none of the mass. These starts fit
-parts of the rows instead, as least trimmed squares does (Rousseeuw and Van Driessen 2006).
+Least squares follows outliers, and a climb from there can end on a mode that holds none of the mass. The other starts
+fit parts of the rows instead, as least trimmed squares does (Rousseeuw and Van Driessen 2006).
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.numerics.modes import Mode, distinct_peaks, holding_last
+from bayes_uq.modelling.observations import Observations
+from bayes_uq.modelling.regression.packing import Packed
+from bayes_uq.modelling.regression.predictors import Predictor, least_squares
 from bayes_uq.numerics.newton import solve_each
 
-if TYPE_CHECKING:
-    from bayes_uq.modelling.regression.model import Model
-
-MOST_ROWS = 1_500  # of a larger table, the search climbs on a part, and only its ends are taken to the whole
 WORK = 3e7  # rows times parameters squared, over all the starts
 FEWEST, MOST, MOST_ROBUST = 4, 8, 40
 CENTRAL = (0.95, 0.8, 0.5)  # the shares of rows kept, by leverage
@@ -23,25 +21,29 @@ TRIMMINGS = 3
 MEDIAN_SIZE = 0.6745  # of a standard normal
 
 
-def other_starts(model: "Model", first: Mode) -> Array:
-    rng, kept = np.random.default_rng(0), max(MOST_ROWS, 10 * model.size)
-    if model.rows <= kept:
-        return _starts(model, first, rng)
-    rows = np.sort(rng.choice(model.rows, kept, replace=False))
-    part = model.with_rows(rows)
-    part = part.with_weights((1 if part.weights is None else part.weights) * np.full(kept, model.rows / kept))
-    return distinct_peaks(
-        holding_last(part.derivatives) if model.family.robust else part.derivatives, _starts(part, first, rng), []
+def least_squares_start(predictors: Sequence[Predictor], packed: Packed, observations: Observations) -> Array:
+    """Least squares on the link scale, and a constant scale to suit its residuals."""
+    family, location, count = observations.family, observations.location, len(observations.family.locations)
+    coefficients, residual = least_squares(packed.matrix(0), location.working)
+    scales = zip(predictors[count:], family.scales(location, residual or location.unit), strict=True)
+    return np.concatenate([*[coefficients] * count, *(predictor.ones * scale.start for predictor, scale in scales)])
+
+
+def other_starts(
+    predictors: Sequence[Predictor], packed: Packed, observations: Observations, centre: Array, rng: np.random.Generator
+) -> Array:
+    """The last has the location of `centre`."""
+    family, location, matrix, weights = (
+        observations.family,
+        observations.location,
+        packed.matrix(0),
+        observations.weights,
     )
-
-
-def _starts(model: "Model", first: Mode, rng: np.random.Generator) -> Array:
-    family, matrix, count = model.family, model.table.matrix(0), len(model.family.locations)
-    location = family.location(model.y, model.known, model.offset_of(model.data))
-    target, present = location.working, np.ones(model.rows) if model.weights is None else 1.0 * (model.weights > 0)
-    wanted = int(np.clip(WORK / model.rows / model.size**2, FEWEST, MOST_ROBUST if family.robust else MOST))
-    fits = _trimmed_fits(matrix, target, present, wanted, rng)
-    fits = np.vstack([np.tile(fits, count), _prior_centre(model, first)[: count * matrix.shape[1]]])
+    target, count = location.working, len(family.locations)
+    present = np.ones(packed.rows) if weights is None else 1.0 * (weights > 0)
+    wanted = int(np.clip(WORK / packed.rows / len(centre) ** 2, FEWEST, MOST_ROBUST if family.robust else MOST))
+    fits = np.tile(_trimmed_fits(matrix, target, present, wanted, rng), count)
+    fits = np.vstack([fits, centre[: fits.shape[1]]])
     sizes = np.median(np.abs(target - fits[:, : matrix.shape[1]] @ matrix.T)[:, present > 0], axis=1) / MEDIAN_SIZE
     sizes = np.maximum(sizes, 1e-6 * location.unit)
     levels = np.array([[s.start for s in family.scales(location, size)] for size in sizes])
@@ -49,7 +51,7 @@ def _starts(model: "Model", first: Mode, rng: np.random.Generator) -> Array:
         # A Cauchy's tails keep the rows set aside there; with few rows they must be lighter, or sigma would go to 0.
         levels[:, -1] = np.log(max(1, 2 * matrix.shape[1] / max(1, present.sum() - matrix.shape[1])))
     scales = []
-    for k, predictor in enumerate(model.predictors[count:]):
+    for k, predictor in enumerate(predictors[count:]):
         tilt = rng.standard_normal((len(fits), len(predictor.ones))) * (np.arange(len(fits)) % 2)[:, None]
         scales.append(np.outer(levels[:, k], predictor.ones) + tilt * (not predictor.positive))
     starts = np.hstack([fits, *scales])
@@ -70,15 +72,3 @@ def _trimmed_fits(matrix: Array, target: Array, present: Array, wanted: int, rng
         sizes = np.where(present > 0, np.abs(target - fits @ matrix.T), np.inf)
         chosen = sizes <= np.partition(sizes, half, axis=1)[:, half, None]
     return fits[np.isfinite(fits).all(axis=1)]
-
-
-def _prior_centre(model: "Model", first: Mode) -> Array:
-    """The first mode, with each parameter that has a prior of its own moved to that prior's centre."""
-    prior = model.prior
-    own = np.array(
-        [direct and part.proper and not part.positive for direct, part in zip(prior.direct, prior.parts, strict=True)]
-    )
-    if not own.any():
-        return first.theta
-    gaps = np.array([part.form.centre for part in prior.parts])[own] - prior.matrix[own] @ first.theta
-    return first.theta + np.linalg.lstsq(prior.matrix[own], gaps)[0]

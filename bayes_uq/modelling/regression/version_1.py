@@ -18,7 +18,7 @@ def joint_prior(predictors: Sequence[Predictor], priors: Priors, family: Family,
     unit, size, count = predictors[0].basis.unit, predictors[-1].span.stop, len(family.locations)
     if known_errors and predictors[-1].positive:
         predictors = [*predictors[:-1], replace(predictors[-1], default_prior=f"HalfNormal({SD * unit!r})")]
-    given, matrix, shift, lines = given_priors(predictors, priors), np.zeros((size, size)), np.zeros(size), []
+    given, matrix, shift, lines = given_priors(predictors, (), priors), np.zeros((size, size)), np.zeros(size), []
     level_sds = [SD] * count + [scale.sd for scale in family.scales(Location(np.zeros(0), 0.0, unit), unit)]
     for k, (predictor, level_sd) in enumerate(zip(predictors, level_sds, strict=True)):
         basis, level, rest = predictor.basis, predictor.default_level, [name not in given for name in predictor.names]
@@ -41,4 +41,4 @@ def joint_prior(predictors: Sequence[Predictor], priors: Priors, family: Family,
         if names:
             normal = f"Normal({'0' if intercept else f'the fit to {level:.4g}'}, {sd[-1] * basis.unit:.4g})"
             lines.append(f"{listed(names)} ~ {normal} on orthogonalised columns of sd 1 (default)")
-    return JointPrior.of(predictors, given, "Normal(0, 1)", matrix, shift, lines)
+    return JointPrior.of(predictors, (), given, ["Normal(0, 1)"] * size, matrix, shift, lines)

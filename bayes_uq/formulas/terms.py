@@ -1,0 +1,77 @@
+"""Terms whose effects are normal about 0, with sds that are inferred.
+
+A term is a design, that prior, and a rule for rows that the fit never saw. The fixed effects are the other kind of
+term in a linear predictor; `Basis` holds those.
+"""
+
+import ast
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
+from bayes_uq.formulas import expressions
+from bayes_uq.formulas.codings import refuse_not_finite
+from bayes_uq.formulas.variables import OPTIONS, constant
+
+
+class Term(ABC):
+    """It has an effect for each of `effects` at each of `levels`. The levels are independent and alike."""
+
+    label: str
+    columns: tuple[str, ...]  # the predictors that it reads
+    effects: tuple[str, ...]
+    levels: tuple[str, ...]
+    suffix = ""  # follows an effect's name
+    correlated = False  # whether a level's effects are
+
+    @abstractmethod
+    def learn(self, training: pd.DataFrame) -> Array:
+        """Freeze the design on the training rows, and give the typical size of what multiplies each effect."""
+
+    @abstractmethod
+    def design(self, frame: pd.DataFrame) -> tuple[Array | None, Array]:
+        """Each row's level and its (row, effect) values; or, if rows touch all levels, None and (row, level) values."""
+
+
+class BasisTerm(Term):
+    """A function of numbers, written as a call such as `ridge(x, z, degree=2)`: a basis whose weights share one sd."""
+
+    def __init__(self, call: ast.Call, names: tuple[str, ...]) -> None:
+        self.label, self._arguments = expressions.spell(call), call.args
+        self.effects, self.options = (self.label,), {str(item.arg): constant(item.value) for item in call.keywords}
+        for argument in call.args:
+            expressions.check(argument, names)
+        self.columns = tuple(dict.fromkeys(name for argument in call.args for name in expressions.names_in(argument)))
+        if not self.columns:
+            raise InputError(f"The term {self.label!r} uses no column of the data.")
+
+    @abstractmethod
+    def basis(self, x: Array, state: dict[str, Any]) -> Array:
+        """(row, weight) from (row, argument) values. The training rows come first, and can leave `state`."""
+
+    def learn(self, training: pd.DataFrame) -> Array:
+        self._state: dict[str, Any] = {}
+        basis = self.design(training)[1]
+        self.levels = tuple(str(j + 1) for j in range(basis.shape[1]))
+        return np.linalg.norm(basis)[None] / np.sqrt(len(basis))
+
+    def design(self, frame: pd.DataFrame) -> tuple[Array | None, Array]:
+        with np.errstate(all="ignore"):
+            x = np.column_stack([expressions.evaluate(argument, frame) for argument in self._arguments])
+            basis = np.asarray(self.basis(x, self._state), float)
+        refuse_not_finite(self.label, basis.sum(axis=1), {name: frame[name] for name in self.columns})
+        return None, basis
+
+
+TERMS: dict[str, type[BasisTerm]] = {}
+
+
+def register_term(name: str, kind: type[BasisTerm]) -> None:
+    """Add a kind of term of your own, which formulas then call by this name."""
+    if not name.isidentifier() or name in OPTIONS:
+        raise InputError(f"A term needs a plain name that formulas do not use already, not {name!r}.")
+    TERMS[name] = kind

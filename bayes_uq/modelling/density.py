@@ -1,0 +1,104 @@
+"""A model's log posterior over an unconstrained vector theta, which is (draw, size)."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Protocol, runtime_checkable
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import NotApplicable
+from bayes_uq.native.plan import Plan
+from bayes_uq.native.whitening import Whitening
+from bayes_uq.numerics.modes import Mode
+
+# What is known of its shape, from which a sampler chooses its own settings.
+type Geometry = Literal["near normal", "unknown", "many modes"]
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """Other data sets on the model's rows, one for each member; both are (member, row)."""
+
+    weights: Array | None = None
+    responses: Array | None = None
+
+    def __len__(self) -> int:
+        return next(len(array) for array in (self.weights, self.responses) if array is not None)
+
+
+class Coordinates(Protocol):
+    """Variables in which a posterior is close to a standard normal."""
+
+    plan: Plan  # its density in them
+
+    def theta(self, z: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The (chain, draw, ...) draws as theta; and the plan's log density there less the posterior's."""
+
+
+@runtime_checkable
+class RowScores(Protocol):
+    """A density whose rows are independent given theta."""
+
+    def score_products(self, theta: Array) -> Array:
+        """The sum over rows of the outer products of the log likelihood's gradients, at one theta."""
+
+
+class Density(ABC):
+    plan: Plan  # compiled, with the Jacobian
+    start: Array  # a reasonable theta from which to look for the mode
+    proper = True  # whether its prior is
+    geometry: Geometry = "near normal"
+
+    @property
+    def size(self) -> int:
+        return self.plan["size"]
+
+    def derivatives(self, theta: Array, curvature: Array | bool = False) -> tuple[Array, Array, Array]:
+        """The log posterior, its gradient, and the lower triangle of its Hessian where `curvature` is true."""
+        return self.plan.derivatives(theta, curvature)
+
+    @abstractmethod
+    def log_prior(self, theta: Array) -> Array: ...
+
+    def log_top_prior(self, theta: Array) -> Array:
+        """The part that was assumed. A hierarchical model learns its lower levels' priors from the data."""
+        return self.log_prior(theta)
+
+    @abstractmethod
+    def sample_prior(self, draws: int, rng: np.random.Generator) -> Array:
+        """Draws of theta from the prior; NotApplicable where that is flat."""
+
+    @abstractmethod
+    def _find_modes(self) -> tuple[Mode, ...]: ...
+
+    @cached_property
+    def modes(self) -> tuple[Mode, ...]:
+        """Every known mode that holds real mass, the heaviest first."""
+        return self._find_modes()
+
+    def centre(self) -> Array:
+        """The mode, for a method that cannot do without it."""
+        if not self.modes[0].found:
+            raise NotApplicable(f"The posterior has no usable mode: {self.modes[0].problem}.")
+        return self.modes[0].theta
+
+    @abstractmethod
+    def refit(self, replicates: Replicates) -> tuple[Array, Array]:
+        """The mode of each member's data as (member, size), and whether it was found."""
+
+    def coordinates(self, rotated: bool, stretched: bool) -> Coordinates:
+        """By the Laplace fit; unless `rotated`, by its sds alone. `stretched` also undoes a known funnel."""
+        mode = self.modes[0]
+        scale = mode.scale if rotated else np.diag(np.linalg.norm(mode.scale, axis=1))
+        return Whitening(self.plan, mode.theta, scale, *self._funnel() if stretched else ())
+
+    def _funnel(self) -> tuple[int, float]:
+        """(count, power), if the sd of theta[:count] grows as exp(power * theta[count])."""
+        return 0, 0.0
+
+    def dispersed(self, coordinates: Coordinates, rng: np.random.Generator) -> Array:
+        """A chain's first point: wider than the posterior, so that R-hat can tell, and about any of the modes."""
+        home = self.modes[rng.integers(len(self.modes))].theta - self.modes[0].theta
+        return rng.uniform(-2, 2, self.size) + (np.linalg.solve(coordinates.plan["scale"], home) if home.any() else 0)

@@ -1,0 +1,103 @@
+"""The compiled log posterior of a formula model that has only fixed effects."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayes_uq.arrays import Array, blocks
+from bayes_uq.modelling.density import Density, Replicates
+from bayes_uq.modelling.observations import Observations
+from bayes_uq.modelling.regression import starts
+from bayes_uq.modelling.regression.joint_prior import JointPrior
+from bayes_uq.modelling.regression.packing import Packed, compressed, plan_of, without_rows
+from bayes_uq.modelling.regression.predictors import Predictor
+from bayes_uq.native.plan import Plan
+from bayes_uq.numerics.modes import Mode, distinct_peaks, find_mode, heaviest_modes, holding_last
+from bayes_uq.numerics.newton import maximise
+
+SEARCH_ROWS = 1_500  # of a larger table, the search for modes climbs on a part, and takes only its ends to the whole
+
+
+@dataclass(eq=False)
+class FixedDensity(Density):
+    predictors: tuple[Predictor, ...]
+    packed: Packed
+    observations: Observations
+    prior: JointPrior
+    prior_slots: dict
+
+    def __post_init__(self) -> None:
+        size, family = self.predictors[-1].span.stop, self.observations.family
+        self.proper, self._count = self.prior.proper, len(family.locations)
+        self.plan = self._whole = plan_of(self.packed, self.observations, self.prior_slots, size)
+        if family.least_squares and self.predictors[-1].positive and self.packed.rows > 2 * size:
+            self.plan = compressed(self._whole, self.packed, self.observations)
+
+    @cached_property
+    def start(self) -> Array:  # type: ignore[override]
+        return starts.least_squares_start(self.predictors, self.packed, self.observations)
+
+    @cached_property
+    def _prior(self) -> Plan:
+        return without_rows(self._whole, self.prior_slots)
+
+    def log_prior(self, theta: Array) -> Array:
+        return self._prior.derivatives(theta)[0]
+
+    def sample_prior(self, draws: int, rng: np.random.Generator) -> Array:
+        return self.prior.sample(draws, rng)
+
+    def _find_modes(self) -> tuple[Mode, ...]:
+        """With constant noise of a plain shape, the likelihood has one peak, and a weak prior adds no other."""
+        family, rng = self.observations.family, np.random.default_rng(0)
+        first = find_mode(self.derivatives, self.start)
+        strong = self.prior.held[: self.predictors[self._count - 1].span.stop].any()
+        if not (strong or family.several_peaks or any(not p.positive for p in self.predictors[self._count :])):
+            return (first,)
+        packed, observations, kept = self.packed, self.observations, max(SEARCH_ROWS, 10 * self.size)
+        if packed.rows > kept:
+            rows = np.sort(rng.choice(packed.rows, kept, replace=False))
+            packed, observations = packed.taken(rows), observations.taken(rows, packed.rows / kept)
+        others = starts.other_starts(self.predictors, packed, observations, self.prior.centred(first.theta), rng)
+        if packed is not self.packed:
+            part = plan_of(packed, observations, self.prior_slots, self.size).derivatives
+            others = distinct_peaks(holding_last(part) if family.robust else part, others, [])
+        return heaviest_modes(self.derivatives, others, first, family.robust)
+
+    def likelihood_peaks(self) -> bool:
+        likelihood = plan_of(self.packed, self.observations, None, self.size)
+        return find_mode(likelihood.derivatives, self.modes[0].theta, steps=40).found
+
+    def refit(self, replicates: Replicates) -> tuple[Array, Array]:
+        each, start = self.observations.each(replicates), np.tile(self.centre(), (len(replicates), 1))
+        # Under a flat prior a resample can leave a direction free, which only its own Hessian shows.
+        factor = self.modes[0].factor if self.proper else None
+        return maximise(lambda at, members, second: self._whole.derivatives(at, second, each, members), start, factor)
+
+    def _funnel(self) -> tuple[int, float]:
+        """The location follows sigma in the measure that the data, and not the prior, set it."""
+        mode, count = self.modes[0], self.predictors[0].span.stop
+        if not (
+            self.observations.family.spreads_with_scale and self.predictors[1].basis.design.has_intercept and mode.found
+        ):
+            return 0, 0.0
+        lower, scale = (
+            np.tril(self._prior.derivatives(mode.theta[None], True)[2][0, :count, :count]),
+            mode.scale[:count],
+        )
+        prior_share = -np.sum((lower + np.tril(lower, -1).T) * (scale @ scale.T)) / count
+        return count, float(np.clip(1 - prior_share, 0, 1))
+
+    def score_products(self, theta: Array) -> Array:
+        rows, matrices = self.observations, [self.packed.matrix(k) for k in range(len(self.predictors))]
+        eta = np.stack([matrix @ theta[p.span] for matrix, p in zip(matrices, self.predictors, strict=True)])
+        eta[0] += rows.offset
+        gradient = rows.family.derivatives(rows.y, eta[:, None], rows.known)[1][:, 0]
+        if rows.weights is not None:
+            gradient *= np.sqrt(rows.weights)
+        products = np.zeros((self.size, self.size))
+        for block in blocks(self.packed.rows, self.size):
+            scores = np.hstack([m[block] * g[block, None] for m, g in zip(matrices, gradient, strict=True)])
+            products += scores.T @ scores
+        return products

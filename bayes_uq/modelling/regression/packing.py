@@ -1,0 +1,103 @@
+"""A formula model's designs and priors, laid out for its compiled log posterior."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.families.kernel import BLOCK
+from bayes_uq.formulas.basis import triangular_factor
+from bayes_uq.modelling.observations import Observations
+from bayes_uq.modelling.regression import kernel
+from bayes_uq.modelling.regression.joint_prior import JointPrior
+from bayes_uq.native.plan import Plan, aligned_zeros
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Dense training matrices side by side, as (block, column, row)."""
+
+    table: Array
+    rows: int
+    layout: Array  # a line for each matrix, as the kernel describes it
+
+    @classmethod
+    def of(cls, matrices: list[Array], predictors: Any = None, places: Any = None) -> "Packed":
+        """Unless told otherwise, each is a predictor's, in the order of theta. A matrix given twice is held once."""
+        distinct = {id(matrix): matrix for matrix in matrices}
+        ends = dict(zip(distinct, np.cumsum([matrix.shape[1] for matrix in distinct.values()]), strict=True))
+        rows, whole = len(matrices[0]), len(matrices[0]) // BLOCK
+        table = aligned_zeros((whole + 1, max(ends.values()), BLOCK))
+        for key, matrix in distinct.items():
+            target = table[:, ends[key] - matrix.shape[1] : ends[key]].transpose(0, 2, 1)
+            target[:whole] = matrix[: whole * BLOCK].reshape(whole, BLOCK, matrix.shape[1])
+            target[whole, : rows % BLOCK] = matrix[whole * BLOCK :]
+        widths = np.array([matrix.shape[1] for matrix in matrices])
+        firsts = [ends[id(matrix)] for matrix in matrices] - widths
+        if predictors is None:
+            predictors, places = range(len(matrices)), np.cumsum(widths) - widths
+        return cls(table, rows, np.column_stack([predictors, firsts, widths, places]))
+
+    def taken(self, rows: Array) -> "Packed":
+        predictors, firsts, _, places = self.layout.T
+        own = {first: self.matrix(k)[rows] for k, first in enumerate(firsts)}
+        return Packed.of([own[first] for first in firsts], predictors, places)
+
+    def matrix(self, piece: int) -> Array:
+        """(row, column)."""
+        _, first, width, _ = self.layout[piece]
+        return self.table[:, first : first + width].transpose(0, 2, 1).reshape(-1, width)[: self.rows]
+
+    @property
+    def slots(self) -> dict[str, Any]:
+        return {"table": self.table, "columns": self.table.shape[1], "layout": self.layout, "bound": 2**31}
+
+
+def prior_slots(prior: JointPrior) -> dict[str, Any]:
+    kept = [j for j, part in enumerate(prior.parts) if part.name != "Flat"]
+    forms = np.empty((len(kept), kernel.FORM))
+    for line, j in zip(forms, kept, strict=True):
+        part, form, used = prior.parts[j], prior.parts[j].form, np.flatnonzero(prior.matrix[j])
+        line[:] = (
+            form.shape,
+            prior.shift[j],
+            form.centre,
+            1 / form.scale,
+            form.power,
+            part.exponentiates,
+            used[0],
+            used[-1] + 1,
+        )
+    return {"matrix": prior.matrix[kept], "forms": forms, "constant": sum(prior.parts[j].log_constant() for j in kept)}
+
+
+def plan_of(packed: Packed, observations: Observations, prior: dict[str, Any] | None, size: int) -> Plan:
+    """Without a prior, that of the likelihood alone."""
+    prior = prior or {"matrix": np.empty((0, 0)), "forms": np.empty((0, kernel.FORM)), "constant": 0.0}
+    slots = packed.slots | observations.slots | prior | {"constant": [observations.constant + prior["constant"]]}
+    return Plan(kernel.log_posterior, kernel.LAYOUT, size=size, predictors=packed.layout[:, 0].max() + 1, **slots)
+
+
+def without_rows(plan: Plan, prior: dict[str, Any]) -> Plan:
+    """That of the prior alone."""
+    return plan.changed(
+        rows=0, response=plan["response"][:, :0], weights=None, offset=None, constant=[prior["constant"]]
+    )
+
+
+def compressed(plan: Plan, packed: Packed, observations: Observations) -> Plan:
+    """The same function from p + 2 rows, for least squares on p columns at a constant scale.
+
+    With [X y] = Q R, the p + 1 rows of R have the same sum of squared residuals at every beta. One row
+    of zeros then carries the log sigma terms of all the rows that are gone.
+    """
+    augmented, given = np.column_stack([packed.matrix(0), plan["response"][0] - observations.offset]), plan["weights"]
+    rows = np.pad(
+        triangular_factor(augmented if given is None else augmented * np.sqrt(given)[:, None]), ((0, 1), (0, 0))
+    )
+    weights = np.ones(len(rows))
+    weights[-1] = (packed.rows if given is None else given.sum()) - (len(rows) - 1)
+    small = Packed.of([rows[:, :-1], np.full((len(rows), 1), packed.table[0, -1, 0])])
+    data = {"rows": len(rows), "arrays": 1, "response": rows[None, :, -1], "weights": weights, "offset": None}
+    return plan.changed(**small.slots, blocks=len(small.table), **data)
