@@ -10,6 +10,7 @@ INDIGO, WINE, OLIVE, TEAL, PURPLE = "#332288", "#882255", "#999933", "#44aa99", 
 CYCLE = (BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, INDIGO, OLIVE)  # for things other than methods
 METHODS = {
     "nuts": BLUE,
+    "pymc-nuts": "#004488",
     "laplace": ORANGE,
     "bootstrap": GREEN,
     "two-stage-bootstrap": WINE,
