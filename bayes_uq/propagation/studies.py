@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from bayes_uq.studies.reading import File, Flag, Methods, Number, StatedPriors, Table, Text, TextOrNumber, Whole
+from bayes_uq.studies.reading import AnyTable, File, Flag, Methods, Number, StatedPriors, Text, TextOrNumber, Whole
 
 _COMMON = {"title": Text, "description": Text, "seed": Whole, "draws": Whole, "level": Number}
-PROPAGATION = _COMMON | {"formula": Text, "name": Text, "inputs": Table, "correlation": Table, "digits": Whole}
+PROPAGATION = _COMMON | {"formula": Text, "name": Text, "inputs": AnyTable, "correlation": AnyTable, "digits": Whole}
 ARRHENIUS = _COMMON | {
     **dict.fromkeys(("temperature", "rate", "rate_sd", "temperature_unit", "energy_unit", "rate_unit"), Text),
     **dict.fromkeys(("relative_to", "temperature_sd", "known_rate"), Number),

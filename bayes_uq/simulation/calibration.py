@@ -35,7 +35,7 @@ from bayes_uq.simulation.design import (
     predicted,
     unassessable,
 )
-from bayes_uq.simulation.quantities import Location, LogScale, labelled
+from bayes_uq.simulation.quantities import LocationPredictor, LogScale, labelled
 from bayes_uq.wording import number, percent
 
 MOST_RANKED = 200  # draws
@@ -63,7 +63,7 @@ class Calibration(Design):
             raise InputError("Calibration needs a model that can generate its data, so no weights on rows.")
         probes = Fit(model, model.density.sample_prior(PROBES, np.random.default_rng(0))[None])
         # Predictors, since probabilities would tie.
-        self.estimands: list[Estimand] = [plan.prediction(Location)]
+        self.estimands: list[Estimand] = [plan.prediction(LocationPredictor)]
         if model.identified:
             self.estimands.insert(0, Parameters(model.parameter_names))
         if len(predicted(model, probes.draws, plan.inputs.rows).eta) > len(model.family.locations):

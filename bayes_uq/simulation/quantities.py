@@ -9,7 +9,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.families.predictive import Predictive
 
 
-class Location(LinearPredictor):
+class LocationPredictor(LinearPredictor):
     @property
     def what(self) -> str:  # type: ignore[override]
         return "the mean" if self.family.link == "identity" else LinearPredictor.what

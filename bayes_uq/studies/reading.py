@@ -22,7 +22,7 @@ Whole = Annotated[int | None, "a whole number"]
 Number = Annotated[float, "a number"]
 TextOrNumber = Annotated[str | int | float | None, "text in quotes or a number"]
 Flag = Annotated[bool, "true or false"]
-Table = Annotated[Mapping[str, Any], "a table"]
+AnyTable = Annotated[Mapping[str, Any], "a table"]
 Methods = Annotated[tuple[str, ...] | None, 'a list such as ["laplace", "bootstrap"]']
 StatedPriors = Annotated[str | Mapping[str, str] | None, '"flat", or a table such as {x = "Normal(0, 1)"}']
 

@@ -17,11 +17,11 @@ from bayes_uq.methods import registry
 from bayes_uq.methods.importance import CORRECTED
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.studies.reading import (
+    AnyTable,
     File,
     Flag,
     Methods,
     StatedPriors,
-    Table,
     Text,
     TextOrNumber,
     Whole,
@@ -67,7 +67,7 @@ class Study:
     folds: Whole = None
     psis: Flag = False
     groups: Text = None
-    simulation: Table = field(default_factory=dict)
+    simulation: AnyTable = field(default_factory=dict)
     reading: Mapping[str, Any] = field(default_factory=dict)  # the keys that are options of `read_table`
 
     def read_with(self, reading: Mapping[str, Any]) -> "Study":

@@ -47,7 +47,7 @@ def test_a_study_says_the_same_in_every_display_and_knows_an_exact_sampler_by_it
     result = uq.simulate(models / "sine.toml", "coverage", methods="mine", draws=40, replicates=2, cores=1)
     assert result.reference_failed
     values = json.loads(json.dumps(result.to_dict(), allow_nan=False))
-    assert len(values["table"]) == len(result.table)
+    assert [row["verdict"] for row in values["table"]] == ["not assessable"] * len(result.table)
     for shown in (repr(result), result._repr_html_(), uq.report(result, tmp_path / "page.html").read_text()):
         assert "too often to stand for the posterior" in shown
         assert all(line in html.unescape(shown) for lines in values["findings"].values() for line in lines)

@@ -1,6 +1,7 @@
 import pytest
 
 import bayes_uq as uq
+from bayes_uq.cli.app import run
 from bayes_uq.studies import EXAMPLES, load_study
 
 LEAST = 'data = "d.csv"\nformula = "y ~ x"\n'
@@ -28,6 +29,16 @@ def test_a_short_form_states_the_same_model_as_formulas(tmp_path):
         (tmp_path / "s.toml").write_text(head + text)
         names.append(list(load_study(tmp_path / "s.toml").model().parameter_names))
     assert names[1] == names[2] and len(names[1]) == len(names[0]) + 1
+
+
+def test_the_option_formula_overrides_a_study(tmp_path, capsys):
+    command = ["compare", str(EXAMPLES / "sine.toml"), "--methods", "", "--no-report", "-o", str(tmp_path)]
+    assert run([*command, "--formula", "sigma=x"]) == 0
+    assert "log sigma ~ x\n" in capsys.readouterr().out
+    assert run([*command, "--formula", "sigma=x", "--sigma", "1"]) == 2
+    assert "two formulas" in capsys.readouterr().err
+    assert run([*command, "--formula", "sgima=x"]) == 2
+    assert "'sigma'" in capsys.readouterr().err
 
 
 def test_dates_to_predict_at(tmp_path):
