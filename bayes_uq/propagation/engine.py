@@ -17,8 +17,8 @@ from bayes_uq.propagation.linear import (
     LINEAR,
     LOG_LINEAR,
     MONTE_CARLO,
-    Linearised,
     Stencil,
+    Tangent,
     Validation,
     validate,
     with_body,
@@ -146,7 +146,7 @@ def _not_finite(values: Array, finite: Array, inputs: Uncertain, seed: int) -> I
 
 def _linearisations(
     function: Function, inputs: Uncertain, sample: Sample, level: float
-) -> tuple[dict[str, Linearised], dict[str, str]]:
+) -> tuple[dict[str, Tangent], dict[str, str]]:
     """The rows that exist, and why the others do not."""
     try:
         stencil = Stencil.of(function, inputs)
@@ -166,7 +166,7 @@ def _linearisations(
     return found, withheld
 
 
-def _row(row: str, linear: Linearised) -> dict[str, float]:
+def _row(row: str, linear: Tangent) -> dict[str, float]:
     """A normal's figures, or for the logarithm a lognormal's."""
     m, s, (lower, upper) = linear.estimate, np.float64(linear.u), linear.interval
     if row == LINEAR:
@@ -176,7 +176,7 @@ def _row(row: str, linear: Linearised) -> dict[str, float]:
         return dict(zip(FIGURES, np.exp(logs), strict=True))
 
 
-def _ends(row: str, linear: Linearised, simulated: dict[str, float], digits: int, dof: float) -> Validation:
+def _ends(row: str, linear: Tangent, simulated: dict[str, float], digits: int, dof: float) -> Validation:
     ends, errors = (np.array([simulated[f"lower{end}"], simulated[f"upper{end}"]]) for end in ("", "_mcse"))
     if row == LOG_LINEAR:
         ends, errors = np.log(ends), errors / ends

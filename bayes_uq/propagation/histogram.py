@@ -10,14 +10,14 @@ from bayes_uq.propagation.linear import LINEAR
 
 BINS = 90
 
-type Pairs = Mapping[str, tuple[float, float]]  # by way of propagating
+type ByRow = Mapping[str, tuple[float, float]]  # by way of propagating
 
 
 def normal_density(x: Array, mean: float, sd: float) -> Array:
     return np.exp(-np.square((x - mean) / sd) / 2) / (sd * np.sqrt(2 * np.pi))
 
 
-def histogram(draws: Array, intervals: Pairs, normals: Pairs) -> dict[str, Any]:
+def histogram(draws: Array, intervals: ByRow, normals: ByRow) -> dict[str, Any]:
     """For the figure `propagated`. `normals` has each linearisation's mean and sd, on its own scale."""
     ends = np.array([*intervals.values(), np.quantile(draws, [0.01, 0.99])])
     low, high = np.nanmin(ends), np.nanmax(ends)

@@ -21,7 +21,7 @@ BEYOND_CHANCE = 3.5  # Monte Carlo errors, for "not adequate", where those error
 
 
 @dataclass(frozen=True)
-class Linearised:
+class Tangent:
     """A formula, or its logarithm, replaced by its tangent at the inputs' means."""
 
     estimate: float
@@ -55,7 +55,7 @@ class Stencil:
         values = function.probe(dict(zip(inputs.names, points, strict=True)))
         return cls(values[0], values[1:].reshape(len(mean), -1), steps)
 
-    def linearised(self, inputs: Uncertain, level: float, logarithm: bool) -> Linearised:
+    def linearised(self, inputs: Uncertain, level: float, logarithm: bool) -> Tangent:
         """The tangent of the formula or its logarithm, by central differences of fourth order."""
         with np.errstate(all="ignore"):
             centre, around = float(self.centre), self.around - self.centre
@@ -71,7 +71,7 @@ class Stencil:
         shares = variances / (variances.sum() or 1.0)
         inverse_dof = sum(share**2 / source.dof for share, source in zip(shares, inputs.sources, strict=True))
         dof = math.floor(1 / inverse_dof + 1e-6) if inverse_dof > 1e-12 else math.inf
-        return Linearised(
+        return Tangent(
             centre,
             size * math.sqrt(variances.sum()),
             dof,
@@ -102,7 +102,7 @@ def beyond_chance(dof: float) -> float:
     return float(stdtrit(dof, ndtr(BEYOND_CHANCE)))
 
 
-def validate(linear: Linearised, ends: Array, errors: Array, digits: int, dof: float) -> Validation:
+def validate(linear: Tangent, ends: Array, errors: Array, digits: int, dof: float) -> Validation:
     """A linear u of 0, as at a minimum, has no digits, so Monte Carlo's interval then supplies them."""
     tolerance = numerical_tolerance(linear.u or np.ptp(ends) / (2 * linear.coverage_factor), digits)
     differences = np.abs(linear.interval - ends)
@@ -115,7 +115,7 @@ def validate(linear: Linearised, ends: Array, errors: Array, digits: int, dof: f
     return Validation(verdict, tolerance, tuple(differences.tolist()), tuple(errors.tolist()))
 
 
-def with_body(ends: Validation, linear: Linearised, sample: Sample, inputs: Uncertain, logarithm: bool) -> Validation:
+def with_body(ends: Validation, linear: Tangent, sample: Sample, inputs: Uncertain, logarithm: bool) -> Validation:
     """The verdict once the other figures are compared too. A step or a kink can leave both ends where they were."""
     if ends.verdict == "not adequate":
         return ends
@@ -151,7 +151,7 @@ class _Figure:
         return abs(self.simulated - self.linear) > beyond_chance(BATCHES - 1) * self.error
 
 
-def _figures(linear: Linearised, sample: Sample, inputs: Uncertain, slack: float, logarithm: bool) -> list[_Figure]:
+def _figures(linear: Tangent, sample: Sample, inputs: Uncertain, slack: float, logarithm: bool) -> list[_Figure]:
     """A u with degrees of freedom may be the scale of a Student-t, whose sd is larger, or does not exist."""
     m, u, on = linear.estimate, linear.u, " on the log scale" * logarithm
     own = Sample(np.log(sample.values), sample.independent) if logarithm else sample

@@ -29,7 +29,7 @@ from bayes_uq.propagation import shares
 from bayes_uq.propagation.function import Function
 from bayes_uq.propagation.histogram import histogram
 from bayes_uq.propagation.inputs import Uncertain
-from bayes_uq.propagation.linear import LINEAR, LOG_LINEAR, MONTE_CARLO, Linearised, Validation
+from bayes_uq.propagation.linear import LINEAR, LOG_LINEAR, MONTE_CARLO, Tangent, Validation
 from bayes_uq.propagation.sample import Sample
 from bayes_uq.wording import estimate, number, percent, tails
 
@@ -44,7 +44,7 @@ class Propagation(Result):
     name: str
     table: pd.DataFrame
     validations: dict[str, Validation]
-    linearised: dict[str, Linearised]
+    linearised: dict[str, Tangent]
     withheld: dict[str, str]
     notes: tuple[str, ...]
     level: float
@@ -150,7 +150,7 @@ class Propagation(Result):
             line += f" Its coverage factor is {linear.coverage_factor:.2f}, at {linear.dof:,.0f} degrees of freedom."
         return [line, *self._impossible(linear)] if row == LINEAR else [line]
 
-    def _impossible(self, linear: Linearised) -> list[str]:
+    def _impossible(self, linear: Tangent) -> list[str]:
         (lower, upper), (least, most) = linear.interval, self.sample.ordered[[0, -1]]
         if self.validations[LINEAR].verdict != "not adequate":
             return []

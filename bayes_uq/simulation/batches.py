@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
-from bayes_uq.simulation.design import Design, Replicate
+from bayes_uq.simulation.design import Experiment, Replicate
 from bayes_uq.simulation.pools import RECOUNT_SECONDS, Pool
 from bayes_uq.simulation.worker import Done
 
@@ -15,7 +15,7 @@ TRIES_ALONE = 2
 DIED = "The worker process died each time that it ran this replicate (a crash, or too little memory)."
 
 
-def finished(design: Design, pool: Pool, todo: Array) -> Iterator[list[Replicate]]:
+def finished(design: Experiment, pool: Pool, todo: Array) -> Iterator[list[Replicate]]:
     """Every replicate in `todo` exactly once, in any order."""
     try:
         yield from _in_batches(design, pool, todo)
@@ -26,7 +26,7 @@ def finished(design: Design, pool: Pool, todo: Array) -> Iterator[list[Replicate
         ) from None
 
 
-def _in_batches(design: Design, pool: Pool, todo: Array) -> Iterator[list[Replicate]]:
+def _in_batches(design: Experiment, pool: Pool, todo: Array) -> Iterator[list[Replicate]]:
     running: dict[Future[Done], list[int]] = {}
     suspects: list[int] = []  # those under way when a worker died
     size = 1
@@ -49,7 +49,7 @@ def _in_batches(design: Design, pool: Pool, todo: Array) -> Iterator[list[Replic
             yield _alone(design, pool, suspects.pop())
 
 
-def _alone(design: Design, pool: Pool, index: int) -> list[Replicate]:
+def _alone(design: Experiment, pool: Pool, index: int) -> list[Replicate]:
     """With nothing else under way, a death is this replicate's doing, unless no worker can live at all."""
     for _ in range(TRIES_ALONE):
         try:

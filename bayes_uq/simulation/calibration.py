@@ -28,9 +28,9 @@ from bayes_uq.simulation.cells import in_words
 from bayes_uq.simulation.design import (
     FALSE_ALARM,
     Chunks,
-    Design,
-    Plan,
-    Summary,
+    Experiment,
+    Outcome,
+    Setup,
     Trial,
     predicted,
     unassessable,
@@ -46,13 +46,13 @@ CENTRAL = 0.9  # the interval whose coverage says in which way the ranks are off
 PROBES = 64  # prior draws, on which two quantities that rank alike show it
 
 
-class Calibration(Design):
+class Calibration(Experiment):
     name = "calibration"
     question = "Does each method give the posterior, over data drawn from the prior?"
     replicates = 1000
     columns = ("truth", "rank", "ranked_draws", "pit")
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Setup) -> None:
         self.plan, model = plan, plan.model
         if not model.density.proper:
             raise InputError(
@@ -99,7 +99,7 @@ class Calibration(Design):
         pit = (rank + rng.random(len(rank))) / (len(theta) + 1)  # exactly uniform, however many draws
         return np.column_stack([truth, rank, np.full(len(rank), len(theta)), pit])
 
-    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Outcome:
         table, histograms = self.labels(), _histograms(chunks)
         rounds, edge = histograms.sum(axis=1), round(BINS * (1 - CENTRAL) / 2)
         p_values = np.array([uniformity.p_value(histogram) for histogram in histograms])
@@ -114,12 +114,12 @@ class Calibration(Design):
         judged = {name: _judged(rows, counts.loc[name]) for name, rows in table.groupby("method", sort=False)}
         sizes = table.groupby("method")["replicates"].max()
         bands = {name: uniformity.band(size, BINS, chance) for name, size in sizes.items() if size}
-        return Summary.of_verdicts(table, judged, histograms=histograms, bands=bands)
+        return Outcome.of_verdicts(table, judged, histograms=histograms, bands=bands)
 
-    def sections(self) -> dict[str, Callable[[Summary], list[Part]]]:
+    def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
         return {"Ranks": self._ranks}
 
-    def _ranks(self, summary: Summary) -> list[Part]:
+    def _ranks(self, summary: Outcome) -> list[Part]:
         count = len(self.quantities)
         parts: list[Part] = [
             "Each round draws parameters from the prior, simulates data from them, and ranks the truth among the "
@@ -149,7 +149,7 @@ class Calibration(Design):
         return parts
 
 
-def _rank_figure(summary: Summary, index: int) -> Figure:
+def _rank_figure(summary: Outcome, index: int) -> Figure:
     row, histogram, edges = summary.table.loc[index], summary.details["histograms"][index], np.linspace(0, 1, BINS + 1)
     band = np.array([np.pad(end - edges[1:-1], 1) for end in summary.details["bands"][row["method"]]])
     difference = np.append(0, histogram.cumsum()) / histogram.sum() - edges

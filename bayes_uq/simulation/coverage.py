@@ -28,9 +28,9 @@ from bayes_uq.simulation.design import (
     FALSE_ALARM,
     FEWEST_REPLICATES,
     Chunks,
-    Design,
-    Plan,
-    Summary,
+    Experiment,
+    Outcome,
+    Setup,
     Trial,
     by_draw,
     is_exact,
@@ -48,14 +48,14 @@ SMALLEST_MISS = 0.2  # of the share that an interval should miss: 1 point at 95%
 ROUNDING = 1e-12  # a known noise has an interval of no width, which still holds it
 
 
-class Coverage(Design):
+class Coverage(Experiment):
     name = "coverage"
     question = "Do the intervals hold the truth as often as they say?"
     replicates = 500
     columns = ("truth", "estimate", "lower", "upper", "width", "covered")
 
     def __init__(
-        self, plan: Plan, truth: Any = None, mean: Any = None, sd: Any = None, noise: Any = None, nu: Any = None
+        self, plan: Setup, truth: Any = None, mean: Any = None, sd: Any = None, noise: Any = None, nu: Any = None
     ) -> None:
         self.plan, family = plan, plan.model.family
         self.truth = Truth.of(plan, truth, mean, sd, noise, nu)
@@ -108,7 +108,7 @@ class Coverage(Design):
         chosen = p.cumsum(axis=0) - p < self.plan.level
         return np.column_stack([np.full((p.shape[1], 4), np.nan), chosen.sum(axis=0), (true * chosen).sum(axis=0)])
 
-    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Outcome:
         plan, table = self.plan, self.labels()
         each = moments(chunks, lambda v: np.stack([v[..., 0], v[..., 5], v[..., 4], v[..., 1] - v[..., 0]], -1))
         where = dict(zip(plan.inputs.labels(), support(plan.model, plan.inputs.rows), strict=True))
@@ -117,7 +117,7 @@ class Coverage(Design):
             table[name], table[f"{name}_mcse"] = each.mean[:, column], each.error[:, column]
         table["verdict"] = self._verdicts(table)
         judged = {m: self._judged(rows, counts.loc[m]) for m, rows in table.groupby("method", sort=False)}
-        summary = Summary.of_verdicts(table, judged)
+        summary = Outcome.of_verdicts(table, judged)
         if missing := [name for name in plan.methods if is_exact(name) and summary.verdicts[name] == "undercovers"]:
             summary.findings.append(
                 f"Where the exact posterior ({', '.join(missing)}) misses too, the cause is the model or its prior, "
@@ -157,10 +157,10 @@ class Coverage(Design):
             "and none is clearly off."
         )
 
-    def sections(self) -> dict[str, Callable[[Summary], list[Part]]]:
+    def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
         return {"Coverage": self._figures, "Width and bias": _tables}
 
-    def _figures(self, summary: Summary) -> list[Part]:
+    def _figures(self, summary: Outcome) -> list[Part]:
         level = self.plan.level
         panels = [coverage_figure(rows, level) for _, rows in summary.table.groupby("quantity", sort=False)]
         caption = f"The share of replicates whose {percent(level)} interval held the truth, ± 2 Monte Carlo errors."
@@ -173,7 +173,7 @@ def coverage_figure(rows: pd.DataFrame, level: float) -> Figure:
     return Figure("simulated_coverage", alt, {"rows": rows, "level": level})
 
 
-def _tables(summary: Summary) -> list[Part]:
+def _tables(summary: Outcome) -> list[Part]:
     parts: list[Part] = [
         Note(
             "Bias is the median of the draws less the truth; ± is one Monte Carlo error. For a new observation the "

@@ -38,7 +38,7 @@ type Chunks = Callable[[], Iterator[Array]]  # reads all values anew, as (replic
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Setup:
     """The settings that every design takes. `draws` and `settings` have an entry for each method."""
 
     model: BaseModel
@@ -72,20 +72,20 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class Outcome:
     table: pd.DataFrame
     findings: list[str]
     verdicts: dict[str, str] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of_verdicts(cls, table: pd.DataFrame, judged: dict[str, tuple[str, str]], **details: Any) -> "Summary":
+    def of_verdicts(cls, table: pd.DataFrame, judged: dict[str, tuple[str, str]], **details: Any) -> "Outcome":
         """`judged` has each method's verdict and the grounds for it."""
         findings = [f"{name}: {verdict}. {why}" for name, (verdict, why) in judged.items()]
         return cls(table, findings, {name: verdict for name, (verdict, _) in judged.items()}, details)
 
 
-class Design(ABC):
+class Experiment(ABC):
     """A constructor takes the plan and the design's own options, and refuses whatever cannot work."""
 
     name: ClassVar[str]
@@ -94,7 +94,7 @@ class Design(ABC):
     columns: ClassVar[tuple[str, ...]]
     size_name: ClassVar[str | None] = None  # what `sizes` counts
 
-    plan: Plan
+    plan: Setup
     quantities: list[tuple[str, str]]  # each one's name, and its input in words or ""
     sizes: Sequence[int] = (0,)
 
@@ -111,11 +111,11 @@ class Design(ABC):
         """One fit's (quantity, column) values."""
 
     @abstractmethod
-    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Outcome:
         """`counts` has a row for each method and a column for each status."""
 
     @abstractmethod
-    def sections(self) -> dict[str, Callable[[Summary], list[Part]]]:
+    def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
         """By title, what makes each of the design's own sections of a page."""
 
     def options(self) -> dict[str, Any]:

@@ -22,9 +22,9 @@ from bayes_uq.simulation import cells
 from bayes_uq.simulation.cells import in_words
 from bayes_uq.simulation.design import (
     Chunks,
-    Design,
-    Plan,
-    Summary,
+    Experiment,
+    Outcome,
+    Setup,
     Trial,
     checked_sizes,
     is_ensemble,
@@ -38,14 +38,14 @@ MEMBERS = (2, 5, 10, 20, 50, 100)
 PRECISION = 0.1
 
 
-class EnsembleSize(Design):
+class EnsembleSize(Experiment):
     name = "ensemble-size"
     question = "How many members does an ensemble need?"
     replicates = 200
     columns = ("members_fitted", "value")
     size_name = "members"
 
-    def __init__(self, plan: Plan, sizes: Any = MEMBERS, precision: float = PRECISION) -> None:
+    def __init__(self, plan: Setup, sizes: Any = MEMBERS, precision: float = PRECISION) -> None:
         if not isinstance(precision, Real) or not 0 < precision < 1:
             raise InputError(f"precision is a share between 0 and 1, such as 0.1, not {precision!r}.")
         self.plan = plan
@@ -72,7 +72,7 @@ class EnsembleSize(Design):
         sd = self.mean.values(fit).std(axis=0)
         return np.column_stack([np.full(len(sd), len(fit)), sd])
 
-    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Outcome:
         """M s^2 estimates (M - 1) sigma^2, so all the ensembles together give the endless one's sd."""
         each = moments(chunks, lambda v: np.stack([v[..., 1], v[..., 0] * v[..., 1] ** 2, v[..., 0] - 1], -1))
         totals = np.nan_to_num(each.mean * each.count).reshape(len(self.sizes), -1, 3).sum(axis=0)
@@ -97,7 +97,7 @@ class EnsembleSize(Design):
             f"{name}: {self._finding(table[table['method'] == name], rows, counts.loc[name])}"
             for name, rows in needed.groupby("method", sort=False)
         ]
-        return Summary(table, findings, details={"needed": needed})
+        return Outcome(table, findings, details={"needed": needed})
 
     def _finding(self, rows: pd.DataFrame, needed: pd.DataFrame, counts: pd.Series) -> str:
         if doubt := unassessable(counts):
@@ -115,10 +115,10 @@ class EnsembleSize(Design):
             f"{in_words(worst)}, which needs the most."
         )
 
-    def sections(self) -> dict[str, Callable[[Summary], list[Part]]]:
+    def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
         return {"Bias and scatter": _scatter_parts, "Members needed": self._needed_parts}
 
-    def _needed_parts(self, summary: Summary) -> list[Part]:
+    def _needed_parts(self, summary: Outcome) -> list[Part]:
         needed = summary.details["needed"]
         members = cells.with_errors(needed, "members_needed", "{:,.0f}".format)
         rule = (
@@ -128,7 +128,7 @@ class EnsembleSize(Design):
         return [Table(cells.named(needed) | {"endless ensemble": needed["limit"], "members needed": members}, rule)]
 
 
-def _scatter_parts(summary: Summary) -> list[Part]:
+def _scatter_parts(summary: Outcome) -> list[Part]:
     groups = [rows for _, rows in summary.table.groupby(["quantity", "input"], sort=False)]
     panels = [Figure("sd_by_members", f"The {in_words(g.iloc[0])} against the members", {"rows": g}) for g in groups]
     caption = (

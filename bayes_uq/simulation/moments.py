@@ -10,7 +10,7 @@ from bayes_uq.simulation.design import Chunks
 
 
 @dataclass(frozen=True)
-class Moments:
+class Averages:
     """Of the finite values; each is (cell and quantity, column)."""
 
     count: Array
@@ -33,7 +33,7 @@ class Moments:
         return np.sqrt(np.maximum(self.fourth - self.second**2, 0) / self.count) / (2 * self.sd)
 
 
-def moments(chunks: Chunks, transform: Callable[[Array], Array] = lambda values: values) -> Moments:
+def moments(chunks: Chunks, transform: Callable[[Array], Array] = lambda values: values) -> Averages:
     """Two passes over transform(chunk), whose last axis holds the columns."""
 
     def total(term: Callable[[Array], Array]) -> Array:
@@ -44,4 +44,4 @@ def moments(chunks: Chunks, transform: Callable[[Array], Array] = lambda values:
     count, sums = total(lambda x: np.stack([np.ones_like(x), x]))
     mean = sums / count
     second, fourth = total(lambda x: np.stack([(x - mean) ** 2, np.square((x - mean) ** 2)])) / count
-    return Moments(count.astype(int), mean, second, fourth)
+    return Averages(count.astype(int), mean, second, fourth)

@@ -14,7 +14,7 @@ from typing import Any
 
 from bayes_uq.errors import InputError
 from bayes_uq.simulation import worker
-from bayes_uq.simulation.design import Design
+from bayes_uq.simulation.design import Experiment
 
 CONNECT_SECONDS = 3
 RECOUNT_SECONDS = 1.0  # between looks at how many workers a cluster has, and at whether a parent lives
@@ -35,7 +35,7 @@ class Pool(ABC):
 
 
 class Here(Pool):
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Experiment) -> None:
         self._design = design
 
     def slots(self) -> int:
@@ -52,7 +52,7 @@ class Local(Pool):
 
     death = (BrokenExecutor,)
 
-    def __init__(self, design: Design, cores: int) -> None:
+    def __init__(self, design: Experiment, cores: int) -> None:
         self._parcel, self._cores = worker.pack(design), cores
         self._start()
 
@@ -99,7 +99,7 @@ def _run_locally(indices: Sequence[int]) -> worker.Done:
 class Cluster(Pool):
     """Dask runs a dead worker's batches again by itself, and gives up only on one that keeps killing them."""
 
-    def __init__(self, design: Design, client: Any) -> None:
+    def __init__(self, design: Experiment, client: Any) -> None:
         from distributed import KilledWorker
 
         self.death, self._client = (KilledWorker,), client
@@ -174,7 +174,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
 
 
 @contextmanager
-def started(design: Design, cores: int, client: Any) -> Iterator[Pool]:
+def started(design: Experiment, cores: int, client: Any) -> Iterator[Pool]:
     with ExitStack() as stack:
         if client is not None:
             yield stack.enter_context(closing(Cluster(design, client)))

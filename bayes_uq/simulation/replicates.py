@@ -8,14 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from bayes_uq import files
-from bayes_uq.simulation.design import OK, STATUSES, Design, Replicate
+from bayes_uq.simulation.design import OK, STATUSES, Experiment, Replicate
 from bayes_uq.wording import inert
 
 NAME = "replicates.csv"
 MARKER = b",status,reason\n"
 
 
-def write(path: Path, design: Design, replicates: Iterable[Replicate]) -> None:
+def write(path: Path, design: Experiment, replicates: Iterable[Replicate]) -> None:
     """A replicate at a time, so that the table is never held whole."""
     labels = design.labels()
     starts = [_line(row) for row in labels.itertuples(index=False)]
@@ -30,13 +30,13 @@ def write(path: Path, design: Design, replicates: Iterable[Replicate]) -> None:
             )
 
 
-def read(path: Path, design: Design) -> pd.DataFrame:
+def read(path: Path, design: Experiment) -> pd.DataFrame:
     texts = dict.fromkeys(["method", "quantity", "input", "status", "reason"], str)
     empty = dict.fromkeys(design.columns, [""])
     return pd.read_csv(path, dtype=texts, keep_default_na=False, na_values=empty)
 
 
-def counted(design: Design, replicates: Iterable[Replicate]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def counted(design: Experiment, replicates: Iterable[Replicate]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The fits by method and status; and for each kind of trouble, its count and its first case."""
     counts = {method: dict.fromkeys(STATUSES, 0) for method in design.plan.methods}
     firsts: dict[tuple[str, str], tuple[int, str]] = {}

@@ -22,7 +22,7 @@ from bayes_uq.document import (
     plain,
 )
 from bayes_uq.simulation import cells, replicates
-from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, MOST_FAILED, NO_DATA, Design, Summary, is_exact
+from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, MOST_FAILED, NO_DATA, Experiment, Outcome, is_exact
 
 MOST_PRIORS = 60
 TROUBLES = {
@@ -36,9 +36,9 @@ TROUBLES = {
 class Simulation(Result):
     """`counts` has the fits by method and status, and `failures` the first case of each kind of trouble."""
 
-    design: Design
+    design: Experiment
     settings: dict[str, Any]
-    summary: Summary
+    summary: Outcome
     counts: pd.DataFrame
     failures: pd.DataFrame
     path: Path  # of replicates.csv

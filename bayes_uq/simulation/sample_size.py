@@ -18,14 +18,15 @@ from bayes_uq.document import (
     Folded,
     Part,
 )
+from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.simulation import cells
 from bayes_uq.simulation.design import (
     Chunks,
-    Design,
-    Plan,
-    Summary,
+    Experiment,
+    Outcome,
+    Setup,
     Trial,
     by_draw,
     checked_sizes,
@@ -42,7 +43,7 @@ LARGEST_BASE = 1000  # rows, around which the usual sizes lie
 ROWS_PER_PARAMETER = 3  # at the smallest of them
 
 
-class SampleSize(Design):
+class SampleSize(Experiment):
     name = "sample-size"
     question = "What do more rows bring?"
     replicates = 50
@@ -51,7 +52,7 @@ class SampleSize(Design):
 
     def __init__(
         self,
-        plan: Plan,
+        plan: Setup,
         sizes: Any = None,
         tolerance: Any = None,
         truth: Any = None,
@@ -63,7 +64,9 @@ class SampleSize(Design):
         self.plan, self.tolerance, model = plan, as_tolerance(tolerance), plan.model
         self.sizes = _usual_sizes(model) if sizes is None else checked_sizes(sizes, "rows", limits.ROWS)
         limits.DESIGN_CELLS.check(self.sizes[-1] * model.size)
-        model.with_rows(np.arange(model.rows))  # a model that cannot take other rows says so now
+        if not hasattr(model, "with_rows"):
+            raise NotApplicable("The design sample-size needs a model that can take other rows, which this one cannot.")
+        self._with_rows = model.with_rows
         self.truth = Truth.of(plan, truth, mean, sd, noise, nu)
         split = [at_inputs(name, model.family.outputs, plan.inputs.labels()) for name in (ALEATORIC, EPISTEMIC)]
         self.quantities = [*split[0], *split[1], (DISTANCE, ""), (FLOOR, "")]
@@ -82,7 +85,7 @@ class SampleSize(Design):
     def trial(self, size: int, rng: np.random.Generator) -> Trial:
         """Inputs drawn with replacement from the training rows, each with a new y from the truth."""
         rows = rng.integers(self.plan.model.rows, size=size)
-        return Trial(self.plan.model.with_rows(rows).with_response(self.truth.sample(rng, rows)))
+        return Trial(self._with_rows(rows).with_response(self.truth.sample(rng, rows)))
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
         at = predicted(fit.model, fit.draws, self.plan.inputs.rows)
@@ -93,7 +96,7 @@ class SampleSize(Design):
             distance = [graded.error, graded.error_floor]
         return np.concatenate([np.sqrt(split.aleatoric), np.sqrt(split.epistemic), distance])[:, None]
 
-    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Summary:
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Outcome:
         """Geometric means: with few rows, the rare replicate that is far off would rule a plain mean."""
         logs, true_sd = moments(chunks, np.log), by_draw(np.sqrt(self.truth.inputs.variance()))[0]
         truth = np.pad(true_sd, (0, len(self.quantities) - len(true_sd)), constant_values=np.nan)
@@ -108,13 +111,13 @@ class SampleSize(Design):
         table = table[~own_distance].reset_index(drop=True)
         findings = _split_findings(table[table["method"] == self.plan.methods[0]].dropna(subset="value"))
         findings += [_distance_finding(m, table[table["method"] == m]) for m in self.plan.methods[1:]]
-        return Summary(table, findings)
+        return Outcome(table, findings)
 
-    def sections(self) -> dict[str, Callable[[Summary], list[Part]]]:
+    def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
         return {"The split": _split_parts, "Distance to the posterior": _distance_parts}
 
 
-def _split_parts(summary: Summary) -> list[Part]:
+def _split_parts(summary: Outcome) -> list[Part]:
     table, panels = summary.table[summary.table["input"] != ""], []
     outputs = table["quantity"].str.split(" sd", n=1).str[1].str.removeprefix(" of ")
     for (output, place), rows in table.groupby([outputs, "input"], sort=False):
@@ -128,7 +131,7 @@ def _split_parts(summary: Summary) -> list[Part]:
     return [Figures(panels[: cells.MOST_PANELS], caption), _by_size(table)]
 
 
-def _distance_parts(summary: Summary) -> list[Part]:
+def _distance_parts(summary: Outcome) -> list[Part]:
     table = summary.table[summary.table["input"] == ""]
     if table["value"].isna().all():
         return []

@@ -17,14 +17,14 @@ from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.simulation import worker
 from bayes_uq.simulation.calibration import Calibration
 from bayes_uq.simulation.coverage import Coverage
-from bayes_uq.simulation.design import Design, Plan, is_ensemble
+from bayes_uq.simulation.design import Experiment, Setup, is_ensemble
 from bayes_uq.simulation.ensemble_size import EnsembleSize
 from bayes_uq.simulation.sample_size import SampleSize
 from bayes_uq.studies import Study
 from bayes_uq.studies.tables import notes_on, with_notes
 from bayes_uq.wording import tails
 
-DESIGNS: dict[str, type[Design]] = {d.name: d for d in (Calibration, Coverage, SampleSize, EnsembleSize)}
+DESIGNS: dict[str, type[Experiment]] = {d.name: d for d in (Calibration, Coverage, SampleSize, EnsembleSize)}
 USUAL_DRAWS = 2000  # at most; with half as many, NUTS fails R-hat by chance so often that nothing is saved
 # Where the parameters are not identified, a fit is a long search, so there are fewer replicates and members.
 COSTLY_FEWER, COSTLY_MEMBERS = 5, 40  # it takes 39 members to hold a 95% interval
@@ -35,7 +35,7 @@ COMMON = ("methods", "replicates", "draws", "settings", "at", "level", "seed")
 TRUTH = ("truth", "mean", "sd", "noise", "nu")
 
 
-def prepared(source: Any, name: str, given: dict[str, Any]) -> tuple[Design, int]:
+def prepared(source: Any, name: str, given: dict[str, Any]) -> tuple[Experiment, int]:
     """The design, and the number of replicates. What is `given` overrides the study."""
     if not isinstance(name, str) or name not in DESIGNS:
         raise unknown("design", name, DESIGNS)
@@ -63,11 +63,11 @@ def prepared(source: Any, name: str, given: dict[str, Any]) -> tuple[Design, int
     return design, replicates
 
 
-def _accepted(kind: type[Design]) -> list[str]:
+def _accepted(kind: type[Experiment]) -> list[str]:
     return list(inspect.signature(kind).parameters)[1:]
 
 
-def _stated(table: Mapping[str, Any], kind: type[Design]) -> dict[str, Any]:
+def _stated(table: Mapping[str, Any], kind: type[Experiment]) -> dict[str, Any]:
     """A study's [simulation] holds for every design that takes the key, and [simulation.NAME] for that one."""
     keys = {name: {*COMMON, *_accepted(design)} - {"truth"} for name, design in DESIGNS.items()}
     shared = set().union(*keys.values()) - {"sizes"}
@@ -83,7 +83,7 @@ def _stated(table: Mapping[str, Any], kind: type[Design]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if key in keys[kind.name]} | dict(table.get(kind.name, {}))
 
 
-def _plan(model: BaseModel, study: Study, kind: type[Design], options: dict[str, Any]) -> Plan:
+def _plan(model: BaseModel, study: Study, kind: type[Experiment], options: dict[str, Any]) -> Setup:
     asked = options.get("methods")
     if asked is not None:
         asked = list(asked) if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
@@ -104,7 +104,7 @@ def _plan(model: BaseModel, study: Study, kind: type[Design], options: dict[str,
         _settings(methods, options.get("settings", {})),
     )
     settings |= {name: own | settings[name] for name, own in study.settings(methods).items()}
-    return Plan(model, methods, draws, settings, inputs, float(level), seed, model.identity)
+    return Setup(model, methods, draws, settings, inputs, float(level), seed, model.identity)
 
 
 def _draws(methods: tuple[str, ...], given: Any, study: Study, model: BaseModel) -> dict[str, int]:
@@ -130,7 +130,7 @@ def _settings(methods: tuple[str, ...], given: Any) -> dict[str, dict[str, Any]]
     return {name: dict(given.get(name, {})) for name in methods}
 
 
-def identity(design: Design, replicates: int) -> dict[str, Any]:
+def identity(design: Experiment, replicates: int) -> dict[str, Any]:
     """All that sets the results, as plain values. The cores and the cluster are not among it."""
     plan, model = design.plan, design.plan.model
     return {

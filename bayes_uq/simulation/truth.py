@@ -21,13 +21,13 @@ from bayes_uq.formulas.expressions import Expression
 from bayes_uq.methods import registry
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.response import family_named
-from bayes_uq.simulation.design import Plan, predicted
+from bayes_uq.simulation.design import Setup, predicted
 
 NU = 4.0  # of Student-t noise, unless asked otherwise
 SUMS_TO_ONE = 1e-6
 
-type Formula = str | float
-type Source = Callable[[pd.DataFrame], Predictive]
+type TrueValue = str | float
+type Distributions = Callable[[pd.DataFrame], Predictive]
 
 
 def _lognormal(mean: Array, sd: Array, nu: float) -> list[Array]:
@@ -68,10 +68,10 @@ class Truth:
     @classmethod
     def of(
         cls,
-        plan: Plan,
+        plan: Setup,
         truth: Fit | BaseModel | None = None,
-        mean: Formula | Mapping[str, Formula] | None = None,
-        sd: Formula | None = None,
+        mean: TrueValue | Mapping[str, TrueValue] | None = None,
+        sd: TrueValue | None = None,
         noise: str | None = None,
         nu: float | None = None,
     ) -> "Truth":
@@ -113,7 +113,7 @@ def _kind(family: Family) -> str:
     return family.name + (f" with the classes {listing(family.classes)}" if family.classes else "")
 
 
-def _fitted(model: BaseModel, truth: Any) -> tuple[Source, str]:
+def _fitted(model: BaseModel, truth: Any) -> tuple[Distributions, str]:
     """The posterior mean; a mean of parameters that are not identified means nothing, so there, one draw."""
     if not isinstance(truth, Fit | BaseModel):
         raise InputError(f"truth is a fit or a model, not {type(truth).__name__}. Give formulas as mean= and sd=.")
@@ -130,7 +130,9 @@ def _fitted(model: BaseModel, truth: Any) -> tuple[Source, str]:
     return source, f"{'; '.join(other.statement())}, at {where} by {fit.method}"
 
 
-def _stated(model: BaseModel, mean: Any, sd: Formula | None, noise: str | None, nu: float | None) -> tuple[Source, str]:
+def _stated(
+    model: BaseModel, mean: Any, sd: TrueValue | None, noise: str | None, nu: float | None
+) -> tuple[Distributions, str]:
     family = family_named(model.family.name if noise is None else noise)(model.family.classes)
     if family.takes_classes != model.family.takes_classes:
         raise InputError(f"{family.name} noise cannot make the data of a {model.family.name} model.")
@@ -159,7 +161,7 @@ def _stated(model: BaseModel, mean: Any, sd: Formula | None, noise: str | None, 
     return source, f"{family.name}{tails}; mean = {mean}" + ("" if sd is None else f"; sd = {sd}")
 
 
-def _classes(model: BaseModel, family: Family, mean: Any) -> tuple[Source, str]:
+def _classes(model: BaseModel, family: Family, mean: Any) -> tuple[Distributions, str]:
     if not isinstance(mean, Mapping) or set(map(str, mean)) != set(family.classes):
         raise InputError(f"mean is a table with a probability for each of the classes {listing(family.classes)}.")
     formulas = {str(name): formula for name, formula in mean.items()}

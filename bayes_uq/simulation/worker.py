@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from bayes_uq.errors import InputError
 from bayes_uq.methods import registry
 from bayes_uq.methods.importance import CORRECTED
-from bayes_uq.simulation.design import Design, Replicate
+from bayes_uq.simulation.design import Experiment, Replicate
 
 ENVIRONMENT = {"BAYES_UQ_CORES": "1", "BAYES_UQ_PROGRESS": "0"}
 LIBRARIES = ("bayes-uq", "nutpie", "numpy", "scipy", "numba")  # whose versions can change a result
@@ -42,13 +42,13 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
 
 
-def own_methods(design: Design) -> dict[str, registry.Method]:
+def own_methods(design: Experiment) -> dict[str, registry.Method]:
     """The design's methods that the user registered."""
     methods = {name.removesuffix(CORRECTED): registry.method_named(name) for name in design.plan.methods}
     return {name: method for name, method in methods.items() if not isinstance(method.run, str)}
 
 
-def pack(design: Design) -> Parcel:
+def pack(design: Experiment) -> Parcel:
     """A method from a module that is not installed goes with its code, since no worker could import it."""
     methods = own_methods(design)
     installed = (*site.getsitepackages(), site.getusersitepackages(), sys.base_prefix + "/lib/python")
@@ -72,7 +72,7 @@ def pack(design: Design) -> Parcel:
 
 @dataclass
 class _Unpacked:
-    design: Design
+    design: Experiment
     methods: dict[str, registry.Method]
     warm: bool = False
 
@@ -106,7 +106,7 @@ def run_parcel(parcel: Parcel, indices: Sequence[int]) -> Done:
     return run(study.design, indices)
 
 
-def run(design: Design, indices: Sequence[int]) -> Done:
+def run(design: Experiment, indices: Sequence[int]) -> Done:
     for name in design.plan.methods:
         registry.method_named(name).load()  # first, since a BLAS that loads later would keep its threads
     with _ONE_THREAD.held(), np.errstate(all="ignore"):

@@ -87,10 +87,6 @@ class Study:
 
     def model(self) -> BaseModel:
         options = {key: getattr(self, key) for key in MODEL_KEYS if getattr(self, key) is not None}
-        for name, terms in options.pop("formulas", {}).items():
-            if name not in SHORT_FORMS:
-                raise unknown("parameter that takes a formula called", name, SHORT_FORMS)
-            options[name] = terms
         if self.network is None:
             return bayes_uq.Model(self.formula, self.table(), self.family, **options)
         accepted = list(signature(bayes_uq.Network).parameters)[3:]

@@ -38,7 +38,7 @@ def test_the_option_formula_overrides_a_study(tmp_path, capsys):
     assert run([*command, "--formula", "sigma=x", "--sigma", "1"]) == 2
     assert "two formulas" in capsys.readouterr().err
     assert run([*command, "--formula", "sgima=x"]) == 2
-    assert "'sigma'" in capsys.readouterr().err
+    assert "no sgima to take a formula" in capsys.readouterr().err
 
 
 def test_dates_to_predict_at(tmp_path):
