@@ -228,7 +228,7 @@ def test_a_name_cannot_become_a_spreadsheet_formula(sine):
 
 def test_memory_does_not_grow_with_the_replicates(line, monkeypatch):
     """The fits are left out, since only what is kept of them could grow."""
-    monkeypatch.setattr("bayes_uq.simulation.design.Design.replicate", lambda self, index: self.lost(index, "none"))
+    monkeypatch.setattr("bayes_uq.simulation.design.Experiment.replicate", lambda self, index: self.lost(index, "none"))
     peaks = []
     for count in (2, 1_000, 10_000):
         tracemalloc.start()
