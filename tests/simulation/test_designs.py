@@ -60,12 +60,12 @@ def test_logits_are_ranked_where_every_probability_is_one(two_classes):
     assert set(result.table["quantity"]) == {"log likelihood", "Intercept", "x1", "linear predictor"}
 
 
-def test_the_noise_of_the_sine_is_covered_as_published(models):
-    """The published shares come from 500 data sets, so they carry noise too."""
+def test_the_noise_of_the_sine_is_covered_as_by_maximum_likelihood(models):
+    """Wald intervals in plain NumPy, on 10,000 data sets. The published 70, 90, 92 and 50% rest on only 500."""
     table = run(models / "sine.toml", "coverage", methods="laplace", replicates=400, draws=500).table
-    noise, published = table[table["quantity"] == "noise sd"], np.array([0.70, 0.90, 0.92, 0.50])
+    noise, wald = table[table["quantity"] == "noise sd"], np.array([0.6756, 0.9128, 0.8883, 0.4603])
     assert noise["truth"].tolist() == pytest.approx([0.15, 0.55, 0.35, 0.75])
-    assert (abs(noise["coverage"] - published) < 3 * np.sqrt(published * (1 - published) * (1 / 400 + 1 / 500))).all()
+    assert (abs(noise["coverage"] - wald) < 3 * np.sqrt(wald * (1 - wald) * (1 / 400 + 1 / 10_000))).all()
     assert noise["verdict"].iloc[[0, 3]].tolist() == ["too low"] * 2
     mean = np.array([0.9285, 0.949, 0.951, 0.928])  # from 4,000 other data sets
     assert (abs(table[table["quantity"] == "mean"]["coverage"] - mean) < 4 * np.sqrt(mean * (1 - mean) / 400)).all()
