@@ -23,7 +23,8 @@ def caveats(result: Compared, method: str) -> list[str]:
     grade, scores = result.grades.get(method), result.model_fit
     found = [f"Against the exact posterior, {_verdicts(grade)[0]}"] if grade else []
     found += _miscalibrated(result, method)
-    return [*found, *(scores.sentences[:1] if scores and scores.flagged else []), *result.prior_notes]
+    found += scores.sentences[:1] if scores and scores.flagged else []
+    return [*found, *result.prior_notes] if result.fits[method].traits.uses_prior else found
 
 
 def reference_line(reference: Fit | None, called: str = "") -> str:

@@ -117,7 +117,31 @@ class _Cloud:
         return ((farthest <= self.reach) & central) | (nearest <= SAME_POINT)
 
 
-_KNOWN: WeakKeyDictionary[BaseModel, tuple[_Scales, _Neighbourhood, _Cloud | None]] = WeakKeyDictionary()
+@dataclass(frozen=True)
+class _Cells:
+    """The combinations of levels that the training rows have, for each set of columns whose levels interact."""
+
+    filled: list[pd.MultiIndex]
+
+    @classmethod
+    def of(cls, model: BaseModel, data: pd.DataFrame) -> "_Cells":
+        crossed = [names for names in model.crossed() if names[1:]]
+        levelled = {n for n in set().union(*crossed) if n in model.factors or model.data[n].nunique() == 2}
+        sets = dict.fromkeys(tuple(name for name in names if name in levelled) for names in crossed)
+        return cls([pd.MultiIndex.from_frame(data[list(names)].drop_duplicates()) for names in sets if names[1:]])
+
+    def empty(self, frame: pd.DataFrame) -> Array:
+        """Whether a row's levels each occur, but never together."""
+        empty = np.zeros(len(frame), bool)
+        for cells in self.filled:
+            known = np.all([frame[name].isin(cells.unique(name)) for name in cells.names], axis=0)
+            empty |= known & ~pd.MultiIndex.from_frame(frame[list(cells.names)]).isin(cells)
+        return empty
+
+
+type _Learnt = tuple[_Scales, _Cells, _Neighbourhood, _Cloud | None]
+
+_KNOWN: WeakKeyDictionary[BaseModel, _Learnt] = WeakKeyDictionary()
 
 
 def support(model: BaseModel, frame: pd.DataFrame) -> Array:
@@ -129,8 +153,8 @@ def support(model: BaseModel, frame: pd.DataFrame) -> Array:
         return np.full(len(frame), "inside", dtype=object)
     if model not in _KNOWN:
         _KNOWN[model] = _learn(model)
-    (scales, space, cloud), arguments = _KNOWN[model], _arguments(model, frame)
-    inside = scales.near(frame, arguments)
+    (scales, cells, space, cloud), arguments = _KNOWN[model], _arguments(model, frame)
+    inside = scales.near(frame, arguments) & ~cells.empty(frame)
     if cloud:
         inside &= cloud.holds(space.points(frame, scales.numbers(frame, arguments)))
     return np.select([inside, scales.spanned(frame, arguments)], ["inside", "gap"], "outside").astype(object)
@@ -140,14 +164,14 @@ def _arguments(model: BaseModel, frame: pd.DataFrame) -> list[Array]:
     return [values for _, values in model.arguments(frame)]
 
 
-def _learn(model: BaseModel) -> tuple[_Scales, _Neighbourhood, _Cloud | None]:
+def _learn(model: BaseModel) -> _Learnt:
     data = model.data if model.weights is None else model.data[model.weights > 0]
     scales, levels = _Scales.of(model, data), {name: pd.Index(data[name].unique()) for name in model.factors}
     numbers, picks = scales.numbers(data, _arguments(model, data)), spread_out(len(data), MOST_ROWS)
     sd = numbers.std(axis=0)
     space = _Neighbourhood(numbers.mean(axis=0), np.where(sd > 0, sd, 1), levels)
     cloud = _cloud(space.points(data.iloc[picks], numbers[picks]), len(sd)) if model.inputs else None
-    return scales, space, cloud
+    return scales, _Cells.of(model, data), space, cloud
 
 
 def _cloud(points: Array, numbers: int) -> _Cloud:

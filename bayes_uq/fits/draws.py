@@ -58,11 +58,6 @@ class Draws:
         return bool(self.versions)
 
     @property
-    def sampled(self) -> bool:
-        """Whether it comes from a sampler whose chains were checked, so that it could serve as the reference."""
-        return self.traits.exact
-
-    @property
     def problems(self) -> list[str]:
         return [check.text for check in self.checks if not check.passed]
 

@@ -2,7 +2,6 @@
 
 import importlib
 from collections.abc import Iterable
-from numbers import Integral
 from pathlib import Path
 
 from bayes_uq import files
@@ -17,6 +16,7 @@ from bayes_uq.lessons import EXPLORER, FEWEST_ROWS, MOST_ROWS, PAGES, WITH_IMAGE
 from bayes_uq.lessons.explorer import write_explorer
 from bayes_uq.lessons.images import labelled_images
 from bayes_uq.lessons.lesson import Lesson, Macro, Setting, write_lesson
+from bayes_uq.limits import whole
 from bayes_uq.methods.registry import checked_seed
 from bayes_uq.progress import progress
 from bayes_uq.reporting.page import write_document
@@ -62,11 +62,7 @@ def computed(name: str, setting: Setting) -> Lesson:
 
 
 def _checked_rows(rows: object) -> int | None:
-    if rows is None:
-        return None
-    if not isinstance(rows, Integral) or not FEWEST_ROWS <= int(rows) <= MOST_ROWS:
-        raise InputError(f"A lesson takes a whole number of rows from {FEWEST_ROWS} to {MOST_ROWS:,}, not {rows!r}.")
-    return int(rows)
+    return None if rows is None else whole("A lesson's number of rows", rows, FEWEST_ROWS, MOST_ROWS)
 
 
 def _write_index(path: Path, present: list[str]) -> None:

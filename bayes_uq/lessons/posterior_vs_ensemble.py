@@ -174,7 +174,7 @@ def lesson(setting: Setting) -> Lesson:
 @style()
 def _curves(fit: Fit) -> Picture:
     rows, few = fit.model.data, fit.thinned(LINES)
-    title = f"{len(few)} {'draws of the posterior' if fit.method == 'nuts' else 'bootstrap members'}"
+    title = f"{len(few)} {'draws of the posterior' if fit.traits.exact else 'bootstrap members'}"
     axes, x = panel(title=title, xlabel="x", ylabel="y"), np.linspace(rows["x"].min(), rows["x"].max(), 60)
     means = predicted(fit.model, few.draws, pd.DataFrame({"x": x})).mean()[0]
     crowded = len(rows) > LINES

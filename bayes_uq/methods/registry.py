@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ LIBRARIES = ("bayes-uq", "nutpie", "numpy", "scipy", "numba", "formulaic", "pand
 
 
 @dataclass(frozen=True)
-class Method:
+class Registered:
     run: Run | str  # or "module:function" in this package, imported on first use
     draws: int = DRAWS
     fewest: int = 2  # a single network still has an aleatoric part
@@ -49,20 +48,20 @@ class Method:
 
 
 METHODS = {
-    "nuts": Method("nuts:nuts"),
-    "pymc-nuts": Method("pymc_nuts:pymc_nuts"),
-    "laplace": Method("laplace:laplace"),
-    "bootstrap": Method("bootstrap:bootstrap", MEMBERS),
-    "two-stage-bootstrap": Method("two_stage:two_stage_bootstrap", MEMBERS),
-    "bayesian-bootstrap": Method("bootstrap:bayesian_bootstrap", MEMBERS),
-    "parametric-bootstrap": Method("bootstrap:parametric_bootstrap", MEMBERS),
-    "meanfield": Method("variational:meanfield"),
-    "fullrank": Method("variational:fullrank"),
-    "pathfinder": Method("pathfinder:pathfinder"),
-    "deep-ensemble": Method("deep_ensemble:deep_ensemble", 20, fewest=1),
-    "mc-dropout": Method("mc_dropout:mc_dropout"),
-    "swag": Method("swag:swag"),
-    "last-layer-laplace": Method("laplace:last_layer_laplace"),
+    "nuts": Registered("nuts:nuts"),
+    "pymc-nuts": Registered("pymc_nuts:pymc_nuts"),
+    "laplace": Registered("laplace:laplace"),
+    "bootstrap": Registered("bootstrap:bootstrap", MEMBERS),
+    "two-stage-bootstrap": Registered("two_stage:two_stage_bootstrap", MEMBERS),
+    "bayesian-bootstrap": Registered("bootstrap:bayesian_bootstrap", MEMBERS),
+    "parametric-bootstrap": Registered("bootstrap:parametric_bootstrap", MEMBERS),
+    "meanfield": Registered("variational:meanfield"),
+    "fullrank": Registered("variational:fullrank"),
+    "pathfinder": Registered("pathfinder:pathfinder"),
+    "deep-ensemble": Registered("deep_ensemble:deep_ensemble", 20, fewest=1),
+    "mc-dropout": Registered("mc_dropout:mc_dropout"),
+    "swag": Registered("swag:swag"),
+    "last-layer-laplace": Registered("laplace:last_layer_laplace"),
 }
 
 
@@ -74,10 +73,10 @@ def register_method(name: str, run: Run, draws: int = DRAWS, traits: Traits | No
         raise InputError(f"A method's name has letters, digits, - and _ only, not {name!r}.")
     if not isinstance(traits, Traits | None):
         raise InputError(f"A method's traits are given as uq.Traits(ensemble=True), for example, not {traits!r}.")
-    METHODS[name] = Method(run, draws, declared=traits)
+    METHODS[name] = Registered(run, draws, declared=traits)
 
 
-def method_named(name: str) -> Method:
+def method_named(name: str) -> Registered:
     if not isinstance(name, str) or name.removesuffix(CORRECTED) not in METHODS:
         raise unknown("method", name, METHODS)
     return METHODS[name.removesuffix(CORRECTED)]
@@ -136,20 +135,13 @@ def as_model(model: object) -> BaseModel:
 
 
 def checked_draws(draws: object, fewest: int = 2) -> int:
-    if not isinstance(draws, Integral) or int(draws) < fewest:
-        raise InputError(
-            f"Epistemic uncertainty takes a whole number of draws or members from {fewest} up, not {draws!r}."
-        )
-    limits.DRAWS.check(int(draws))
-    return int(draws)
+    count = limits.whole("The number of draws or members", draws, fewest)
+    limits.DRAWS.check(count)
+    return count
 
 
 def checked_seed(seed: object) -> int:
-    if seed is None:
-        return secrets.randbits(32)
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise InputError(f"A seed is a whole number from 0 up, not {seed!r}.")
-    return int(seed)
+    return secrets.randbits(32) if seed is None else limits.whole("A seed", seed, 0)
 
 
 @cache

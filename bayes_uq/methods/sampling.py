@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, Check, at_least, sampler_checks
 from bayes_uq.fits.fit import Fit
+from bayes_uq.limits import whole
 from bayes_uq.modelling.parts import BaseModel
 
 
@@ -48,10 +48,9 @@ def checked_chains(model: BaseModel, theta: Array, stats: dict[str, Array], sett
 
 
 def _checked(name: str, value: float) -> float:
-    most = {"tune": 1_000_000, "max_depth": 20}.get(name)
-    if most and not (isinstance(value, Integral) and 1 <= int(value) <= most):
-        raise InputError(f"{name} is a whole number from 1 to {most:,}, not {value!r}.")
-    if not most and not (isinstance(value, float) and 0 < value < 1):
+    if most := {"tune": 1_000_000, "max_depth": 20}.get(name):
+        return whole(name, value, 1, most)
+    if not (isinstance(value, float) and 0 < value < 1):
         raise InputError(f"{name} lies between 0 and 1, not {value!r}.")
     return value
 

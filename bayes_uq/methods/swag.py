@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
+from bayes_uq.limits import whole
 from bayes_uq.methods.trained import as_network, trained
 from bayes_uq.modelling.network.model import Network
 from bayes_uq.modelling.network.training import (
@@ -18,7 +19,6 @@ from bayes_uq.modelling.network.training import (
     Trainer,
     Training,
     number_in,
-    whole_number,
 )
 from bayes_uq.modelling.parts import BaseModel
 
@@ -30,13 +30,13 @@ SWAG_BATCH = 32
 
 
 @dataclass(frozen=True)
-class Moments:
+class IterateMoments:
     mean: Array
     variance: Array  # of each weight, dividing by the number of iterates
     deviations: Array  # (rank, size): the last iterates less the mean
 
     @classmethod
-    def of(cls, iterates: Iterable[Array], rank: int) -> "Moments":
+    def of(cls, iterates: Iterable[Array], rank: int) -> "IterateMoments":
         """In one pass by Welford's recurrence, holding only `rank` iterates."""
         last: deque[Array] = deque(maxlen=rank)
         mean = squares = np.zeros(1)
@@ -69,11 +69,11 @@ def swag(
 ) -> Fit:
     """Train one network, then let it wander at the constant `swag_rate`. `rank=0` keeps only the diagonal."""
     network, training = as_network(model, "SWAG"), Training(steps, rate, batch, beta)
-    rank = rank if rank == 0 else whole_number("rank, unless it is 0,", rank, 2, ITERATES)
+    rank = rank if rank == 0 else whole("rank, unless it is 0,", rank, 2, ITERATES)
     small = min(SWAG_BATCH, max(1, network.rows // 4))  # all the rows at once would leave no noise to wander by
     wandering = replace(training, rate=number_in("swag_rate", swag_rate, 1e-8, 1), batch=small)
     fit = trained(network, training, 1, rng)
-    moments = Moments.of(iterates(network, wandering, fit.draws, rng), int(rank))
+    moments = IterateMoments.of(iterates(network, wandering, fit.draws, rng), int(rank))
     note = f"The spread is that of steps at the rate {swag_rate:g} on {small} rows, and changes with that rate."
     return replace(
         fit,

@@ -226,6 +226,10 @@ class Predicts(HasRows):
     def arguments(self, frame: pd.DataFrame) -> list[tuple[tuple[str, ...], Array]]:
         """The numbers that enter the model at these rows, such as log(x) or an offset, each with its columns."""
 
+    def crossed(self) -> list[tuple[str, ...]]:
+        """The columns that are known to interact, so that the model has a value of its own for each combination."""
+        return []
+
 
 class Portable(ABC):
     """It can be saved, and stated in PyMC."""

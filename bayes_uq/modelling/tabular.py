@@ -1,5 +1,6 @@
 """What models of a table share: a formula's columns, the complete rows, the family and the response."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import chain
@@ -109,6 +110,10 @@ class TabularModel(BaseModel):
         found = [(v.columns, evaluate(Coding(v, self.data).argument, frame)) for v in numeric]
         return [*found, (tuple(columns_of(self.offset, names)), self.offset_of(frame))] if self.offset else found
 
+    def crossed(self) -> list[tuple[str, ...]]:
+        products = (term for side, _ in self._sides.values() for term in expand(side, tuple(self.data.columns)))
+        return [tuple(dict.fromkeys(name for variable in term for name in variable.columns)) for term in products]
+
     def known_of(self, frame: pd.DataFrame) -> Array:
         text = self.trials or self.se
         known = numbers_of(text, frame) if text else np.ones(len(frame))
@@ -140,6 +145,10 @@ class TabularModel(BaseModel):
         other = super().with_response(y)
         self.family.check(other.y, self.known)
         return other
+
+    @abstractmethod
+    def with_rows(self, positions: Array) -> Self:
+        """The same design and priors on these training rows, which may repeat."""
 
     def _with_rows(self, positions: Array, **attributes: Any) -> Self:
         rows: dict[str, Any] = {"data": self.data.iloc[positions].reset_index(drop=True), "y": self.y[positions]}

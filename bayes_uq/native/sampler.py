@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from bayes_uq.arrays import Array
+from bayes_uq.errors import NotApplicable
 from bayes_uq.native.compiling import entry_point
 from bayes_uq.native.plan import Plan
 from bayes_uq.native.products import copy
@@ -51,6 +52,17 @@ def _as_expected() -> Iterator[None]:
         raise UnexpectedNutpie(f"nutpie is not as expected ({why}); install bayes_uq again to mend that.") from error
 
 
+@contextmanager
+def _without_panics() -> Iterator[None]:
+    """Rust's panic is no `Exception`, so it would pass every handler. Its class cannot be imported."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":
+            raise
+        raise NotApplicable(f"NUTS could not run on this model: {error}".splitlines()[0]) from None
+
+
 def _library() -> Any:
     name = "nutpie._lib"
     with _LOADING:
@@ -70,6 +82,7 @@ def _keep_draw(size: int, kept: int, draw: int, target: int, data: int) -> int:
 
 
 @_as_expected()
+@_without_panics()
 def sample(
     density: Plan,
     start: Callable[[int], Array],

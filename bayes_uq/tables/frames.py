@@ -17,7 +17,7 @@ type Column = Array | pd.Categorical
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class TrainingRows:
     """The complete rows of the used columns. `kept` holds their positions in the input."""
 
     frame: pd.DataFrame
@@ -78,7 +78,7 @@ def training_rows(
     columns: Iterable[str],
     reference: Mapping[str, object] = {},
     factors: Collection[str] = (),
-) -> Training:
+) -> TrainingRows:
     """The rows that are complete in `columns`. Applied to its own result, it changes nothing.
 
     `reference` names a column's first level, and makes the column categorical. Text in `factors`
@@ -111,7 +111,7 @@ def training_rows(
     for name in factors:
         if isinstance(name, Ranked) and rows[name].dtype == "category":
             notes += (_order_note(sources[name], list(rows[name].cat.categories)),)
-    return Training(rows, len(frame) - len(kept), kept, notes, dates)
+    return TrainingRows(rows, len(frame) - len(kept), kept, notes, dates)
 
 
 def _file_notes(frame: pd.DataFrame, used: Collection[str]) -> tuple[str, ...]:

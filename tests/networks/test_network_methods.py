@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit
 
 import bayes_uq as uq
-from bayes_uq.methods.swag import Moments, iterates
+from bayes_uq.methods.swag import IterateMoments, iterates
 from bayes_uq.modelling.density import Replicates
 from bayes_uq.modelling.network import kernel
 from bayes_uq.modelling.network.training import BOUND, Trainer, Training, train
@@ -106,7 +106,7 @@ def test_laplace_predicts_with_the_linearised_network(network):
 def test_swag_moments_are_those_of_the_iterates(network):
     wandering, start = Training(rate=0.003, batch=32), network.centre()[None]
     path = np.array(list(iterates(network, wandering, start, np.random.default_rng(0))))
-    moments = Moments.of(iterates(network, wandering, start, np.random.default_rng(0)), 20)
+    moments = IterateMoments.of(iterates(network, wandering, start, np.random.default_rng(0)), 20)
     deviations = path[-20:] - path.mean(axis=0)
     np.testing.assert_allclose(moments.mean, path.mean(axis=0), atol=1e-13)
     np.testing.assert_allclose(moments.variance, path.var(axis=0), rtol=1e-9)
@@ -119,7 +119,7 @@ def test_swag_moments_are_those_of_the_iterates(network):
 
 
 def test_swag_with_diagonal_variance_4_draws_with_sd_2():
-    moments = Moments.of([np.array([1e8 - 2]), np.array([1e8 + 2])], rank=0)
+    moments = IterateMoments.of([np.array([1e8 - 2]), np.array([1e8 + 2])], rank=0)
     assert moments.variance == 4
     assert moments.sample(40_000, np.random.default_rng(0)).std() == pytest.approx(2, abs=4 * 2 / np.sqrt(80_000))
 

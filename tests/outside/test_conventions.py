@@ -154,7 +154,7 @@ def line():
 def test_one_run_of_brms_in_each_of_rs_forms(pattern, line):
     files = sorted(FILES.glob(pattern))
     fit, grade = uq.read_draws(files), uq.grade(line, files)
-    assert fit.theta.shape == (4, 400, 4) and fit.sampled and fit.passed
+    assert fit.theta.shape == (4, 400, 4) and fit.traits.exact and fit.passed
     written = pd.read_csv(FILES / "brms.csv")["sigma"]
     np.testing.assert_allclose(fit.parameters["sigma"], written, rtol=1e-3)
     rows = grade.parameter_evidence.query("measure == 'mean shift'")

@@ -24,7 +24,7 @@ def ours():
 def test_each_sampler_gives_our_posterior(source, ours):
     fit, exact = uq.read_draws(source), uq.summary(ours)
     table = uq.summary(fit)
-    assert fit.sampled
+    assert fit.traits.exact
     assert len(fit) in (2400, 2800)
     table = table.sort_values("mean")
     exact = exact.sort_values("mean")

@@ -42,7 +42,7 @@ class Residuals:
         """At the posterior mean of the predictors. An approximation gives way to the mode, where there is one."""
         model, count = fit.model, len(fit.model.family.locations)
         draws = fit.draws[:: -(-len(fit) // DRAWS)]
-        at_mode = model.identified and not fit.sampled and model.mode.found
+        at_mode = model.identified and not fit.traits.exact and model.mode.found
         eta, known = _predictors(model, model.mode.theta[None] if at_mode else draws, rows)
         fitted = Predictive(model.family, eta.mean(axis=1, keepdims=True), known)
         scales = _predictors(model, draws, rows.iloc[:5])[0][count:]

@@ -1,7 +1,6 @@
 """Whether the model fits: patterns in its residuals, and scores and coverage on rows that it has not seen."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -30,6 +29,7 @@ from bayes_uq.document import (
 )
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.fits.fit import Fit
+from bayes_uq.limits import whole
 from bayes_uq.methods.registry import refit
 from bayes_uq.numerics.pareto import khat_limit
 from bayes_uq.wording import estimate, number
@@ -199,9 +199,7 @@ def score(fit: Fit, test: Any = None, folds: int | None = None) -> Scores:
 
 
 def checked_folds(folds: object, rows: int) -> int:
-    if not isinstance(folds, Integral) or not 2 <= int(folds) <= rows:
-        raise InputError(f"The folds are a whole number from 2 to the {rows:,} rows, not {folds!r}.")
-    return int(folds)
+    return whole(f"With {rows:,} rows, the number of folds", folds, 2, rows)
 
 
 def unreliable_rows(fit: Fit, khat: Array) -> list[str]:

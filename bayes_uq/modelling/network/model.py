@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +14,14 @@ from bayes_uq.arrays import Array, blocks
 from bayes_uq.errors import InputError
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.formulas.standard import Standard
+from bayes_uq.limits import whole
 from bayes_uq.modelling.network.density import NetworkDensity
 from bayes_uq.modelling.network.perceptron import Perceptron
 from bayes_uq.modelling.network.priors import prior_lines, prior_sds
 from bayes_uq.modelling.network.probes import probes
 from bayes_uq.modelling.network.standardising import Standardiser
 from bayes_uq.modelling.network.target import Target
-from bayes_uq.modelling.network.training import number_in, whole_number
+from bayes_uq.modelling.network.training import number_in
 from bayes_uq.modelling.parts import Record
 from bayes_uq.modelling.tabular import TabularModel, all_formulas
 
@@ -135,6 +137,10 @@ class Network(TabularModel):
             eta[0] += offset[rows]
             yield rows, Predictive(self.family, eta, known[rows])
 
+    def crossed(self) -> list[tuple[str, ...]]:
+        """A hidden layer lets any two factors interact."""
+        return [*super().crossed(), *(combinations(self.factors, 2) if self.hidden else ())]
+
     def with_rows(self, positions: Array) -> Self:
         return self._with_rows(positions, standardised=np.ascontiguousarray(self.standardised[:, positions]))
 
@@ -165,4 +171,4 @@ class Network(TabularModel):
 def _layers(hidden: object) -> tuple[int, ...]:
     widths = list(hidden) if isinstance(hidden, list | tuple | np.ndarray) else [hidden]
     LAYERS.check(len(widths))
-    return tuple(whole_number("A hidden layer's width", width, 1, WEIGHTS.most) for width in widths)
+    return tuple(whole("A hidden layer's width", width, 1, WEIGHTS.most) for width in widths)

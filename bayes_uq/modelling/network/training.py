@@ -5,12 +5,13 @@ does not end with it. The log scales are bounded throughout.
 """
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
+from bayes_uq.limits import whole
 from bayes_uq.modelling.density import Replicates
 from bayes_uq.modelling.network import kernel
 from bayes_uq.modelling.network.adam import climb
@@ -25,12 +26,6 @@ WARM_WEIGHT = 10.0  # of the data then: the scales start so wide that the prior 
 BETA_UNTIL = 0.5  # the share of the steps after which beta is 0
 BOUND = 7.0  # how far a log scale may move from its start: a factor of 1100
 MOST_STEPS = 10_000_000
-
-
-def whole_number(name: str, value: object, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} is a whole number from {least} to {most:,}, not {value!r}.")
-    return int(value)
 
 
 def number_in(name: str, value: object, least: float, most: float) -> float:
@@ -48,9 +43,9 @@ class Training:
     dropout: float = 0.0
 
     def __post_init__(self) -> None:
-        whole_number("steps", self.steps, 1, MOST_STEPS)
+        whole("steps", self.steps, 1, MOST_STEPS)
         number_in("rate", self.rate, 1e-8, 1)
-        whole_number("batch", self.batch, 1, 100_000)
+        whole("batch", self.batch, 1, 100_000)
         number_in("beta", self.beta, 0, 1)
 
     def rates(self, steps: int) -> Array:
