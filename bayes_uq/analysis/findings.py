@@ -38,6 +38,8 @@ def reference_line(reference: Fit | None, called: str = "") -> str:
         )
     if not reference.traits.exact:
         return f"{who} has no chains to check, so it is taken on trust."
+    if not reference.checks:
+        return f"{who} made no checks of its own, so it is taken on trust."
     figures = {check.name: check.value for check in reference.checks}
     mixed = ""
     with suppress(KeyError):  # a sampler may have checks of its own

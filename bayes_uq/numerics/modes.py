@@ -111,7 +111,11 @@ def heaviest_modes(derivatives: Derivatives, starts: Array, first: Mode, hold_la
     first climbs with nu held, and keeps that point where the peak beyond it stands for much less mass.
     """
     found, held = [first] if first.found else [], holding_last(derivatives)
-    for end in distinct_peaks(held if hold_last else derivatives, starts, found):
+    climbed = held if hold_last else derivatives
+    ends = distinct_peaks(climbed, starts, found)
+    if not found and not len(ends):  # under vast noise every fit to the rows lies far out in the prior's tails
+        ends = distinct_peaks(climbed, np.zeros_like(starts[:1]), found)
+    for end in ends:
         mode = find_mode(derivatives, end, SEARCH_STEPS)
         ridge = find_mode(held, end, SEARCH_STEPS) if hold_last else mode
         if ridge.found and (not mode.found or _mass(derivatives, ridge) > _mass(derivatives, mode) + 1):

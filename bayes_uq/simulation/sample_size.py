@@ -21,6 +21,7 @@ from bayes_uq.document import (
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.tabular import TabularModel
 from bayes_uq.simulation import cells
 from bayes_uq.simulation.design import (
     Chunks,
@@ -64,7 +65,7 @@ class SampleSize(Experiment):
         self.plan, self.tolerance, model = plan, as_tolerance(tolerance), plan.model
         self.sizes = _usual_sizes(model) if sizes is None else checked_sizes(sizes, "rows", limits.ROWS)
         limits.DESIGN_CELLS.check(self.sizes[-1] * model.size)
-        if not hasattr(model, "with_rows"):
+        if not isinstance(model, TabularModel):
             raise NotApplicable("The design sample-size needs a model that can take other rows, which this one cannot.")
         self._with_rows = model.with_rows
         self.truth = Truth.of(plan, truth, mean, sd, noise, nu)

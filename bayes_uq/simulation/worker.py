@@ -42,7 +42,7 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
 
 
-def own_methods(design: Experiment) -> dict[str, registry.Method]:
+def own_methods(design: Experiment) -> dict[str, registry.Registered]:
     """The design's methods that the user registered."""
     methods = {name.removesuffix(CORRECTED): registry.method_named(name) for name in design.plan.methods}
     return {name: method for name, method in methods.items() if not isinstance(method.run, str)}
@@ -73,7 +73,7 @@ def pack(design: Experiment) -> Parcel:
 @dataclass
 class _Unpacked:
     design: Experiment
-    methods: dict[str, registry.Method]
+    methods: dict[str, registry.Registered]
     warm: bool = False
 
 

@@ -78,7 +78,9 @@ def test_the_default_priors_allow_the_data(each_model):
 
 def test_a_prior_in_conflict_with_the_data_is_caught(table):
     weak = uq.Model("real ~ x", table)
-    tight = uq.Model("real ~ x", table, priors={"Intercept": "Normal(2, 0.05)", "sigma": "HalfNormal(1)"})
+    # The mean of x is not 0, so a slope with the default's heavy tails could still give the data's mean.
+    priors = {"Intercept": "Normal(2, 0.05)", "x": "Normal(0, 1)", "sigma": "HalfNormal(1)"}
+    tight = uq.Model("real ~ x", table, priors=priors)
     assert uq.prior_predictive(tight).flagged
     assert (uq.prior_sensitivity(uq.fit(weak))["diagnosis"] == "").all()
     assert uq.prior_sensitivity(uq.fit(tight)).loc["Intercept", "diagnosis"] == "prior and data both pull"

@@ -49,3 +49,13 @@ def test_a_tight_prior_far_from_the_data_is_weighed_against_them():
     fit = uq.fit(uq.Model("y ~ 1", {"y": y}, priors={"Intercept": "Normal(20, 1.4)", "sigma": "Flat"}))
     row = uq.summary(fit).loc["Intercept"]
     assert abs(row["mean"] - exact) < 4 * row["mean_mcse"] < 0.2
+
+
+@pytest.mark.parametrize("log_sigma", [15, 21])
+def test_the_mode_is_found_where_the_noise_dwarfs_the_prior_on_the_mean(sine, log_sigma):
+    """Least squares then lies a million prior scales out, where a Student-t's log density is convex."""
+    model = uq.Model("y ~ poly(x, 5)", sine, sigma="poly(x, 2)")
+    noisy = model.with_response(np.exp(log_sigma) * np.random.default_rng(0).standard_normal(model.rows))
+    assert noisy.mode.found
+    peak = dict(zip(model.parameter_names, model.parameters(noisy.mode.theta[None])[0], strict=True))
+    assert abs(peak["sigma_Intercept"] - log_sigma) < 4 / np.sqrt(2 * model.rows) and abs(peak["Intercept"]) < 0.1

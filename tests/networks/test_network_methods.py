@@ -65,6 +65,11 @@ def test_a_reference_that_has_not_mixed_says_so(network):
     assert uq.grade(uq.fit(network, "swag", 100), reference, AT).predictions == "not assessable"
 
 
+def predictors(model, theta):
+    """(draw, predictor and row) at the training rows."""
+    return np.hstack([line for _, block in model.predict(theta, model.data) for line in block.eta])
+
+
 @pytest.mark.parametrize("method", ["nuts", "laplace"])
 @pytest.mark.parametrize("case", ["constant noise", "changing noise", "classes"])
 def test_with_no_hidden_layer_it_is_the_formula_model(case, method, sine, two_classes):
@@ -73,10 +78,19 @@ def test_with_no_hidden_layer_it_is_the_formula_model(case, method, sine, two_cl
         "changing noise": ("y ~ poly(x, 3)", sine, AT, None, "poly(x, 3)"),
         "classes": ("t ~ x1 + x2", two_classes, {"x1": [0, 1], "x2": [0, 2]}, None, None),
     }[case]
-    models = uq.Network(formula, data, hidden=(), sigma=ours), uq.Model(formula, data, sigma=theirs)
-    peaks = [next(model.predict(model.centre()[None], model.data))[1].eta for model in models]
-    np.testing.assert_allclose(*peaks, atol=1e-5)
-    np.testing.assert_allclose(*(np.linalg.svdvals(model.mode.factor) for model in models), rtol=1e-4)
+    network, model = uq.Network(formula, data, hidden=(), sigma=ours), uq.Model(formula, data, sigma=theirs)
+    # They have the same predictors and the same likelihood. Only the priors differ: normal against Student-t.
+    weights = np.vstack([network.centre(), uq.fit(network, "laplace", 20).draws])
+    basis = predictors(model, np.eye(model.size))
+    theta = np.linalg.lstsq(basis.T, predictors(network, weights).T)[0].T
+    np.testing.assert_allclose(theta @ basis, predictors(network, weights), atol=1e-9)
+    likelihoods = [m.log_density(at) - m.density.log_prior(at) for m, at in ((network, weights), (model, theta))]
+    np.testing.assert_allclose(*likelihoods, rtol=1e-9)
+    assert np.linalg.norm(np.linalg.solve(model.mode.scale, theta[0] - model.centre())) < 0.2  # posterior sds
+    models = (
+        uq.Network(formula, data, hidden=(), sigma=ours, prior_scale=1000),
+        uq.Model(formula, data, sigma=theirs, priors="flat"),
+    )
     one, other = (uq.split(uq.fit(model, method, seed=seed), at) for seed, model in enumerate(models))
     for figure in ("mean", "aleatoric_sd", "epistemic_sd"):
         error = np.hypot(one[f"{figure}_mcse"], other[f"{figure}_mcse"])

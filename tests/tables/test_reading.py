@@ -218,7 +218,12 @@ def test_parquet_keeps_a_named_index_and_the_order_of_levels(tmp_path):
 def test_floats_come_back_exactly(read, values, marks, missing):
     frame = pd.DataFrame({"x": [0.1, np.nan, *values], "g": "a"})
     text = frame.to_csv(index=False, sep=marks[0], decimal=marks[1], na_rep=missing)
-    np.testing.assert_array_equal(read(text).x, frame.x)
+    np.testing.assert_array_equal(read(text, keep_lines="all").x, frame.x)  # one may well be the sum of the others
+
+
+@pytest.mark.parametrize("values", [[0.1, 0, 900719920067420, 900719919618250], [0.011, 0.024, 0.017, 5000, 5000]])
+def test_a_row_that_repeats_the_one_large_value_is_no_total(read, values):
+    assert read(pd.DataFrame({"x": values, "g": "a"}).to_csv(index=False)).x.tolist() == values
 
 
 @settings(max_examples=300)

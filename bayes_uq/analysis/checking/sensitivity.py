@@ -94,8 +94,11 @@ def prior_sensitivity(fit: Fit) -> pd.DataFrame:
     tree = xr.DataTree.from_dict(
         {name: xr.Dataset({"value": ((*SAMPLE, name), array)}) for name, array in shaped.items()}
     )
-    with warnings.catch_warnings(action="ignore"):
-        moves = {name: azs.psense(tree, group=name)["value"].to_numpy() for name in ("prior", "likelihood")}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            moves = {name: azs.psense(tree, group=name)["value"].to_numpy() for name in ("prior", "likelihood")}
+    except ValueError as error:  # as where the draws with the largest weights are all the same
+        raise NotApplicable(f"ArviZ could not reweight these draws ({error}).") from error
     table = pd.DataFrame(moves, pd.Index(names, name="parameter"))
     prior_matters, data_matter = table["prior"] >= SENSITIVE, table["likelihood"] >= SENSITIVE
     return table.assign(

@@ -154,6 +154,9 @@ def _agreement(column: Array, starts: Array, ends: Array, labelled: Array) -> tu
 
     beyond = (count >= 5) & (abs(value - mean) > 4 * sd) & (common == 0) & (sd > 0)
     sums = chance(total, np.maximum(abs(total - mean), sd), loose * np.sqrt(count)) / np.where(beyond, count, 1)
+    # Where one value is all but the whole sum, a row that repeats it agrees too.
+    repeats = ~labelled & (abs(np.sqrt((count - 1) * sd**2 + total * mean) - abs(total)) <= unit / 2)
+    sums = np.where(repeats, np.maximum(sums, 1 / count), sums)
     return sums, np.fmin(chance(mean, sd, loose), chance(sd, np.maximum(abs(sd - mean), sd)))
 
 
