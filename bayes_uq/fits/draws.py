@@ -20,7 +20,7 @@ from bayes_uq.streams import digest, stream
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Draws:
-    model: BaseModel
+    model: BaseModel  # or a DrawsOnly: ask `has_density` or `predicts` before using more than its parameters
     theta: Array  # (chain, draw, size), in the model's own coordinates
     correlated: bool = False  # whether neighbouring draws depend on each other, as in a Markov chain
     stats: Mapping[str, Array] = field(default_factory=dict)  # (chain, draw); "log_q" is the draws' density

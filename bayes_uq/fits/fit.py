@@ -33,6 +33,7 @@ class Fit(Draws, Result):
 
         if (stored := getattr(self.model, "stored", None)) is not None:
             return stored_datatree(stored, self.theta.shape[1], rows)
+        self.model.require_predictions()
         return to_datatree(self, spread_out(self.model.rows, rows))
 
     def headline(self) -> str:

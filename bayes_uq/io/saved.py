@@ -43,6 +43,7 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
     """
     if not isinstance(fit, Fit):
         raise InputError(f"save takes one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
+    fit.model.require_density()
     model, record = fit.model, fit.model.record()
     table = np.empty((record.data.shape[1], len(record.data)))
     levels: dict[str, list[str] | None] = {}

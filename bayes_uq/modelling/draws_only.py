@@ -1,11 +1,11 @@
 """The stand-in for a model of which only draws are known, because another tool made them."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from bayes_uq.arrays import Array
 from bayes_uq.modelling.names import element_names
-from bayes_uq.modelling.parts import HasParameters
+from bayes_uq.modelling.parts import BaseModel, HasParameters
 
 type Cell = tuple[str, ...]  # an entry's label on each axis of its variable
 
@@ -33,6 +33,10 @@ class DrawsOnly(HasParameters):
         names = (cell_name(name, cell) for name, own in cells.items() for cell in own)
         self.parameter_names = tuple(name for name in names if name not in self.undefined)
         self.size = len(self.parameter_names)
+
+    def in_a_fit(self) -> BaseModel:
+        """Itself, under the type that a fit gives its model. The other parts are asked for at run time."""
+        return cast(BaseModel, self)
 
     def parameters(self, theta: Array) -> Array:
         return theta

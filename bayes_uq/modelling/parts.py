@@ -85,6 +85,10 @@ class HasParameters(ABC):
         """What else can set two models apart."""
         return [self.statement()]
 
+    def require_density(self) -> None:
+        if not self.has_density:
+            raise NotApplicable("These are draws alone, without the model that they came from.")
+
     def require_predictions(self) -> None:
         if not self.predicts:
             raise NotApplicable("There is no observed variable here that can be followed to other rows.")

@@ -48,7 +48,7 @@ def parameter_of(fit: Fit, name: str) -> FromFit:
     model = _checked(fit).model
     if name not in model.parameter_names:
         raise unknown("parameter", name, model.parameter_names)
-    heavy = _loosely_held(model) and not model.family.positive
+    heavy = model.predicts and _loosely_held(model) and not model.family.positive
     return FromFit(fit, Parameters([name]), heavy=heavy)
 
 
@@ -105,6 +105,8 @@ class Fitted(Stored):
     def extremes(self) -> dict[str, Array]:
         """Student's tails with the residual degrees of freedom, which are exact under flat priors."""
         model, found = self.fit.model, {}
+        if not model.predicts:
+            return {}
         df = max(1, model.rows - model.size + 1)
         for name, part, mean, variance in zip(
             self.names, self._parts, self.mean, np.diag(self.covariance), strict=True

@@ -39,11 +39,14 @@ def test_an_unseen_level_is_refused(table):
 
 
 def test_far_extrapolation_is_flagged_and_no_gap_is_silent(sine):
-    for data in (sine, sine.assign(y=sine["y"] * np.exp(sine["x"] ** 2))):
+    """The sine's log sigma curves downwards, so far out it vanishes. Where it curves upwards, it overflows."""
+    widening = sine.assign(y=sine["y"] * np.exp(sine["x"] ** 2))
+    for data, empty in ((sine, []), (widening, ["aleatoric_sd", "total_sd"])):
         row = uq.split(uq.fit(uq.Model("y ~ poly(x, 5)", data, sigma="poly(x, 2)")), {"x": [600]}).iloc[0]
         assert (row["support"], row["advice"]) == ("outside", "outside the data: do not use this")
-        assert "aleatoric_sd" in row["note"]
-        assert not np.isinf(row[["mean", "aleatoric_sd", "epistemic_sd", "total_sd"]].to_numpy(float)).any()
+        figures = row[["mean", "aleatoric_sd", "epistemic_sd", "total_sd"]].astype(float)
+        assert not np.isinf(figures).any() and set(empty) <= set(gaps := figures.index[figures.isna()])
+        assert all(name in row["note"] for name in gaps)
 
 
 def test_a_figure_that_a_few_draws_dominate_is_marked(classes_fit):

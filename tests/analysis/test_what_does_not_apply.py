@@ -63,3 +63,33 @@ def test_a_combination_that_no_row_has_is_inside_only_where_nothing_interacts(le
     assert judged(uq.Model("y ~ g * h + w + x + z", seen)) == ["gap"] + ["inside"] * 5
     assert judged(uq.Model("y ~ g + h + w + x + z", seen, sigma="g * h")) == ["gap"] + ["inside"] * 5
     assert judged(uq.Network("y ~ g + C(h) + w + x + z", seen)) == ["gap"] + ["inside"] * 5
+
+
+@pytest.fixture(scope="module")
+def outside(model):
+    """Another tool's draws of the model's parameters, three times too wide."""
+    draws = uq.fit(model, "laplace", 2000).parameters
+    return uq.read_draws((3 * draws - 2 * draws.mean()).assign(chain=np.repeat([1, 2, 3, 4], 500)))
+
+
+def test_draws_alone_refuse_what_takes_their_model(model, outside, tmp_path):
+    for ask in (
+        lambda: uq.rank_models({"ours": model, "theirs": outside}),
+        lambda: uq.prior_sensitivity(outside),
+        lambda: uq.save(outside, tmp_path / "fit.nc"),
+        lambda: outside.to_datatree(10),
+        lambda: uq.split(outside, {"x": [0]}),
+        lambda: uq.score(outside),
+    ):
+        with pytest.raises(uq.NotApplicable):
+            ask()
+
+
+def test_draws_alone_are_reported_and_propagated(outside, tmp_path):
+    assert "Intercept" in uq.report(outside, tmp_path / "report.html").read_text()
+    assert "a fit by" in repr(uq.propagate("2 * a", {"a": uq.parameter_of(outside, "x")}))
+
+
+@pytest.mark.parametrize("method", ["laplace", "meanfield", "bootstrap", "parametric-bootstrap"])
+def test_our_methods_get_an_adverse_grade_against_draws_alone(model, outside, method):
+    assert uq.grade(uq.fit(model, method), outside).parameters == "too narrow"

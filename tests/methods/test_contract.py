@@ -45,7 +45,7 @@ def test_contract(each_model, reference, table, method, tmp_path, monkeypatch):
     error = np.hypot(summary["sd_mcse"] / summary["sd"], exact["sd_mcse"] / exact["sd"])
     apart = np.abs(np.log(summary["sd"] / expected_sd(method, reference))) - 4 * error
     # Each limit holds only as the rows grow, and 300 leave the posterior of nu far from normal.
-    assert (apart < 0.01).all() if fit.traits.exact else (apart.drop("nu", errors="ignore") < 0.05).all(), apart
+    assert (apart < 0.01).all() if fit.traits.exact else (apart[~apart.index.str.match("nu(_|$)")] < 0.05).all(), apart
 
     split = uq.split(fit, at)
     assert list(split.index) == [5, 1, 8]

@@ -27,6 +27,8 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
     if not isinstance(models, Mapping) or len(models) < 2:
         raise InputError("Ranking takes a dict of two or more models or fits, by name.")
     stated = {name: each.model if isinstance(each, Fit) else registry.as_model(each) for name, each in models.items()}
+    for model in stated.values():
+        model.require_predictions()
     first = _check_same_data(stated)
     fits = {
         name: each if isinstance(each, Fit) else registry.fit(stated[name], seed=seed) for name, each in models.items()

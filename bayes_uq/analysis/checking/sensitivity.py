@@ -83,6 +83,7 @@ def prior_sensitivity(fit: Fit) -> pd.DataFrame:
     import xarray as xr
 
     model, draws = fit.model, fit.draws
+    model.require_density()
     prior = model.density.log_prior(draws)
     if not fit.traits.exact:
         raise NotApplicable(f"Power-scaling reweights the exact posterior, and this fit is by {fit.method}.")

@@ -87,7 +87,7 @@ def _restricted(fit: Fit, model: DrawsOnly, places: list[int]) -> Fit:
     """A density goes with its draws only if the posterior's came with them too."""
     theta = fit.parameters.to_numpy()[:, places].reshape(*fit.theta.shape[:2], -1)
     stats = {key: values for key, values in fit.stats.items() if key != "log_q" or "lp" in fit.stats}
-    return replace(fit, model=model, theta=theta, stats=stats)
+    return replace(fit, model=model.in_a_fit(), theta=theta, stats=stats)
 
 
 def _pairs(ours: BaseModel, theirs: BaseModel) -> tuple[Pairs, list[str]]:

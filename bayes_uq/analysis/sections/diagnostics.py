@@ -10,6 +10,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.document import Badge, Figure, Figures, Heading, Note, Part, Section, Table
 from bayes_uq.errors import NotApplicable
 from bayes_uq.families import Family
+from bayes_uq.families.opaque import Opaque
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.groups import SAMPLE
 from bayes_uq.modelling.names import variable_names
@@ -104,7 +105,7 @@ def predictive_parts(fit: Fit) -> list[Part]:
     """ArviZ's posterior predictive check and, for a sampler, its LOO checks, as far as the fit has their groups."""
     if len(fit) < FEWEST_DRAWS:
         return []
-    thin, family = fit.thinned(MOST_DRAWS), fit.model.family
+    thin, family = fit.thinned(MOST_DRAWS), fit.model.family if fit.model.predicts else Opaque()
     try:
         tree = thin.to_datatree(MOST_ROWS)
     except NotApplicable as reason:

@@ -191,7 +191,7 @@ def _fit(source: _Source, parameters: Collection[str]) -> Fit:
         key for key in MAYBE_WEIGHTS if weights is None and _uneven(source.columns.get((key, ())))
     )
     traits = Traits(exact=chained, density="log_q" in stats)
-    return Fit(model, theta, correlated=True, stats=stats, checks=checks, method=source.name, traits=traits)
+    return Fit(model.in_a_fit(), theta, correlated=True, stats=stats, checks=checks, method=source.name, traits=traits)
 
 
 def _take_weights(source: _Source, parameters: Collection[str]) -> Array | None:
