@@ -70,6 +70,7 @@ class Family:
     spreads_with_scale: ClassVar[bool] = False  # the location's posterior sd is proportional to the scale
     least_squares: ClassVar[bool] = False  # at a constant scale, the data enter only through sums of squares
     several_peaks: ClassVar[bool] = True  # false where, with constant scales, the likelihood is known to have one
+    restricted: ClassVar[bool] = False  # the location integrates out exactly, so variances have REML estimates
     robust: ClassVar[bool] = False  # it can set rows aside as outliers, and each choice of those can be a mode
     heavy_tailed: ClassVar[bool] = False  # posterior moments of y need not exist
 

@@ -70,6 +70,7 @@ class Normal(Family):
     needs_residual = True
     spreads_with_scale = True
     least_squares = True
+    restricted = True
     several_peaks = False
 
     def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:

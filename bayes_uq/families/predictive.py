@@ -18,6 +18,10 @@ class Predictive:
     family: Family
     eta: Array  # (predictor, draw, row)
     known: Array  # (row,)
+    # In a group that the fit never saw, each draw's eta holds an effect drawn anew. These are then eta without it, and
+    # its sd, which is 0 at other rows. Predictors have independent effects.
+    centre: Array | None = None
+    spread: Array | None = None
 
     @property
     def linear(self) -> Array:

@@ -46,7 +46,7 @@ class Draws:
     @cached_property
     def parameters(self) -> pd.DataFrame:
         """The draws in the user's units, a column for each parameter."""
-        return pd.DataFrame(self.model.parameters(self.draws), columns=list(self.model.parameter_names))
+        return pd.DataFrame(self.model.parameters(self.draws), columns=list(self.model.parameter_names), copy=False)
 
     @property
     def passed(self) -> bool:

@@ -25,7 +25,7 @@ class Influence:
 
 def influence(model: BaseModel, theta: Array, error: Callable[[Array], Array]) -> Influence:
     """From the posterior's draws. `error` gives the Monte Carlo error of each column's mean."""
-    names, values = model.parameter_names, model.parameters(theta)
+    names, values = model.parameter_names[: model.population], model.population_of(theta)
     with np.errstate(all="ignore"):
         z, prior = (values - values.mean(axis=0)) / values.std(axis=0), model.density.log_top_prior(theta)[:, None]
         prior = prior - prior.mean()
@@ -44,10 +44,10 @@ def influence(model: BaseModel, theta: Array, error: Callable[[Array], Array]) -
 
 def influence_at_mode(model: BaseModel, rng: np.random.Generator) -> Influence:
     """For a fit whose own draws are not the posterior's: by Laplace's approximation, where there is one."""
-    if not (model.identified and model.mode.found):
+    if not (model.identified and (anchor := model.density.anchor).found):
         return Influence()
-    z = rng.standard_normal((LAPLACE_DRAWS, model.size))
-    return influence(model, model.mode.theta + z @ model.mode.scale.T, lambda terms: terms.std(axis=0) / len(z) ** 0.5)
+    z = rng.standard_normal((min(LAPLACE_DRAWS, 1 + 10_000_000 // model.size), model.size))
+    return influence(model, anchor.theta + anchor.curvature.sample(z), lambda terms: terms.std(axis=0) / len(z) ** 0.5)
 
 
 def _clear(sizes: Array, terms: Array, error: Callable[[Array], Array]) -> list[int]:

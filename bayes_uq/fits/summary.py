@@ -41,7 +41,10 @@ def summary(fit: Draws, level: float = LEVEL) -> pd.DataFrame:
         mixed = mixing(values.T.reshape(-1, *fit.theta.shape[:2]))
         columns |= {"ess_bulk": mixed.ess_bulk, "ess_tail": mixed.ess_tail, "r_hat": mixed.rhat}
     if fit.influence.notes:
-        columns |= {str(name): column.to_numpy() for name, column in fit.influence.table.items()}
+        columns |= {
+            str(name): np.pad(column, (0, values.shape[1] - len(column)))
+            for name, column in fit.influence.table.items()
+        }
     table = Summary(columns, index=pd.Index(fit.model.parameter_names, name="parameter"))
     table.attrs |= {"level": level, "notes": fit.influence.notes}
     return table

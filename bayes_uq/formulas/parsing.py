@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
+from itertools import accumulate
 from typing import Any
 
 from formulaic.errors import FormulaicError
@@ -47,6 +48,7 @@ def parse_formula(text: str, columns: Iterable[str]) -> Formula:
     terms, offset = _without_offsets(sides[1], names)
     taken = {*explained, *(Expression(offset, names).names if offset else ())}
     taken.update(row_name_columns(names))
+    taken.update(name for term in split_terms(terms, names)[1] for name in term.groups)
     terms = _without_dots(terms, [name for name in names if name not in taken])
     fixed, _ = split_terms(terms, names)
     if trials is None and len(explained) == 1 and explained[0] in term_columns(fixed, names):
@@ -134,12 +136,47 @@ def _without_offsets(text: str, names: tuple[str, ...]) -> tuple[str, str | None
     return terms, offsets[0] if len(offsets) == 1 else " + ".join(f"({offset})" for offset in offsets) or None
 
 
-def split_terms(text: str, columns: Iterable[str]) -> tuple[str, list[Term]]:
+@dataclass(frozen=True)
+class Grouped:
+    """(side | a:b), as stated."""
+
+    side: str
+    groups: tuple[str, ...]
+    correlated: bool
+
+
+def split_terms(text: str, columns: Iterable[str]) -> tuple[str, list[Term | Grouped]]:
     """A right side's fixed effects, and its other terms."""
     names = tuple(columns)
-    fixed, calls = _taken_out(text, lambda whole: whole.partition("(")[0].strip() in TERMS and "(" in whole)
-    trees: list[Any] = [expressions.parse(call, names) for call in calls]
-    return fixed, [TERMS[tree.func.id](tree, names) for tree in trees]
+    fixed, taken = _taken_out(
+        text, lambda whole: _bars(whole) or ("(" in whole and whole.partition("(")[0].strip() in TERMS)
+    )
+    found: list[Term | Grouped] = []
+    for whole in taken:
+        if bars := _bars(whole):
+            found += _grouped(whole, bars, names)
+        else:
+            call: Any = expressions.parse(whole, names)
+            found.append(TERMS[call.func.id](call, names))
+    return fixed, found
+
+
+def _bars(text: str) -> list[int]:
+    """Where a bracket has a | of its own."""
+    pieces = _pieces(text) if text.startswith("(") else []
+    depths = accumulate((piece == "(") - (piece == ")") for piece, _, _ in pieces)
+    return [start for (piece, start, _), depth in zip(pieces, depths, strict=True) if piece == "|" and depth == 1]
+
+
+def _grouped(text: str, bars: list[int], names: tuple[str, ...]) -> list[Grouped]:
+    """a/b gives the groups a and a:b."""
+    side, grouping = text[1 : bars[0]].strip(), text[bars[-1] + 1 : -1].strip()
+    if bars[-1] - bars[0] > 1 or not side or not grouping:
+        raise InputError(f"Write group effects as (1 | g), (x | g) or (x || g), not as {text!r}.")
+    products = [product for product in expand(grouping, names) if product]
+    if not products or any(variable.column is None for product in products for variable in product):
+        raise InputError(f"The groups in {text!r} must be columns, as in g, a:b or a/b.")
+    return [Grouped(side, tuple(str(v.column) for v in product), len(bars) == 1) for product in products]
 
 
 def _without_dots(text: str, others: list[str]) -> str:
@@ -188,7 +225,7 @@ def _expand(text: str, names: tuple[str, ...]) -> tuple[Product, ...]:
 def _is_syntax(piece: str, previous: str, text: str) -> bool:
     """Whether a piece is an operator or a number, as opposed to a variable."""
     if piece == "|":
-        raise InputError(f"Group effects such as (1 | g), in {text!r}, need a PyMC model: formulas have none.")
+        raise InputError(f"In {text!r}, add group effects in brackets of their own, as in x + (1 | g).")
     if piece == ".":
         raise InputError(f"'.' stands for the other columns only in the main formula. Name them in {text!r}.")
     if previous in ("**", "^"):

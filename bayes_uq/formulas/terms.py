@@ -27,6 +27,8 @@ class Term(ABC):
     levels: tuple[str, ...]
     suffix = ""  # follows an effect's name
     correlated = False  # whether a level's effects are
+    groups: tuple[str, ...] = ()  # the columns whose labels make its levels, if each row has one level
+    to_user: Array | None = None  # (effect, effect), where the effects are held in other coordinates than the user's
 
     @abstractmethod
     def learn(self, training: pd.DataFrame) -> Array:
@@ -34,7 +36,10 @@ class Term(ABC):
 
     @abstractmethod
     def design(self, frame: pd.DataFrame) -> tuple[Array | None, Array]:
-        """Each row's level and its (row, effect) values; or, if rows touch all levels, None and (row, level) values."""
+        """Each row's level and its (row, effect) values; or, if rows touch all levels, None and (row, level) values.
+
+        Levels that the fit never saw are numbered from -1 down.
+        """
 
 
 class BasisTerm(Term):

@@ -19,11 +19,13 @@ from bayes_uq.threads import map_blocks
 MOST_FAILED = 0.05  # beyond this share, the members that are left no longer stand for the ensemble
 NEVER_LOST = 50  # rows of a level: resampling rows loses it with a chance of e^-50
 
-type Groups = str | Sequence[object] | None
+type Groups = str | Sequence[object] | Array | None
 type Refit = Callable[[Replicates], tuple[Array, Array]]
 
 
 def _explain(miss: Mismatch) -> list[str]:
+    if miss.reference.model.density.clusters is not None:
+        return miss.thin_groups() or miss.few_groups("stand poorly for their population, and so do resamples of them")
     return miss.off_mode("Each member is") if "shifted" in miss.verdicts and not miss.misfit else []
 
 
@@ -36,8 +38,10 @@ def bootstrap(
     `groups` is a column's name, or a label for each row; whole groups are then drawn.
     """
     model.require_rows()
-    model.centre()  # found once, before the threads share it
-    if groups is not None:
+    _centre(model)
+    if (groups := model.density.clusters if groups is None else groups) is not None:
+        if resamples is not None:
+            raise InputError("resamples gives rows, but this bootstrap draws whole groups.")
         return _by_group(model, draws, rng, groups, lambda rng, m, g: rng.multinomial(g, np.full(g, 1 / g), m))
     return resampled(model, draws, rng, resamples, model.density.refit)
 
@@ -46,7 +50,9 @@ def bootstrap(
 def bayesian_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, groups: Groups = None) -> Fit:
     """Rows, or `groups` of them, weighted by a flat Dirichlet (Rubin 1981), so that none is ever lost."""
     model.require_rows()
-    model.centre()
+    if model.density.clusters is not None:
+        raise NotApplicable("A group with a fractional weight has no effect of its own. Use the bootstrap.")
+    _centre(model)
     if groups is not None:
         return _by_group(model, draws, rng, groups, lambda rng, m, g: g * rng.dirichlet(np.ones(g), m))
 
@@ -56,6 +62,11 @@ def bayesian_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, g
         return Replicates(weights=weights * (_total_weight(model) / weights.sum(axis=1, keepdims=True)))
 
     return ensemble(model, draws, rng, make, model.density.refit)
+
+
+def _centre(model: BaseModel) -> Array:
+    """Where members start from. It is found once, before the threads share it."""
+    return model.density.anchor.theta if model.density.geometry == "latent" else model.centre()
 
 
 def _by_group(
@@ -71,7 +82,7 @@ def _by_group(
 
     def make(block: slice, rng: np.random.Generator) -> Replicates:
         weights = weigh(rng, block.stop - block.start, len(levels))[:, codes]
-        return Replicates(weights * (1.0 if model.weights is None else model.weights))
+        return Replicates(weights * (1.0 if model.weights is None else model.weights), clusters=codes)
 
     fit = ensemble(model, draws, rng, make, model.density.refit, few=np.inf)
     return replace(fit, notes=(f"Whole groups were resampled, {len(levels):,} of them.", *fit.notes))
@@ -79,11 +90,17 @@ def _by_group(
 
 @declares(Traits(ensemble=True, explain=_explain))
 def parametric_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
-    """New responses drawn from the model at its mode."""
-    fitted = [predictive for _, predictive in model.predict(model.centre()[None], model.data)]
+    """New responses drawn from the model at its mode, in new groups if it has any."""
+    centre, density = _centre(model)[None], model.density
+    fitted = [predictive for _, predictive in model.predict(centre, model.data)]
 
     def make(block: slice, rng: np.random.Generator) -> Replicates:
-        return Replicates(responses=np.hstack([p.repeated(block.stop - block.start).sample(rng) for p in fitted]))
+        members = block.stop - block.start
+        own = (predictive.repeated(members) for predictive in fitted)
+        if density.clusters is not None:
+            theta = density.with_new_effects(centre.repeat(members, axis=0), rng, only_groups=True)  # type: ignore[attr-defined]
+            own = (predictive for _, predictive in model.predict(theta, model.data))
+        return Replicates(responses=np.hstack([predictive.sample(rng) for predictive in own]))
 
     return ensemble(model, draws, rng, make, model.density.refit)
 
@@ -125,7 +142,13 @@ def ensemble(
         replicates = make(block, rng)
         return *refit(replicates), _lost_level(model, replicates, rare)
 
-    results = map_blocks(work, members, model.rows + model.size**2, "Refitting members", rng)
+    results = map_blocks(
+        work,
+        members,
+        model.rows + (model.size if model.density.geometry == "latent" else model.size**2),
+        "Refitting members",
+        rng,
+    )
     theta, found, lost = (np.concatenate(part) for part in zip(*results, strict=True))
     failed = int((~found).sum())
     if members - failed < 2:

@@ -9,8 +9,11 @@ import numpy as np
 from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
+from bayes_uq.wording import number
 
 CLEAR = 4.0  # standard errors, before a feature of the posterior is named as a cause
+FEW_GROUPS = 30
+MOST_EFFECTS = 300  # that are looked at
 NOTABLE_SKEW = 0.25
 NOTABLE_KURTOSIS = 0.75
 
@@ -77,10 +80,58 @@ class Mismatch:
             f"{abs(apart[j]):.2f} sd {'above' if apart[j] > 0 else 'below'} its value at the mode."
         ]
 
+    def thin_groups(self) -> list[str]:
+        """Discrete rows, too few in a group to make its effect Gaussian."""
+        model = self.reference.model
+        if (clusters := model.density.clusters) is None or not model.family.discrete:
+            return []
+        skews = np.abs(np.mean(self._standardised[:, model.population :] ** 3, axis=0))
+        if (skew := np.quantile(skews, 0.75)) < max(NOTABLE_SKEW, CLEAR * np.sqrt(6 / len(self.reference))):
+            return []
+        name, ours, theirs = max(self._sds, key=lambda sd: abs(sd[1].mean() - sd[2].mean()) / sd[2].std())
+        if abs(ours.mean() - theirs.mean()) < self.mean_tolerance * theirs.std():
+            return []
+        rows = f"{model.rows / len(np.unique(clusters)):.1f} {'binary ' * model.family.takes_classes}rows"
+        return [
+            f"With few rows in each group ({rows} on average), a group's effect is far from Gaussian (skewness "
+            f"{skew:.1f} or more in a quarter of them). Laplace's approximation then misjudges {name}: "
+            f"{number(ours.mean())}, where the posterior mean is {number(theirs.mean())}."
+        ]
+
+    def at_zero(self) -> list[str]:
+        return [
+            f"It puts the variance at zero, as if all groups were alike, where the posterior allows {name} up to "
+            f"{number(np.quantile(theirs, 0.975))}."
+            for name, ours, theirs in self._sds
+            if not ours.any()
+        ]
+
+    def fixed_variances(self) -> list[str]:
+        name, ours, theirs = max(self._sds, key=lambda sd: sd[2].std() / sd[2].mean())
+        low, high = np.quantile(theirs, [0.025, 0.975])
+        return [
+            f"It ignores doubt about the variances: {name} is held at {number(ours[0])}, where the posterior's 95% "
+            f"interval is {number(low)} to {number(high)}.",
+            *self.few_groups("leave the variances uncertain"),
+        ]
+
+    def few_groups(self, effect: str) -> list[str]:
+        clusters = self.reference.model.density.clusters
+        count = np.inf if clusters is None else len(np.unique(clusters))
+        return [f"So few groups ({count}) {effect}."] if count < FEW_GROUPS else []
+
+    @cached_property
+    def _sds(self) -> list[tuple[str, Array, Array]]:
+        """Each sd of effects, with its draws here and in the reference."""
+        names = [name for own in getattr(self.reference.model, "effects", ()) for name in own.sd_names]
+        return [
+            (name, self.fit.parameters[name].to_numpy(), self.reference.parameters[name].to_numpy()) for name in names
+        ]
+
     def _unconstrained(self, theta: Array) -> Array:
         """(draw, parameter) as the user sees them, but with positive ones as logarithms."""
-        axes = self.reference.model.user_axes()[1]
-        return np.hstack([np.linalg.solve(axes, theta[:, : len(axes)].T).T, theta[:, len(axes) :]])
+        axes, end = self.reference.model.user_axes()[1], self.reference.model.population + MOST_EFFECTS
+        return np.hstack([np.linalg.solve(axes, theta[:, : len(axes)].T).T, theta[:, len(axes) : end]])
 
     @cached_property
     def _standardised(self) -> Array:

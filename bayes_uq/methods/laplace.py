@@ -3,6 +3,8 @@
 It takes the exact Hessian, except where weights are not identified: a network has Gauss-Newton's.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bayes_uq.arrays import Array
@@ -13,11 +15,17 @@ from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import Mismatch, declares
 from bayes_uq.modelling.parts import BaseModel
 
+JOINT = (
+    "The joint mode of the effects and their sds is not what lme4 or INLA use: they integrate the effects out first, "
+    "as empirical-bayes and nested-laplace do."
+)
 AT_THE_MODE = 0.25  # the longest Newton step that is still taken for none, in sds
 
 
 def _explain(miss: Mismatch) -> list[str]:
     who = "Laplace's Gaussian"
+    if miss.reference.model.density.geometry == "latent":
+        return [*miss.off_mode("It is centred on"), JOINT]
     return miss.skew(who) or miss.off_mode("Laplace is centred on") + miss.tails(who)
 
 
@@ -25,7 +33,7 @@ def _explain(miss: Mismatch) -> list[str]:
 def laplace(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
     if not model.identified:
         return _gauss_newton(model, draws, rng, last_layer=False)
-    theta, log_q = gaussian_draws(model.centre(), model.mode.scale, draws, rng)
+    theta, log_q = gaussian_draws(model.centre(), model.mode.curvature.sample, draws, rng)
     return Fit(model, theta, stats={"log_q": log_q})
 
 
@@ -34,10 +42,12 @@ def last_layer_laplace(model: BaseModel, draws: int, rng: np.random.Generator) -
     return _gauss_newton(model, draws, rng, last_layer=True)
 
 
-def gaussian_draws(mean: Array, scale: Array, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """mean + scale @ z as one chain, and the draws' log density up to a constant."""
+def gaussian_draws(
+    mean: Array, scale: Callable[[Array], Array], draws: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """mean + scale(z) as one chain, and the draws' log density up to a constant."""
     z = rng.standard_normal((1, draws, len(mean)))
-    return mean + z @ scale.T, -0.5 * np.vecdot(z, z)
+    return mean + scale(z), -0.5 * np.vecdot(z, z)
 
 
 def _gauss_newton(model: BaseModel, draws: int, rng: np.random.Generator, last_layer: bool) -> Fit:
@@ -56,7 +66,7 @@ def _gauss_newton(model: BaseModel, draws: int, rng: np.random.Generator, last_l
     except np.linalg.LinAlgError:
         raise NotApplicable("The curvature at the network's mode is too steep to be factorised.") from None
     theta = np.tile(mode, (1, draws, 1))
-    theta[..., span] = gaussian_draws(mode[span], scale, draws, rng)[0]
+    theta[..., span] = gaussian_draws(mode[span], lambda z: z @ scale.T, draws, rng)[0]
     step = np.linalg.norm(network.derivatives(mode[None])[1][0, span] @ scale)
     checks = (at_most("sds left to the mode", float(step), AT_THE_MODE, ".2g"),)
     if last_layer:

@@ -46,6 +46,11 @@ EFFORTS = {
         Effort(1000, 0.95, thin=2, rotated=False),
         Effort(1500, 0.99, max_depth=12, thin=4, low_rank=True, rotated=False),
     ),
+    "latent": (
+        Effort(150, 0.8, near_normal=True),
+        Effort(300, 0.9, thin=2),
+        Effort(1000, 0.99, max_depth=12, thin=4),
+    ),
     "many modes": (Effort(500, 0.95, max_depth=12), Effort(1000, 0.99, max_depth=14)),  # 0.9 diverges now and then
 }
 
@@ -62,7 +67,10 @@ def nuts(
 ) -> Fit:
     """A setting that is given holds in every attempt. `retry=False` stops after the first attempt."""
     given = given_settings(tune=tune, target_accept=target_accept, max_depth=max_depth)
-    efforts = [replace(effort, **given) for effort in EFFORTS[model.density.geometry][0 if model.mode.found else -2 :]]
+    efforts = [
+        replace(effort, **given)
+        for effort in EFFORTS[model.density.geometry][0 if model.density.anchor.found else -2 :]
+    ]
     try:
         return until_passed(lambda length, effort: _attempt(model, length, rng, effort), efforts, draws, retry)
     except nutpie_bridge.UnexpectedNutpie as error:

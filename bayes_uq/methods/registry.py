@@ -40,6 +40,11 @@ class Registered:
     def traits(self) -> Traits:
         return self.declared or getattr(self.load(), "traits", Traits())
 
+    def default_draws(self, model: BaseModel) -> int:
+        """Fewer where so many could not be held, or each member is costly."""
+        most = min(self.draws, limits.DRAW_CELLS.most // model.size // 4 * 4)
+        return int(min(most, model.density.affordable_members)) if self.traits.ensemble else most
+
     def load(self) -> Run:
         if not isinstance(self.run, str):
             return self.run
@@ -51,6 +56,8 @@ METHODS = {
     "nuts": Registered("nuts:nuts"),
     "pymc-nuts": Registered("pymc_nuts:pymc_nuts"),
     "laplace": Registered("laplace:laplace"),
+    "nested-laplace": Registered("latent:nested_laplace"),
+    "empirical-bayes": Registered("latent:empirical_bayes"),
     "bootstrap": Registered("bootstrap:bootstrap", MEMBERS),
     "two-stage-bootstrap": Registered("two_stage:two_stage_bootstrap", MEMBERS),
     "bayesian-bootstrap": Registered("bootstrap:bayesian_bootstrap", MEMBERS),
@@ -99,7 +106,7 @@ def fit(
     chosen, name = method_named(method), method.removesuffix(CORRECTED)
     run, draws, seed = (
         chosen.load(),
-        checked_draws(chosen.draws if draws is None else draws, chosen.fewest),
+        checked_draws(chosen.default_draws(model) if draws is None else draws, chosen.fewest),
         checked_seed(seed),
     )
     limits.DRAW_CELLS.check(draws * model.size)

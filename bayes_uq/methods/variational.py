@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from bayes_uq import limits
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.checks import at_most
@@ -22,6 +23,7 @@ from bayes_uq.threads import map_blocks
 
 SETTLED = 0.05  # in sds, for a mean; as a share, for an sd
 GRADIENT_DONE = 0.01  # in whitened coordinates, where it is about the distance left in sds
+MOST_MATCHED = 64  # parameters, beyond which mean-field's first base draws do not grow
 ROUNDS = 5
 STEPS = 1000
 
@@ -35,7 +37,7 @@ class _Gaussians:
     free: tuple[Array, Array]
 
     def unpack(self, vector: Array) -> tuple[Array, Array]:
-        mode, size = self.model.mode, self.model.size
+        mode, size = self.model.density.anchor, self.model.size
         root = np.zeros((size, size))
         root[self.free] = vector[size:]
         np.fill_diagonal(root, np.exp(np.diag(root)))
@@ -44,7 +46,7 @@ class _Gaussians:
     def loss(self, base: Array) -> Callable[[Array], tuple[float, Array]]:
         """Minus the ELBO on the (draw, size) `base`, with its gradient."""
         model = self.model
-        level = float(model.log_density(model.mode.theta[None])[0])
+        level = float(model.log_density(model.density.anchor.theta[None])[0])
 
         def evaluate(vector: Array) -> tuple[float, Array]:
             mean, root = self.unpack(vector)
@@ -54,7 +56,7 @@ class _Gaussians:
             elbo = values.mean() - level + np.log(np.diag(root)).sum()
             in_root = (gradients @ self.axes).T @ base / len(base)
             np.fill_diagonal(in_root, np.diag(in_root) * np.diag(root) + 1)
-            gradient = np.concatenate([gradients.mean(axis=0) @ model.mode.scale, in_root[self.free]])
+            gradient = np.concatenate([gradients.mean(axis=0) @ model.density.anchor.scale, in_root[self.free]])
             if not np.isfinite(elbo + gradient.sum()):
                 return 1e100, vector  # a wall, from which the line search backs off
             return -elbo, -gradient
@@ -75,7 +77,9 @@ def meanfield(model: BaseModel, draws: int, rng: np.random.Generator, steps: int
     _require_identified(model)
     axes, own = np.eye(model.size), model.user_axes()[1]
     axes[: len(own), : len(own)] = own
-    axes = axes / np.linalg.norm(model.mode.factor.T @ axes, axis=0)  # the optimum, were the posterior Gaussian
+    axes = axes / np.linalg.norm(
+        model.density.anchor.factor.T @ axes, axis=0
+    )  # the optimum, were the posterior Gaussian
     note = "Mean-field treats the parameters as you see them (scales by their logarithms) as independent."
     return _fit(_Gaussians(model, axes, np.diag_indices(model.size)), draws, rng, steps, (note,))
 
@@ -83,19 +87,23 @@ def meanfield(model: BaseModel, draws: int, rng: np.random.Generator, steps: int
 @declares(Traits(density=True, explain=_not_gaussian))
 def fullrank(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
     _require_identified(model)
-    return _fit(_Gaussians(model, model.mode.scale, np.tril_indices(model.size)), draws, rng, steps, ())
+    return _fit(_Gaussians(model, model.density.anchor.scale, np.tril_indices(model.size)), draws, rng, steps, ())
 
 
 def _require_identified(model: BaseModel) -> None:
     if not model.identified:
         raise NotApplicable("One Gaussian cannot be fitted to convergence over weights that are not identified.")
+    if model.size > limits.PARAMETERS.most:
+        raise NotApplicable(
+            f"Variational inference takes at most {limits.PARAMETERS.most:,} parameters, not {model.size:,}."
+        )
 
 
 def _fit(family: _Gaussians, draws: int, rng: np.random.Generator, steps: int, notes: tuple[str, ...]) -> Fit:
     size = family.model.size
     vector, moved = np.zeros(size + len(family.free[0])), np.inf
     for attempt in range(ROUNDS):
-        pairs = max(32, 2 * size) * 4**attempt
+        pairs = max(32, 2 * (min(size, MOST_MATCHED) if len(family.free[0]) == size else size)) * 4**attempt
         with np.errstate(all="ignore"):
             options = {"maxiter": steps, "gtol": GRADIENT_DONE / 10, "ftol": 1e-12}
             result = minimize(
@@ -108,7 +116,7 @@ def _fit(family: _Gaussians, draws: int, rng: np.random.Generator, steps: int, n
         if moved <= SETTLED or result.nit >= steps:
             break
     mean, root = family.unpack(vector)
-    theta, log_q = gaussian_draws(mean, family.axes @ root, draws, rng)
+    theta, log_q = gaussian_draws(mean, lambda z: z @ (family.axes @ root).T, draws, rng)
     checks = (
         at_most("ELBO gradient", slope, GRADIENT_DONE, ".2g"),
         at_most("change on fresh base draws", moved, SETTLED, ".2g"),
@@ -128,13 +136,14 @@ def _fit(family: _Gaussians, draws: int, rng: np.random.Generator, steps: int, n
 def _base(pairs: int, size: int, rng: np.random.Generator) -> Array:
     """Normal draws whose first three moments are exact, so that a Gaussian posterior leaves no error."""
     z = rng.standard_normal((pairs, size))
-    z = np.linalg.solve(np.linalg.cholesky(z.T @ z / pairs), z.T).T
+    matched = pairs >= 2 * size  # with fewer, only each coordinate's own moments can be
+    z = np.linalg.solve(np.linalg.cholesky(z.T @ z / pairs), z.T).T if matched else z / np.sqrt(np.mean(z**2, axis=0))
     return np.concatenate([z, -z])
 
 
 def _distance(family: _Gaussians, before: Array, after: Array) -> float:
     """The largest change of a mean (in sds) or of an sd (as a share), along the whitened axes."""
-    whiten = family.model.mode.factor.T
+    whiten = family.model.density.anchor.factor.T
     (mean_before, root_before), (mean, root) = family.unpack(before), family.unpack(after)
     sd_before, sd = (np.linalg.norm(whiten @ family.axes @ r, axis=1) for r in (root_before, root))
     return float(max(np.abs(whiten @ (mean - mean_before) / sd).max(), np.abs(sd_before / sd - 1).max()))

@@ -14,7 +14,7 @@ from bayes_uq.native.whitening import Whitening
 from bayes_uq.numerics.modes import Mode
 
 # What is known of its shape, from which a sampler chooses its own settings.
-type Geometry = Literal["near normal", "unknown", "many modes"]
+type Geometry = Literal["near normal", "unknown", "many modes", "latent"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Replicates:
 
     weights: Array | None = None
     responses: Array | None = None
+    clusters: Array | None = None  # each row's, where the weights count how often whole clusters were drawn
 
     def __len__(self) -> int:
         return next(len(array) for array in (self.weights, self.responses) if array is not None)
@@ -50,6 +51,8 @@ class Density(ABC):
     start: Array  # a reasonable theta from which to look for the mode
     proper = True  # whether its prior is
     geometry: Geometry = "near normal"
+    affordable_members: float = np.inf  # that an ensemble should have by default, where each refit is costly
+    clusters: Array | None = None  # each row's group at the top level, where only whole groups are independent
 
     @property
     def size(self) -> int:
@@ -77,6 +80,11 @@ class Density(ABC):
     def modes(self) -> tuple[Mode, ...]:
         """Every known mode that holds real mass, the heaviest first."""
         return self._find_modes()
+
+    @property
+    def anchor(self) -> Mode:
+        """A Gaussian near the posterior's mass. With latent effects, that is not at the mode."""
+        return self.modes[0]
 
     def centre(self) -> Array:
         """The mode, for a method that cannot do without it."""

@@ -34,12 +34,12 @@ class Observations:
     def _encoded(self) -> tuple[Array, Array | float]:
         return self.family.response(self.y, self.known)
 
-    @property
+    @cached_property
     def slots(self) -> dict[str, Any]:
         offset = self.offset if self.offset.any() else None
         return {"kernel": self.family.kernel, "response": self._encoded[0], "weights": self.weights, "offset": offset}
 
-    @property
+    @cached_property
     def constant(self) -> float:
         """The part of the log likelihood that the kernel leaves out."""
         return float(np.sum(self._encoded[1] * (1 if self.weights is None else self.weights)))

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from bayes_uq.arrays import Array
+from bayes_uq.arrays import Array, blocks
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
@@ -56,6 +56,17 @@ class HasParameters(ABC):
     @abstractmethod
     def parameters(self, theta: Array) -> Array:
         """(draw, parameter) in the user's units, in the order of `parameter_names`."""
+
+    @property
+    def population(self) -> int:
+        """How many parameters, from the first, are the population's. The others are effects of groups or terms."""
+        return len(self.parameter_names)
+
+    def population_of(self, theta: Array) -> Array:
+        """Those columns of `parameters`, without holding the others."""
+        return np.vstack(
+            [self.parameters(theta[rows])[:, : self.population].copy() for rows in blocks(len(theta), self.size)]
+        )
 
     def variables(self, theta: Array) -> dict[str, Labelled]:
         """The same as ArviZ holds them: a scalar for each parameter, unless the kind has arrays."""
@@ -146,6 +157,7 @@ class HasRows(HasParameters):
     data: pd.DataFrame  # each column float or categorical
     needs: tuple[str, ...] = ()  # the columns that a prediction takes: inputs, offsets, trials, standard errors
     factors: tuple[str, ...] = ()  # the inputs whose values are levels
+    groups: tuple[str, ...] = ()  # the columns among `needs` whose labels have effects of their own
     weights: Array | None = None
     dropped = 0  # incomplete rows left out
     origin: dict[str, Any] | None = None  # which rows of the user's table these are, as `origin_of` gives it

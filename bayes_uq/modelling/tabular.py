@@ -1,7 +1,7 @@
 """What models of a table share: a formula's columns, the complete rows, the family and the response."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any, Self
@@ -16,12 +16,14 @@ from bayes_uq.families.binomial import Binomial
 from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
 from bayes_uq.formulas.codings import Coding
 from bayes_uq.formulas.expressions import evaluate
-from bayes_uq.formulas.parsing import expand, parse_formula, split_terms, term_columns, term_factors
+from bayes_uq.formulas.groups import GroupTerm
+from bayes_uq.formulas.parsing import Grouped, expand, parse_formula, split_terms, term_columns, term_factors
+from bayes_uq.formulas.terms import Term
 from bayes_uq.modelling.observations import Observations
 from bayes_uq.modelling.origin import origin_of
 from bayes_uq.modelling.parts import BaseModel, Record
 from bayes_uq.modelling.response import Response, columns_of, family_named, numbers_of, whole
-from bayes_uq.tables.frames import as_frame, new_rows, training_rows
+from bayes_uq.tables.frames import as_frame, as_labels, new_labels, new_rows, training_rows
 
 
 class TabularModel(BaseModel):
@@ -56,9 +58,10 @@ class TabularModel(BaseModel):
             reference = {self.response: reference}
         reference = {name: str(level) for name, level in (reference or {}).items()}
         chosen = _family(family, self.trials, self.se, self.formulas)
-        self._sides = {
-            name: split_terms(side, frame.columns) for name, side in {"": parsed.terms, **self.formulas}.items()
-        }
+        self._sides: dict[str, tuple[str, list[Term]]] = {}
+        for name, side in {"": parsed.terms, **self.formulas}.items():
+            fixed, terms = split_terms(side, frame.columns)
+            self._sides[name] = fixed, [GroupTerm(t, frame.columns) if isinstance(t, Grouped) else t for t in terms]
         self._read_rows(frame, reference)
         self._response = Response.of(self.response, self.data, chosen)
         self.family = self._response.family
@@ -79,11 +82,18 @@ class TabularModel(BaseModel):
         terms = [term for _, own in self._sides.values() for term in own]
         inputs = [*(term_columns(side, columns) for side in fixed), *(term.columns for term in terms)]
         extra = [columns_of(text, columns) for text in (self.offset, self.trials, self.se) if text]
-        self.inputs, self.needs = (tuple(dict.fromkeys(chain(*names))) for names in (inputs, inputs + extra))
-        if self.response in self.inputs:
+        self.inputs, numbers = (tuple(dict.fromkeys(chain(*names))) for names in (inputs, inputs + extra))
+        self.groups = tuple(dict.fromkeys(name for term in terms for name in term.groups))
+        self.needs = tuple(dict.fromkeys([*numbers, *self.groups]))
+        self._labels = tuple(name for name in self.groups if name not in numbers)  # only labels, so a new one will do
+        if self.response in (*self.inputs, *self.groups):
             raise InputError(f"The response {self.response!r} is also among its own predictors.")
         used = dict.fromkeys([*columns_of(self.response, columns), *self.needs])
-        rows = training_rows(frame, used, reference, [name for side in fixed for name in term_factors(side, columns)])
+        sides = [*fixed, *(term.side for term in terms if isinstance(term, GroupTerm))]
+        factors = [*(name for side in sides for name in term_factors(side, columns)), *self._labels]
+        rows = training_rows(frame, used, reference, factors)
+        for name in self._labels:
+            rows.frame[name] = as_labels(rows.frame[name])
         self.data, self.dropped, self.dates, self.notes = rows.frame, rows.dropped, rows.dates, rows.notes
         self._source = frame, rows.kept
         self.origin = origin_of(frame, rows.kept, columns_of(self.response, columns))
@@ -121,8 +131,18 @@ class TabularModel(BaseModel):
         self.family.check_known(known)
         return known
 
+    def new_rows(self, at: Any) -> tuple[pd.DataFrame, Array]:
+        return self._typed(at, self.needs)
+
+    def _typed(self, at: Any, columns: Sequence[str]) -> tuple[pd.DataFrame, Array]:
+        """A group's label may be new, empty or left out. The row is then in a group that the fit never saw."""
+        given = as_frame(at)
+        frame, complete = new_rows(given, self.data, [name for name in columns if name not in self._labels], self.dates)
+        labels = {name: new_labels(given, name, self.data[name].cat.categories) for name in self._labels}
+        return frame.assign(**labels)[list(columns)], complete
+
     def observed(self, data: Any) -> tuple[pd.DataFrame, Array, int]:
-        frame, complete = new_rows(data, self.data, self.data.columns, self.dates)
+        frame, complete = self._typed(data, list(self.data.columns))
         frame = frame[complete].reset_index(drop=True)
         return frame, self._y_of(frame, self.known_of(frame)), int((~complete).sum())
 

@@ -12,6 +12,8 @@ METHODS = {
     "nuts": BLUE,
     "pymc-nuts": "#004488",
     "laplace": ORANGE,
+    "nested-laplace": "#ee7733",
+    "empirical-bayes": "#662288",
     "bootstrap": GREEN,
     "two-stage-bootstrap": WINE,
     "bayesian-bootstrap": SKY,

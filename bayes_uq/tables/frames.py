@@ -15,6 +15,8 @@ from bayes_uq.tables import cells
 
 type Column = Array | pd.Categorical
 
+MOST_RESPELT = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows:
@@ -262,6 +264,30 @@ def _known_levels(source: pd.Series, dtype: pd.CategoricalDtype) -> pd.Categoric
             raise unseen_level(str(source.name), text, levels)
         positions.append(-1 if position is None else position)
     return pd.Categorical.from_codes(np.array([*positions, -1])[codes], dtype=dtype)
+
+
+def as_labels(column: pd.Series) -> pd.Categorical:
+    """Numbers as levels, in their order."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array
+    codes, numbers = pd.factorize(column, sort=True)
+    return pd.Categorical.from_codes(
+        codes, pd.Index([cells.level_of(number) for number in numbers.tolist()], dtype="str")
+    )
+
+
+def new_labels(frame: pd.DataFrame, name: str, known: pd.Index) -> pd.Categorical:
+    """A column of labels that need not be known ones, nor be there at all."""
+    if not any(cells.plain(str(column)) == cells.plain(name) for column in frame):
+        return pd.Categorical.from_codes(np.full(len(frame), -1), known)
+    codes, texts = cells.distinct(_source(frame, name))
+    found = known.get_indexer(texts)
+    for j in np.flatnonzero(found < 0)[:MOST_RESPELT]:  # such as 308.0 for 308
+        found[j] = -1 if (position := cells.find_level(texts.iloc[j], list(known))) is None else position
+    fresh = (found < 0) & ~texts.str.strip().isin(cells.MISSING).to_numpy()
+    places, labels = pd.factorize(texts[fresh])
+    found[fresh] = len(known) + places
+    return pd.Categorical.from_codes(np.append(found, -1)[codes], known.append(labels))
 
 
 def unseen_level(name: str, level: str, levels: Iterable[str]) -> InputError:

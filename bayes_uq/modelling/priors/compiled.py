@@ -25,6 +25,7 @@ class Shape(IntEnum):
     LOGISTIC = 3
     GAMMA = 4  # z^(power - 1) e^-z
     INVERSE_GAMMA = 5  # z^(-power - 1) e^(-1 / z)
+    PARTIAL = 6  # cosh(z)^(-2 power): the inverse tanh of a partial correlation under an LKJ prior
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Form:
                 constant = math.lgamma((a + 1) / 2) - math.lgamma(a / 2) - 0.5 * math.log(a * math.pi)
             case Shape.GAMMA | Shape.INVERSE_GAMMA:
                 constant = -math.lgamma(a)
+            case Shape.PARTIAL:
+                constant = -special.betaln(a, 0.5)
             case _:
                 constant = 0.0
         return constant - math.log(self.scale)
@@ -70,6 +73,8 @@ class Form:
                 z = -special.logit(chance)
             case Shape.GAMMA:
                 z = special.gammainccinv(self.power, chance)
+            case Shape.PARTIAL:
+                z = -special.logit(special.betaincinv(self.power, self.power, chance)) / 2
             case _:
                 z = 1 / special.gammaincinv(self.power, chance)
         return self.centre + self.scale * z
@@ -95,6 +100,7 @@ _KNOWN = {
     "Exponential": _Known({"lam": 1}, lambda rate: Form(Shape.GAMMA, 0, 1 / rate, 1), True),
     "Gamma": _Known({"alpha": None, "beta": None}, lambda a, rate: Form(Shape.GAMMA, 0, 1 / rate, a), True),
     "InverseGamma": _Known({"alpha": None, "beta": 1}, lambda a, s: Form(Shape.INVERSE_GAMMA, 0, s, a), True),
+    "LKJ": _Known({"eta": None, "later": 1}, lambda eta, later: Form(Shape.PARTIAL, power=eta + (later - 1) / 2)),
     "LogNormal": _Known({"mu": 0, "sigma": 1}, lambda mu, s: Form(Shape.NORMAL, mu, s), True),
 }
 
@@ -141,6 +147,14 @@ class Prior:
     def truncated(self) -> bool:
         return self.exponentiates and not _KNOWN[self.name].positive
 
+    @property
+    def level_at_zero(self) -> bool:
+        """Whether a positive parameter's density neither vanishes nor grows without limit there."""
+        form = self.form
+        return (
+            self.exponentiates and form.shape != Shape.INVERSE_GAMMA and (form.shape != Shape.GAMMA or form.power == 1)
+        )
+
     def log_constant(self) -> float:
         return self.form.log_constant() - (math.log(self.form.above_zero()) if self.exponentiates else 0)
 
@@ -154,6 +168,8 @@ class Prior:
         """Add the variable to the current PyMC model, and return u."""
         import pymc as pm
 
+        if self.name == "LKJ":
+            return pm.math.logit(pm.Beta(name, self.form.power, self.form.power)) / 2
         distribution = getattr(pm, self.name)
         if self.positive and self.name == "Flat":
             logarithm = pm.Flat(f"log_{name}")
@@ -167,7 +183,7 @@ class Prior:
     def __str__(self) -> str:
         if self.positive and self.name == "Flat":
             return "Flat on its logarithm"
-        numbers = ", ".join(f"{key}={value:.6g}" for key, value in self.arguments.items())
+        numbers = ", ".join(f"{key}={value:.6g}" for key, value in self.arguments.items() if key != "later")
         return self.name + (f"({numbers})" if numbers else "") + (", cut off at 0" if self.truncated else "")
 
 

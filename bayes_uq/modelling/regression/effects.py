@@ -4,17 +4,24 @@ theta holds each sd's logarithm, and the inverse tanh of each partial correlatio
 independent. The effects come after all of the population's parameters, as (effect, level) for each term.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
 from bayes_uq.families import Family
+from bayes_uq.formulas.codings import Levels
 from bayes_uq.formulas.terms import Term
+from bayes_uq.modelling.names import variable_names
 from bayes_uq.modelling.regression.predictors import Predictor
+from bayes_uq.streams import digest, stream
+
+AT_ZERO = -300.0  # the logarithm that stands for an sd of exactly 0
 
 
 @dataclass(frozen=True)
@@ -39,8 +46,22 @@ class Effects:
         return self.sd_names + [f"cor({self.labels[k]}, {self.labels[i]}{self.term.suffix})" for i, k in self.pairs]
 
     @property
+    def matrix_name(self) -> str:
+        """That of its correlation matrix."""
+        return f"cor({':'.join(self.term.groups)})"
+
+    @property
     def names(self) -> list[str]:
-        return [f"{label}{self.term.suffix}[{level}]" for label in self.labels for level in self.term.levels]
+        return [f"{name}[{level}]" for name in self.variables for level in self.term.levels]
+
+    @property
+    def variables(self) -> list[str]:
+        """A vector for each effect, along `dimension`."""
+        return [label + self.term.suffix for label in self.labels]
+
+    @property
+    def dimension(self) -> str:
+        return variable_names([f"{':'.join(self.term.groups) or self.term.label} level"])[0]
 
     def root(self, hyper: Any, xp: Any = np) -> Any:
         """The lower-triangular root of a level's covariance, as (effect, effect, ...), from (hyper, ...) values."""
@@ -53,16 +74,31 @@ class Effects:
             rows.append(xp.stack([*row[:i], left, *row[i + 1 :]]))
         return xp.stack(rows)
 
-    def shown(self, root: Any, xp: Any = np) -> list[Any]:
-        """The sds and correlations of a root."""
+    def for_user(self, values: Any) -> Any:
+        """(effect, ...) values in the user's coordinates."""
+        change = self.term.to_user
+        return (
+            values
+            if change is None
+            else sum(change[(slice(None), k) + (None,) * (values.ndim - 1)] * values[k] for k in range(len(change)))
+        )
+
+    def shown(self, hyper: Any, xp: Any = np) -> list[Any]:
+        """The sds and correlations."""
+        root = self.for_user(self.root(hyper, xp))
         sds = xp.sqrt((root**2).sum(axis=1))
         return [sds[i] for i in range(len(self.labels))] + [
             (root[i] * root[k]).sum(axis=0) / sds[i] / sds[k] for i, k in self.pairs
         ]
 
-    def hyper_of(self, covariance: Array) -> Array:
-        """(draw, hyper) from (draw, effect, effect)."""
-        root = np.linalg.cholesky(covariance)
+    def hyper_of(self, shown: Array) -> Array:
+        """The inverse of that, for (draw, hyper) values."""
+        count = len(self.labels)
+        covariance = np.eye(count) * np.ones((len(shown), 1, 1))
+        for (i, k), column in zip(self.pairs, shown[:, count:].T, strict=True):
+            covariance[:, i, k] = covariance[:, k, i] = column
+        back = np.eye(count) if self.term.to_user is None else np.linalg.inv(self.term.to_user)
+        root = np.linalg.cholesky(back @ (covariance * shown[:, :count, None] * shown[:, None, :count]) @ back.T)
         left = np.sqrt(np.square(root)[..., ::-1].cumsum(axis=-1))[..., ::-1]
         return np.column_stack(
             [np.log(left[..., 0]), *(np.arcsinh(root[:, i, k] / left[:, i, k + 1]) for i, k in self.pairs)]
@@ -72,27 +108,75 @@ class Effects:
         """(draw, effect, level)."""
         return theta[:, self.span].reshape(len(theta), len(self.labels), -1)
 
+    def add(self, eta: Array, theta: Array, index: Array | None, values: Array) -> None:
+        """Add its part of the (draw, row) predictor, at rows whose levels are known."""
+        if index is None:
+            eta += theta[:, self.span] @ values.T
+            return
+        for k, column in enumerate(values.T):
+            eta += theta[:, self.span.start + k * len(self.term.levels) + np.maximum(index, 0)] * (
+                column * (index >= 0)
+            )
+
+    def anew(self, theta: Array, values: Array, labels: Sequence[object]) -> tuple[Array, Array]:
+        """In groups that the fit never saw: its part of the predictor, drawn for each label, and that part's sd."""
+        loadings = np.einsum("ikd,ri->kdr", self.root(theta[:, self.hyper].T), values)
+        key, shape = digest(theta[:8, : self.hyper.stop], self.variables), loadings.shape[:2]
+        z = {label: stream(0, key, label).standard_normal(shape) for label in dict.fromkeys(labels)}
+        return (loadings * np.stack([z[label] for label in labels], axis=2)).sum(axis=0), np.linalg.norm(
+            loadings, axis=0
+        )
+
 
 def place_effects(
-    terms: Mapping[str, Sequence[Term]], family: Family, predictors: Sequence[Predictor], frame: pd.DataFrame
+    terms: Mapping[str, Sequence[Term]],
+    family: Family,
+    predictors: Sequence[Predictor],
+    frame: pd.DataFrame,
+    stated: Collection[str],
 ) -> tuple[Effects, ...]:
-    """`terms` are by parameter, the location's under "". Each class has effects of its own."""
+    """`terms` are by parameter, the location's under "". Each class has effects of its own.
+
+    Correlated effects are centred, unless `stated` names a prior on them, which is then on them as the user sees them.
+    """
     wraps = [("", "{}" + f"[{label}]" * bool(label)) for label in family.locations]
     wraps += [(parameter.name, parameter.name + "_{}") for parameter in family.parameters[1:]]
     sizes = {id(term): term.learn(frame) for own in terms.values() for term in own}
-    found = [(term, k, wrap) for k, (name, wrap) in enumerate(wraps) for term in terms.get(name, ())]
-    counts = [len(t.effects) * (len(t.effects) + 1) // 2 if t.correlated else len(t.effects) for t, _, _ in found]
-    counts += [len(term.effects) * len(term.levels) for term, _, _ in found]
-    ends = (predictors[-1].span.stop + np.cumsum([0, *counts])).tolist()
-    spans = [slice(*pair) for pair in zip(ends, ends[1:], strict=False)]
-    return tuple(
-        Effects(
-            term,
-            k,
-            tuple(wrap.replace("{}", effect, 1) for effect in term.effects),
-            spans[n],
-            spans[len(found) + n],
-            predictors[k].effect_scale / sizes[id(term)],
-        )
-        for n, (term, k, wrap) in enumerate(found)
-    )
+    found, first = [], predictors[-1].span.stop
+    for k, (name, wrap) in enumerate(wraps):
+        for term in terms.get(name, ()):
+            labels = tuple(wrap.replace("{}", effect, 1) for effect in term.effects)
+            hyper = slice(first, first := first + len(labels) * (len(labels) + 1 if term.correlated else 2) // 2)
+            found.append(Effects(term, k, labels, hyper, hyper, np.zeros(0)))
+    named = {id(own.term) for own in found if {"*", own.matrix_name, *own.sd_names} & set(stated)}
+    for term in {id(own.term): own.term for own in found if own.pairs and id(own.term) not in named}.values():
+        sizes[id(term)] = term.centred(frame)  # type: ignore[attr-defined]
+    # In theta, the effects of one grouping lie together, and the largest comes last.
+    totals = Counter[tuple[str, ...]]()
+    for own in found:
+        totals[own.term.groups] += len(own.labels) * len(own.term.levels) * bool(own.term.groups)
+    for n, own in sorted(enumerate(found), key=lambda pair: (totals[pair[1].term.groups], pair[1].term.groups)):
+        span = slice(first, first := first + len(own.labels) * len(own.term.levels))
+        found[n] = replace(own, span=span, default_scales=predictors[own.predictor].effect_scale / sizes[id(own.term)])
+    return tuple(found)
+
+
+def check_groups(effects: Sequence[Effects], family: Family, predictors: Sequence[Predictor], rows: int) -> None:
+    """Refuse group effects that the data cannot tell from something else in the model."""
+    for own in (own for own in effects if own.term.groups):
+        term, name, predictor = own.term, ":".join(own.term.groups), predictors[own.predictor]
+        if len(term.levels) == rows and own.predictor == 0 and family.spreads_with_scale:
+            raise InputError(
+                f"Each group of {name!r} has one row, so {term.label} cannot be told from the noise. Leave it out, "
+                "or group by a column whose labels repeat."
+            )
+        products = [
+            {coding.column for coding, _ in block if isinstance(coding, Levels)}
+            for block in predictor.basis.design.blocks
+            if all(isinstance(coding, Levels) for coding, _ in block)
+        ]
+        if "Intercept" in term.effects and set(term.groups) in products:
+            raise InputError(
+                f"{name!r} is a fixed factor and also the groups of {term.label}, so the two would estimate the same "
+                f"thing. Keep the fixed factor to compare just these groups, or {term.label} for groups in general."
+            )

@@ -18,10 +18,10 @@ SLACK = 1e-7  # the linear programme's own feasibility tolerance
 FIRST_ROWS = 2_000
 
 
-def identified(density: FixedDensity, frame: pd.DataFrame) -> tuple[str, ...]:
-    """The notes on a density that has a posterior."""
-    rows, predictors, mode, notes = density.observations, density.predictors, density.modes[0], []
-    improper = not density.proper and not mode.found
+def identified(density: FixedDensity, frame: pd.DataFrame, alone: bool = True) -> tuple[str, ...]:
+    """The notes on a density that has a posterior. Unless `alone`, it is the fixed part of a model with other terms."""
+    rows, predictors, notes = density.observations, density.predictors, []
+    improper = not density.proper and not density.modes[0].found
     for basis in {id(p.basis): p.basis for p in predictors if p.basis.fillers is not None}.values():
         cause = sparse_cells(basis.design, frame)
         if improper:
@@ -36,15 +36,15 @@ def identified(density: FixedDensity, frame: pd.DataFrame) -> tuple[str, ...]:
         and (along := separating_terms(density.packed.matrix(0), occurs, predictors[0].basis))
     ):
         cause = f"The data show separation along {listing(along)}: the likelihood rises without limit"
-        if not mode.found:
+        if improper:
             raise InputError(f"{cause}, so a flat prior gives no posterior. Use the default priors or proper ones.")
         notes.append(f"{cause}, so the prior, not the data, sets the size of that slope.")
     elif improper:
         raise InputError(
-            f"Under flat priors {mode.problem}, so the posterior is probably improper: the data do not "
+            f"Under flat priors {density.modes[0].problem}, so the posterior is probably improper: the data do not "
             "determine every parameter. Use the default priors or fewer terms."
         )
-    return (*notes, *modes_note(density.modes))
+    return (*notes, *(modes_note(density.modes) if alone else ()))
 
 
 def moments(

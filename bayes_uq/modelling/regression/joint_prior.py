@@ -21,6 +21,7 @@ from bayes_uq.modelling.regression.predictors import FREEDOM, Predictor
 
 type Priors = str | Mapping[str, str] | None
 
+CORRELATIONS = "LKJ(1)"  # uniform over the correlation matrices
 MOST_NAMED, MOST_LINES = 6, 12
 
 
@@ -61,10 +62,17 @@ class JointPrior:
         }
         parts = tuple(read[kind] for kind in kinds)
         own = {name: str(part) for name, part in zip(names, parts, strict=True) if name in given}
+        for held in (each for each in effects if each.term.to_user is not None):
+            own[held.sd_names[0]] += f", at the mean of {listed(held.term.effects[1:])}"
         lines = (*lines, *(f"{listed(names)} ~ {text}" for text, names in _sharing(own).items()))
         return cls(
             np.where(direct[:, None], axes, matrix), shift * ~direct, texts, parts, tuple(direct.tolist()), lines
         )
+
+    def first(self, count: int) -> "JointPrior":
+        """That of the first parameters alone."""
+        kept = (each[:count] for each in (self.shift, self.texts, self.parts, self.direct))
+        return JointPrior(self.matrix[:count, :count], *kept, self.lines)  # type: ignore[arg-type,call-arg]
 
     @property
     def compiled(self) -> bool:
@@ -151,9 +159,20 @@ def given_priors(predictors: Sequence[Predictor], effects: Sequence[Effects], pr
     for own in effects:
         scales = zip(own.sd_names, own.default_scales.tolist(), strict=True)
         rules |= {name: (f"HalfStudentT({FREEDOM}, {scale!r})", False) for name, scale in scales}
-    for name in stated.keys() - {"*", *rules}:
-        raise unknown("parameter", name, rules)
+    matrices = [own.matrix_name for own in effects if own.pairs]
+    for name in stated.keys() - {"*", *rules, *matrices}:
+        raise unknown("parameter", name, [*rules, *matrices])
+    for name, text in stated.items():
+        if (read_call(text, name)[0] == "LKJ") != (name in matrices):
+            raise InputError(
+                f"A correlation matrix, and nothing else, takes a prior such as 'LKJ(2)'; {name!r} has {text!r}."
+            )
     given = {}
+    for own in effects:
+        if own.pairs:
+            eta = Prior.read(stated.get(own.matrix_name, CORRELATIONS), own.matrix_name, False).arguments["eta"]
+            cors = zip(own.hyper_names[len(own.labels) :], own.pairs, strict=True)
+            given |= {name: f"LKJ({eta!r}, {len(own.labels) - 1 - k})" for name, (_, k) in cors}
     for name, (default, may_be_flat) in rules.items():
         text = stated.get(name, stated.get("*"))
         if text is not None and not may_be_flat and read_call(text, name)[0] == "Flat":

@@ -56,6 +56,11 @@ LAYOUT = Layout(
     population=int,
     matrix=Shaped("priors population"),
     forms=Shaped(f"priors {FORM}"),
+    # Effects of groups, without their prior or any Hessian: each one's predictor, and its place and value in each row.
+    sparse=int,
+    owners=Shaped("sparse", optional=True, below="predictors"),
+    places=Shaped("sparse rows", optional=True, below="size"),
+    values=Shaped("sparse rows", optional=True),
 )
 AT = LAYOUT.at
 
@@ -81,6 +86,11 @@ def log_posterior(size: int, theta: int, gradient: int, result: int, plan_at: in
         for piece in range(plan[AT.pieces]):
             k, columns, width, place = _piece(plan, block, piece)
             combine(columns, width, BLOCK, rows, theta + place * DOUBLE, work + k * LINE)
+        for s in range(plan[AT.sparse]):
+            line, places, values = _sparse(plan, s, at, work)
+            effects = doubles(theta)
+            for i in range(rows):
+                line[i] += values[i] * effects[places[i]]
         call(plan[AT.kernel], (plan[AT.response] + at, plan[AT.rows] * DOUBLE, work, rows, count, np.int64(curvature)))
         for line in range(count, work_lines(count, curvature) if plan[AT.weights] else 0):
             weigh(work + line * LINE, rows, plan[AT.weights] + at)
@@ -88,6 +98,9 @@ def log_posterior(size: int, theta: int, gradient: int, result: int, plan_at: in
         for piece in range(plan[AT.pieces]):
             k, columns, width, place = _piece(plan, block, piece)
             project(columns, width, BLOCK, rows, work + (count + 1 + k) * LINE, gradient + place * DOUBLE)
+        for s in range(plan[AT.sparse]):
+            line, places, values = _sparse(plan, s, at, work + (count + 1) * LINE)
+            _scatter(line, places, values, rows, doubles(gradient))
         if curvature:
             _curvature(plan, block, rows, work + (2 * count + 1) * LINE, spare, hessian)
     if needed > STACK:
@@ -101,6 +114,24 @@ def _piece(plan: Pointer, block: int, piece: int) -> tuple[int, int, int, int]:
     """Its predictor, the address of its columns in a block, their number, and their first place in theta."""
     own = integers(plan[AT.layout] + piece * PIECE * DOUBLE)
     return own[PREDICTOR], block + own[FIRST] * BLOCK * DOUBLE, own[WIDTH], own[PLACE]
+
+
+@inlined
+def _sparse(plan: Pointer, s: int, at: int, lines: int) -> tuple[Pointer, Pointer, Pointer]:
+    first = s * plan[AT.rows] * DOUBLE + at
+    line = doubles(lines + integers(plan[AT.owners])[s] * LINE)
+    return line, integers(plan[AT.places] + first), doubles(plan[AT.values] + first)
+
+
+@inlined
+def _scatter(line: Pointer, places: Pointer, values: Pointer, rows: int, gradient: Pointer) -> None:
+    """From four stretches of the rows in turn: neighbours share a group, and each would wait for the last one's sum."""
+    quarter = rows // 4
+    for i in range(quarter):
+        for k in (i, i + quarter, i + 2 * quarter, i + 3 * quarter):
+            gradient[places[k]] += values[k] * line[k]
+    for i in range(4 * quarter, rows):
+        gradient[places[i]] += values[i] * line[i]
 
 
 @inlined
@@ -162,6 +193,9 @@ def _density(form: Pointer, u: float) -> tuple[float, float, float]:
         logp, slope, bend = (a - 1) * math.log(z) - z, (a - 1) / z - 1, (1 - a) / (z * z)
     elif shape == Shape.INVERSE_GAMMA.value:
         logp, slope, bend = -(a + 1) * math.log(z) - 1 / z, (1 / z - a - 1) / z, (a + 1 - 2 / z) / (z * z)
+    elif shape == Shape.PARTIAL.value:
+        logp = -2 * a * (abs(z) + math.log1p(math.exp(-2 * abs(z))) - math.log(2.0))
+        slope, bend = -2 * a * math.tanh(z), -2 * a / math.cosh(z) ** 2
     else:
         logp, slope, bend = 0.0, 0.0, 0.0
     slope, bend = slope * form[PER_SCALE], bend * form[PER_SCALE] ** 2

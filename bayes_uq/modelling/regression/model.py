@@ -8,15 +8,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bayes_uq import limits
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.families.predictive import Predictive
+from bayes_uq.formulas.groups import GroupTerm
 from bayes_uq.modelling.density import Density
 from bayes_uq.modelling.names import variable_names
-from bayes_uq.modelling.parts import Record
+from bayes_uq.modelling.parts import Labelled, Record
 from bayes_uq.modelling.regression import identification, version_1
 from bayes_uq.modelling.regression.density import FixedDensity
-from bayes_uq.modelling.regression.effects import place_effects
+from bayes_uq.modelling.regression.effects import AT_ZERO, check_groups, place_effects
 from bayes_uq.modelling.regression.joint_prior import JointPrior, Priors, joint_prior, population_of
 from bayes_uq.modelling.regression.packing import Packed, prior_slots
 from bayes_uq.modelling.regression.predictors import build_predictors
@@ -69,9 +71,17 @@ class Model(TabularModel):
         self.predictors, matrices = build_predictors(
             self.family, self.observations.location, fixed, self.data, names, terms
         )
-        self.effects = place_effects(terms, self.family, self.predictors, self.data)
+        stated = (
+            [name for name, text in priors.items() if (name, text) != ("*", "Flat")]
+            if isinstance(priors, Mapping)
+            else []
+        )
+        self.effects = place_effects(terms, self.family, self.predictors, self.data, stated)
+        check_groups(self.effects, self.family, self.predictors, self.rows)
+        self._in_theta = sorted(self.effects, key=lambda own: own.span.start)
         self._population, self._positive = population_of(self.predictors, self.effects)
-        self.parameter_names = (*self._population, *(name for own in self.effects for name in own.names))
+        limits.EFFECTS.check(sum(own.span.stop - own.span.start for own in self.effects))
+        self.parameter_names = (*self._population, *(name for own in self._in_theta for name in own.names))
         if repeated := [name for name, count in Counter(self.parameter_names).items() if count > 1]:
             raise InputError(
                 f"Two parameters would be named {listing(repeated)}. Rename that column, or put it in I()."
@@ -80,6 +90,9 @@ class Model(TabularModel):
         self.prior, self.packed = self._prior(priors, matrices), Packed.of(matrices)
         del matrices
         factors = {name for predictor in self.predictors for name in predictor.basis.design.factors}
+        factors |= {name for own in self.effects if isinstance(own.term, GroupTerm) for name in own.term.factors}
+        if self.effects:
+            self.default_methods = ("nested-laplace", "empirical-bayes", "bootstrap")
         self.factors = tuple(name for name in self.inputs if name in factors)
         self.has_moments, notes = identification.moments(self.family, self.predictors, self.prior, self.rows)
         self.notes += notes + self._compile()
@@ -95,9 +108,14 @@ class Model(TabularModel):
 
     def _compile(self) -> tuple[str, ...]:
         """Choose the density, and give the notes on it."""
-        if self.prior.compiled and not self.effects:
+        if self.prior.compiled:
             self._prior_slots = prior_slots(self.prior)
-            return identification.identified(self.density, self.data)  # type: ignore[arg-type]
+            if not self.effects:
+                return identification.identified(self.density, self.data)  # type: ignore[arg-type]
+            _ = self.density  # which refuses what is too large for it
+            prior = self.prior.first(self.predictors[-1].span.stop)
+            fixed = FixedDensity(self.predictors, self.packed, self.observations, prior, prior_slots(prior))
+            return identification.identified(fixed, self.data, alone=False)
         from bayes_uq.modelling.pymc.graphs import Graphs
         from bayes_uq.modelling.regression.pymc_form import to_pymc
 
@@ -105,6 +123,11 @@ class Model(TabularModel):
         return "A prior is new to the fast kernel, so the model is fitted through PyMC.", self.density.modes_note()  # type: ignore[attr-defined]
 
     def _density(self) -> Density:
+        if self._graphs is None and self.effects:
+            from bayes_uq.modelling.regression.latent.density import LatentDensity
+
+            parts = self.predictors, self.effects, self.packed, self.observations, self.prior, self._prior_slots
+            return LatentDensity(*parts, self.data)
         if self._graphs is None:
             return FixedDensity(self.predictors, self.packed, self.observations, self.prior, self._prior_slots)
         from bayes_uq.modelling.pymc.density import GraphDensity
@@ -124,9 +147,28 @@ class Model(TabularModel):
         shown = theta.copy()
         for predictor in self.predictors:
             shown[:, predictor.span] = theta[:, predictor.span] @ predictor.basis.to_user.T
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             shown[:, np.flatnonzero(self._positive)] = np.exp(shown[:, np.flatnonzero(self._positive)])
+            for own in self.effects:
+                if own.pairs:
+                    shown[:, own.hyper] = np.transpose(own.shown(theta[:, own.hyper].T))
+                    shown[:, own.span] = np.hstack(list(own.for_user(own.values(theta).swapaxes(0, 1))))
+                if (theta[:, own.hyper] == AT_ZERO).any():
+                    for span in (own.hyper, own.span):
+                        shown[:, span][np.abs(shown[:, span]) < 1e-100] = 0
         return shown
+
+    @property
+    def population(self) -> int:
+        return len(self._population)
+
+    def variables(self, theta: Array) -> dict[str, Labelled]:
+        shown = self.parameters(theta)
+        found = dict(zip(self._population, map(Labelled, shown.T), strict=False))
+        for own in self._in_theta:
+            for name, values in zip(own.variables, own.values(shown).swapaxes(0, 1), strict=True):
+                found[name] = Labelled(values, {own.dimension: own.term.levels})
+        return found
 
     def _axes(self) -> Array:
         axes = np.eye(len(self._population))
@@ -157,9 +199,27 @@ class Model(TabularModel):
                 np.matmul(theta[:, predictor.span], matrices[id(predictor.basis)][rows].T, out=line)
             if self.offset:
                 eta[0] += offset[rows]
-            for own, (_, design) in zip(self.effects, designs, strict=True):
-                eta[own.predictor] += theta[:, own.span] @ design[rows].T
-            yield rows, Predictive(self.family, eta, known[rows])
+            centre = spread = None
+            for own, (index, values) in zip(self.effects, designs, strict=True):
+                own.add(eta[own.predictor], theta, None if index is None else index[rows], values[rows])
+            for own, (index, values) in zip(self.effects, designs, strict=True):
+                if index is not None and len(new := np.flatnonzero(index[rows] < 0)):
+                    if centre is None or spread is None:
+                        centre, spread = eta.copy(), np.zeros_like(eta)
+                    part = frame.iloc[rows].iloc[new]
+                    labels = [
+                        (row,) if label is None else label
+                        for row, label in zip(part.index, own.term.labels(part), strict=True)
+                    ]  # type: ignore[attr-defined]
+                    drawn, sd = own.anew(theta, values[rows][new], labels)
+                    eta[own.predictor][:, new] += drawn
+                    spread[own.predictor][:, new] = np.hypot(spread[own.predictor][:, new], sd)
+            yield rows, Predictive(self.family, eta, known[rows], centre, spread)
+
+    def new_groups(self, frame: pd.DataFrame) -> dict[str, Array]:
+        """For each grouping, which of these typed rows are in a group that the fit never saw."""
+        terms = {":".join(own.term.groups): own.term for own in self.effects if own.term.groups}
+        return {name: np.less(term.design(frame)[0], 0) for name, term in terms.items()}  # type: ignore[arg-type]
 
     def with_rows(self, positions: Array) -> Self:
         """The same design and priors on these training rows, which may repeat."""
@@ -180,8 +240,14 @@ class Model(TabularModel):
         if self._graphs is not None:
             return self._graphs.theta_of(values)
         shown = np.column_stack([values[name] for name in variable_names(self._population)])
-        shown[:, self._positive] = np.log(shown[:, self._positive])
-        return shown @ self._axes().T
+        theta = np.log(shown, out=shown.copy(), where=self._positive) @ self._axes().T
+        pieces = [theta]
+        for own in self._in_theta:
+            theta[:, own.hyper] = own.hyper_of(shown[:, own.hyper])
+            effects = np.stack([values[name] for name in variable_names(own.variables)], axis=1)
+            held = effects if own.term.to_user is None else np.linalg.solve(own.term.to_user, effects)
+            pieces.append(held.reshape(len(theta), -1))
+        return np.hstack(pieces)
 
     def statement(self) -> list[str]:
         links = {parameter.name: parameter.link for parameter in self.family.parameters}

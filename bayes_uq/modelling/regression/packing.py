@@ -72,17 +72,26 @@ def prior_slots(prior: JointPrior) -> dict[str, Any]:
     return {"matrix": prior.matrix[kept], "forms": forms, "constant": sum(prior.parts[j].log_constant() for j in kept)}
 
 
-def plan_of(packed: Packed, observations: Observations, prior: dict[str, Any] | None, size: int) -> Plan:
+def plan_of(packed: Packed, observations: Observations, prior: dict[str, Any] | None, size: int, **sparse: Any) -> Plan:
     """Without a prior, that of the likelihood alone."""
     prior = prior or {"matrix": np.empty((0, 0)), "forms": np.empty((0, kernel.FORM)), "constant": 0.0}
     slots = packed.slots | observations.slots | prior | {"constant": [observations.constant + prior["constant"]]}
-    return Plan(kernel.log_posterior, kernel.LAYOUT, size=size, predictors=packed.layout[:, 0].max() + 1, **slots)
+    return Plan(
+        kernel.log_posterior, kernel.LAYOUT, size=size, predictors=packed.layout[:, 0].max() + 1, **slots, **sparse
+    )
 
 
-def without_rows(plan: Plan, prior: dict[str, Any]) -> Plan:
+def without_rows(plan: Plan, prior: dict[str, Any], size: int | None = None) -> Plan:
     """That of the prior alone."""
     return plan.changed(
-        rows=0, response=plan["response"][:, :0], weights=None, offset=None, constant=[prior["constant"]]
+        **dict.fromkeys(["owners", "places", "values"]),
+        sparse=0,
+        size=plan["population"] if size is None else size,
+        rows=0,
+        response=plan["response"][:, :0],
+        weights=None,
+        offset=None,
+        constant=[prior["constant"]],
     )
 
 

@@ -29,12 +29,16 @@ def to_pymc(
     *names, response, orthogonal = variable_names(
         [*population_of(predictors, effects)[0], model.response, "orthogonal"]
     )
+    free = names.copy()  # correlations, and sds in other coordinates than the user's, are functions of free variables
+    for own in effects:
+        first = own.hyper.start + len(own.labels) * (own.term.to_user is None)
+        free[first : own.hyper.stop] = [f"free {name}" for name in names[first : own.hyper.stop]]
     with pm.Model() as stated:
         pieces = []
         if standard := [prior.parts[j] for j in np.flatnonzero(~direct)]:
             arguments = {key: np.array([part.arguments[key] for part in standard]) for key in standard[0].arguments}
             pieces.append(getattr(pm, standard[0].name)(orthogonal, **arguments))
-        pieces += [prior.parts[j].to_pymc(names[j])[None] for j in np.flatnonzero(direct)]
+        pieces += [prior.parts[j].to_pymc(free[j])[None] for j in np.flatnonzero(direct)]
         order = np.argsort(direct, kind="stable")
         theta = pt.dot(prior.inverse[:, order], pt.concatenate(pieces) - prior.shift[order])
         eta, whole = [], [theta]
@@ -43,7 +47,10 @@ def to_pymc(
             for j in np.flatnonzero(~direct[predictor.span]):
                 pm.Deterministic(names[predictor.span][j], coefficients[j])
             eta.append(pt.dot(model.packed.matrix(k), theta[predictor.span]))
-        for own in effects:
+        for own in sorted(effects, key=lambda own: own.span.start):
+            for j, value in enumerate(own.shown(theta[own.hyper], pt), own.hyper.start):
+                if free[j] != names[j]:
+                    pm.Deterministic(names[j], value)
             values, (index, design) = _effects(own, theta), own.term.design(model.data)
             eta[own.predictor] += (
                 pt.dot(design, values[0]) if index is None else (values[:, index] * design.T).sum(axis=0)
@@ -57,17 +64,14 @@ def to_pymc(
 
 def _effects(own: Effects, theta: Any) -> Any:
     """(effect, level), not centred."""
-    names = effect_names(own)
+    names = variable_names(own.variables)
     values = pt.dot(
         own.root(theta[own.hyper], pt), pm.Normal(f"z {names[0]}", shape=(len(names), len(own.term.levels)))
     )
+    pm.modelcontext(None).add_coord(own.dimension, own.term.levels)
     for k, name in enumerate(names):
-        pm.Deterministic(name, values[k])
+        pm.Deterministic(name, own.for_user(values)[k], dims=own.dimension)
     return values
-
-
-def effect_names(own: Effects) -> list[str]:
-    return variable_names(label + own.term.suffix for label in own.labels)
 
 
 def pymc_axes(prior: JointPrior, axes: Array, moves: Array) -> tuple[Array, Array]:

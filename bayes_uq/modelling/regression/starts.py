@@ -55,6 +55,12 @@ def other_starts(
         tilt = rng.standard_normal((len(fits), len(predictor.ones))) * (np.arange(len(fits)) % 2)[:, None]
         scales.append(np.outer(levels[:, k], predictor.ones) + tilt * (not predictor.positive))
     starts = np.hstack([fits, *scales])
+    if family.spreads_with_scale and not predictors[1].positive:
+        # Where sigma spans many powers of ten, no fit with equal weights is near: start level, and fit sigma first.
+        level = np.linalg.lstsq(matrix, np.full(packed.rows, np.median(target)))[0]
+        logs = np.log(np.maximum(np.abs(target - matrix @ level), np.finfo(float).eps * sizes.min()) / MEDIAN_SIZE)
+        both = np.append(level, np.linalg.lstsq(packed.matrix(1), logs)[0])
+        starts = np.vstack([starts, np.append(both, starts[0, len(both) :])])
     return starts[np.isfinite(starts).all(axis=1)]
 
 

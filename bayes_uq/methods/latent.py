@@ -1,0 +1,151 @@
+"""The approximations that integrate a model's effects out by Laplace's method: as INLA does, and as lme4 does."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logsumexp, stdtrit
+
+from bayes_uq.arrays import Array, blocks
+from bayes_uq.errors import NotApplicable
+from bayes_uq.fits.checks import Check, at_least
+from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
+from bayes_uq.methods.declaring import Mismatch, declares
+from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.regression.effects import AT_ZERO
+from bayes_uq.modelling.regression.latent.conditional import Conditional
+from bayes_uq.modelling.regression.latent.density import LatentDensity
+from bayes_uq.modelling.regression.latent.marginal import Marginal, Point, definite
+from bayes_uq.progress import progress
+
+POINTS_WORK, FEWEST_POINTS, MOST_POINTS = 3e6, 32, 512
+FREEDOM = 6  # of the Student-t from which the points are spread
+SMOOTHING = 0.12  # in sds: how far a draw's hyperparameters stray from its point, at no change in their variance
+LEAST_SHARE = 0.15
+NO_GAIN = 1e-5  # in log likelihood, over an sd of exactly 0
+
+
+def _latent(model: BaseModel, method: str) -> LatentDensity:
+    if not isinstance(model.density, LatentDensity):
+        raise NotApplicable(
+            f"{method} integrates out the group effects of a formula, such as (1 | g), under priors that the fast "
+            "kernel knows. This model has none, so use laplace."
+        )
+    return model.density
+
+
+def _explain_nested(miss: Mismatch) -> list[str]:
+    return miss.thin_groups() or miss.skew("a mixture of Gaussians")
+
+
+@declares(Traits(explain=_explain_nested))
+def nested_laplace(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
+    """A mixture over hyperparameters, which are integrated by weighted quasi-random points.
+
+    At each point the coefficients and effects are Gaussian. Its mean has the first-order correction for skewness,
+    without which the coefficients of a logit or log model would be those of the joint mode, and biased.
+    """
+    density = _latent(model, "Nested Laplace")
+    peak, outer = density.peak, ~density.coefficients
+    marginal = replace(peak.marginal, tolerance=1e-6)
+    count = int(np.clip(POINTS_WORK / density.work, max(FEWEST_POINTS, 8 * outer.sum()), MOST_POINTS))
+    centre, covariance = peak.population[outer], np.linalg.inv(definite(density.around[0]))
+    for size in (count // 2, count) if covariance.diagonal().max() > 0.1**2 else (count,):  # a pilot finds the mass
+        hyper, weights, parts = _weighted_points(marginal, peak, centre, covariance, size, rng)
+        centre, share = weights @ hyper, 1 / (weights @ weights)
+        spread = (hyper - centre).T * weights @ (hyper - centre)
+        covariance = (share * spread + len(centre) * covariance) / (share + len(centre))
+    picks = rng.permutation(
+        np.searchsorted(weights.cumsum(), (np.arange(draws) + rng.random()) / draws).clip(max=count - 1)
+    )
+    theta = np.empty((draws, model.size))
+    for k in np.unique(picks):
+        (mean, conditional), own = parts[k], np.flatnonzero(picks == k)
+        theta[own] = mean + conditional.sample(rng.standard_normal((len(own), model.size)))
+    stray = rng.multivariate_normal(0 * centre, spread, draws, check_valid="ignore")
+    theta[:, np.flatnonzero(outer)] = centre + np.sqrt(1 - SMOOTHING**2) * (hyper[picks] - centre) + SMOOTHING * stray
+    check = at_least("share of the points that count", share / count, LEAST_SHARE, ".2f")
+    return Fit(model, theta[None], checks=(check,), settings={"points": count})
+
+
+def _weighted_points(
+    marginal: Marginal, peak: Point, centre: Array, covariance: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array, dict[int, tuple[Array, Conditional]]]:
+    """Hyperparameters on a shifted Kronecker lattice, their weights, and the mean and Gaussian of theta at each."""
+    ratio = np.roots([1, *[0] * (len(centre) - 1), -1, -1]).real.max()  # the golden ratio, in one dimension
+    steps = ratio ** -np.arange(1.0, len(centre) + 1) if len(centre) > 1 else np.array([1 / count])
+    t = stdtrit(FREEDOM, (rng.random(len(centre)) + np.arange(count)[:, None] * steps) % 1)
+    hyper, logs, parts = centre + t @ np.linalg.cholesky(covariance).T, np.full(count, -np.inf), {}
+    with progress("Integrating", count) as update, np.errstate(all="ignore"):
+        for k, own in enumerate(hyper):
+            if (point := marginal.moved(peak, own - peak.population[~marginal.inner])) is not None:
+                logs[k], parts[k] = point.value, (point.mean, point.conditional)
+            update(k + 1)
+    if not parts:
+        raise NotApplicable("The effects have no peak at any of the hyperparameters that were tried.")
+    logs += (FREEDOM + 1) / 2 * np.log1p(t**2 / FREEDOM).sum(axis=1)
+    return hyper, np.exp(logs - logsumexp(logs)), parts
+
+
+def _explain_empirical(miss: Mismatch) -> list[str]:
+    return miss.at_zero() + miss.fixed_variances() + miss.thin_groups()
+
+
+@declares(Traits(uses_prior=False, explain=_explain_empirical))
+def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml: bool = True) -> Fit:
+    """The hyperparameters stay at their estimate, and the rest is Gaussian about its own, with exactly that mean.
+
+    The estimate is REML's in the normal family, unless `reml` is false, and otherwise maximises Laplace's marginal
+    likelihood.
+    """
+    density, inner = _latent(model, "Empirical Bayes"), np.zeros(model.population, bool)
+    location, restricted = density.predictors[0], reml and model.family.restricted
+    inner[location.span] = restricted
+    marginal = density.marginal(inner, prior=False)
+    start = density.first_point(density.marginal(density.coefficients, prior=not restricted))
+    if (
+        point := start if (inner == density.coefficients).all() else marginal.moved(start, np.zeros((~inner).sum()))
+    ) is None:
+        raise NotApplicable("Without a prior, the effects have no peak from which to start.")
+    point, converged = marginal.maximum(point)
+    point, zeros = _with_zeros(marginal, point, density.structure.sds)
+    estimated, root = density.coefficients & ~inner, np.zeros((0, 0))
+    if estimated.any():
+        free = ~np.isin(np.arange(len(inner)), zeros)[~inner]
+        covariance, own = (
+            np.linalg.inv(definite(marginal.around(point)[0][np.ix_(free, free)])),
+            estimated[~inner][free],
+        )
+        root = np.linalg.cholesky(covariance[np.ix_(own, own)])
+    theta = rng.standard_normal((draws, model.size))
+    theta -= theta.mean(axis=0)
+    for block in blocks(draws, model.size):
+        outer = np.zeros((block.stop - block.start, len(inner)))
+        outer[:, estimated] = theta[block, np.flatnonzero(estimated)] @ root.T
+        theta[block] = point.theta + point.conditional.sample(theta[block], outer if estimated.any() else None)
+    likelihood = float(point.value + restricted * np.linalg.slogdet(location.basis.to_user)[1])
+    kind = (
+        "REML"
+        if restricted
+        else "maximum likelihood" + " under Laplace's approximation" * (not model.family.restricted)
+    )
+    notes = [f"It uses no prior. The variances are held at their estimate by {kind} (log likelihood {likelihood:.2f})."]
+    notes += [f"It estimates {model.parameter_names[j]} as 0." for j in zeros]
+    check = Check(
+        "convergence",
+        "passed" if converged else "failed",
+        float(converged),
+        "the likelihood has " + ("a maximum" if converged else "no maximum that could be found, as under separation"),
+    )
+    return Fit(model, theta[None], checks=(check,), notes=tuple(notes), settings={"log_likelihood": likelihood})
+
+
+def _with_zeros(marginal: Marginal, point: Point, sds: Array) -> tuple[Point, list[int]]:
+    """A logarithm only creeps towards an sd of 0, so try 0 itself for those that the data hardly hold."""
+    outer, zeros = np.flatnonzero(~marginal.inner), []
+    for j in np.intersect1d(sds, outer[point.rough_precision.diagonal() < 0.51]):
+        trial = marginal.moved(point, (outer == j) * (AT_ZERO - point.population[j]))
+        if trial is not None and trial.value > point.value - NO_GAIN:
+            trial.population[j] = trial.theta_rest[j] = AT_ZERO
+            point, zeros = trial, [*zeros, int(j)]
+    return point, zeros

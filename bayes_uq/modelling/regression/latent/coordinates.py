@@ -1,0 +1,173 @@
+"""Freeze the likelihood's quadratic approximation, from which the kernel makes the variables that NUTS samples."""
+
+from typing import Any
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.modelling.regression.latent import algebra, kernel
+from bayes_uq.modelling.regression.latent.marginal import Point, definite
+from bayes_uq.modelling.regression.latent.structure import Factor, Structure
+from bayes_uq.native.elementary import HALF_LOG_TWO_PI
+from bayes_uq.native.plan import Plan
+from bayes_uq.threads import map_blocks
+
+MOST_ROTATED = 300  # levels; for more, the product costs more than it saves, and only their mean is exact
+NEAR_ZERO = 0.3  # the sd of a log sd, from which a chain may pass through 0
+LEAST_SHARE = 0.02  # of a coefficient's variance, that stays when every sd vanishes
+
+
+class LatentCoordinates:
+    """`peak` is the hyperparameters' mode, and `frozen` the effects' mode at the coefficients' mean there."""
+
+    def __init__(
+        self,
+        peak: Point,
+        around: tuple[Array, Array, list[Point]],
+        frozen: Point,
+        inner: Plan,
+        prior: Plan,
+        foldable: Array,
+        noise: int,
+    ) -> None:
+        structure, rows = peak.marginal.structure, peak.marginal.observations
+        collapsed = peak.marginal.quadratic and noise > 0 and structure.largest is not None
+        factor, told = _factors(structure, frozen, peak.marginal.inner)
+        slots = _population(peak, *around, np.where(foldable, told, 0))
+        slots |= (
+            _squares(frozen, peak.marginal.inner, noise)
+            if collapsed
+            else _NO_SQUARES | {"slope": np.zeros(structure.size)}
+        )
+        self._constant = (structure.size - structure.population) * HALF_LOG_TWO_PI
+        if collapsed:
+            inner = prior.changed(constant=prior["constant"] + rows.constant - slots["squares"][0] * HALF_LOG_TWO_PI)
+        sizes = {"population": structure.population, "noise": noise, "sigma": noise * collapsed, "expand": 0}
+        size = structure.rest if collapsed else structure.size
+        self.plan = Plan(
+            kernel.density, kernel.LAYOUT, size=size, inner=inner, factor=factor, frozen=frozen.theta, **sizes, **slots
+        )
+
+    def theta(self, z: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        whole, flat = self.plan["whole"], z.reshape(-1, z.shape[2])
+        expanding = self.plan.changed(size=whole, expand=1)
+        theta, excess = flat if flat.shape[1] == whole else np.empty((len(flat), whole)), np.empty(len(flat))
+
+        def work(block: slice, rng: np.random.Generator) -> None:
+            fresh = rng.standard_normal((block.stop - block.start, whole - flat.shape[1]))
+            excess[block], theta[block], _ = expanding.derivatives(np.hstack([flat[block], fresh]))
+
+        map_blocks(work, len(flat), whole, "Effects", rng)
+        return theta.reshape(*z.shape[:2], whole), excess.reshape(z.shape[:2]) + self._constant
+
+
+_NO_SQUARES = {"squares": np.zeros(2), "pairs": np.zeros((2, 0)), "products": np.zeros(0)}
+
+
+def _population(peak: Point, precision: Array, steps: Array, near: list[Point], told: Array) -> dict[str, Any]:
+    """`told` is, for each sd that may be folded, the precision that a typical level's rows give its effect."""
+    inner, cells = peak.marginal.inner, np.ix_(*[np.flatnonzero(peak.marginal.inner)] * 2)
+    told, centre, covariance = told[~inner], peak.population[~inner].copy(), np.linalg.inv(definite(precision))
+    folds, folded = np.where(told > 0, 1 / np.sqrt(np.maximum(told, 1e-300)), 0), told > 0
+    loose = folded & (covariance.diagonal() > NEAR_ZERO**2)
+    covariance = np.where(loose | loose[:, None], np.diag(covariance.diagonal()), covariance)
+    centre[folded] = np.arcsinh(np.exp(centre[folded]) / folds[folded])
+    slopes = np.where(folded, np.tanh(centre), 1)  # of w in the log sd, and of log cosh w in w
+    drift = (
+        np.array([other.mean - peak.mean for other in near])[:, : len(inner)][:, inner] / (steps * slopes**2)[:, None]
+    )
+    root = np.linalg.cholesky(peak.conditional.covariance[cells])
+    back = np.linalg.inv(root)
+    growth = [
+        (back @ other.conditional.covariance[cells] @ back.T - np.eye(len(root))) / np.expm1(2 * step)
+        for other, step in zip(near, steps, strict=True)
+    ]
+    sds = np.isin(np.flatnonzero(~inner), peak.marginal.structure.sds)
+    axes = np.linalg.eigh(np.einsum("h,hik->ik", sds * covariance.diagonal(), growth))[1]
+    shares = (
+        np.einsum("ia,hik,ka->ha", axes, growth, axes).clip(0)
+        * (sds | (np.flatnonzero(~inner) < peak.marginal.structure.sds.min()))[:, None]
+    )
+    shares /= np.maximum(1, shares.sum(axis=0) / (1 - LEAST_SHARE))
+    hyper = {"hyper_places": np.flatnonzero(~inner), "hyper_centre": centre, "folds": folds}
+    hyper["hyper_scale"] = slopes[:, None] * np.linalg.cholesky(covariance)
+    return hyper | {
+        "inner_places": np.flatnonzero(inner),
+        "inner_scale": (root @ axes).T,
+        "drift": drift,
+        "shares": shares,
+    }
+
+
+def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | None, Array]:
+    """The first factor's plan, each given the earlier ones with the later ones integrated out; and `told`."""
+    conditional, rows, told, plan = frozen.conditional, structure.rows, np.zeros(structure.population), None
+    varies = np.append(inner, np.ones(structure.rest - len(inner), bool))
+
+    def planned(factor: Factor, own: Array, pull: Array, coupling: Array, **slots: Any) -> Plan:
+        values, vectors = np.linalg.eigh(own)
+        own = (vectors * values.clip(0)[:, None]) @ vectors.mT
+        sds = np.concatenate([member.hyper.start + np.arange(len(member.labels)) for member in factor.members])
+        told[sds] = own.diagonal(axis1=1, axis2=2).mean(axis=0)
+        hypers = [(member.hyper.start, len(member.labels), bool(member.pairs)) for member in factor.members]
+        slots = dict.fromkeys(["cells_of", "places", "values"], np.zeros(0)) | slots
+        slots |= {"first": factor.first, "source": factor.first, "bound": 2**31, "hypers": hypers, "later": plan}
+        return Plan(kernel.density, kernel.FACTOR, own=own.transpose(1, 2, 0), pull=pull, coupling=coupling, **slots)
+
+    if (largest := structure.largest) is not None:
+        own, coupling = conditional.precision.own, conditional.precision.coupling * varies[rows.columns, None]
+        pull = frozen.pull[1] + np.einsum("jik,jk->ji", own, frozen.theta_effects)
+        level, width = np.repeat(np.arange(largest.levels), np.diff(rows.starts)), rows.dense_places.max() + 1
+        dense, near = np.zeros((width, len(largest.owners), largest.levels)), rows.columns < width
+        dense[rows.columns[near], :, level[near]] = coupling[near]
+        order = np.flatnonzero(~near)[np.argsort((np.arange(len(level)) - rows.starts[level])[~near], kind="stable")]
+        entries = {"cells_of": (level[order, None] + largest.levels * np.arange(own.shape[1])).ravel()}
+        entries |= {"places": rows.columns[order].repeat(own.shape[1]), "values": coupling[order].ravel()}
+        plan = planned(
+            largest,
+            own,
+            pull.T.ravel(),
+            dense.reshape(width, -1)[: np.flatnonzero(varies[:width]).max() + 1],
+            **entries,
+        )
+    schur = conditional.schur * np.outer(varies, varies)
+    for factor, root in reversed(list(zip(structure.others, frozen.roots, strict=False))):
+        span, count, levels = factor.span, len(root), factor.levels
+        prior = np.linalg.inv(root @ root.T)
+        block = schur[span, span].reshape(count, levels, count, levels)
+        following = np.linalg.solve(schur[span, span] + np.kron(prior, np.eye(levels)), schur[span, : span.start])
+        first = block[0, :, 0]
+        turned = levels <= MOST_ROTATED and np.abs(first - np.diag(first.diagonal())).max() > 1e-9 * np.abs(first).max()
+        rotation = np.linalg.eigh(first)[1].T if turned else None
+        # The conditional mean is exact at the mode, whatever the blocks on the diagonal leave out.
+        means = np.column_stack([frozen.theta_rest[span], following]).reshape(count, levels, -1)
+        if rotation is not None:
+            own, means = np.einsum("ja,iakb,jb->jik", rotation, block, rotation, optimize=True), rotation @ means
+        else:
+            own = np.einsum("ijkj->jik", block)
+        pulls = np.einsum("jik,kjc->cij", own + prior, means).reshape(-1, count * levels)
+        plan = planned(factor, own, pulls[0], pulls[1:], rotation=rotation)
+        schur = schur[: span.start, : span.start] - schur[: span.start, span] @ following
+    return plan, told
+
+
+def _squares(frozen: Point, inner: Array, sigma: int) -> dict[str, Any]:
+    """The sum of squared residuals over sigma's frozen value squared, as a quadratic in the rest of theta."""
+    structure, weights, precision = (
+        frozen.marginal.structure,
+        frozen.marginal.observations.weights,
+        frozen.conditional.precision,
+    )
+    weight, u = structure.packed.rows if weights is None else weights.sum(), frozen.theta_effects
+    squares = (
+        frozen.pull[0][sigma] + weight + 2 * np.vdot(frozen.pull[1], u) + np.einsum("ji,jik,jk", u, precision.own, u)
+    )
+    varies = np.append(inner, np.ones(structure.rest - len(inner), bool))
+    slope = (frozen.pull[0] + algebra.couple_back(structure.rows, precision.coupling, u, structure.rest)) * varies
+    pairs = np.nonzero(precision.rest * np.outer(varies, varies))
+    return {
+        "squares": [weight, squares],
+        "slope": np.append(slope, 0 * u),
+        "pairs": pairs,
+        "products": precision.rest[pairs],
+    }

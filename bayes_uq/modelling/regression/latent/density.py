@@ -1,0 +1,264 @@
+"""The log posterior of a formula model with effects whose sds are inferred."""
+
+import zlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import NotApplicable
+from bayes_uq.modelling.density import Coordinates, Density, Replicates
+from bayes_uq.modelling.observations import Observations
+from bayes_uq.modelling.regression.effects import Effects
+from bayes_uq.modelling.regression.joint_prior import JointPrior
+from bayes_uq.modelling.regression.latent.conditional import Conditional
+from bayes_uq.modelling.regression.latent.coordinates import LatentCoordinates
+from bayes_uq.modelling.regression.latent.marginal import Marginal, Point, Unsolved, definite
+from bayes_uq.modelling.regression.latent.structure import Structure, is_nested
+from bayes_uq.modelling.regression.packing import Packed, plan_of, without_rows
+from bayes_uq.modelling.regression.predictors import LOCATION_SCALE, Predictor
+from bayes_uq.modelling.regression.starts import least_squares_start
+from bayes_uq.native.elementary import HALF_LOG_TWO_PI
+from bayes_uq.native.plan import Plan
+from bayes_uq.numerics.curvature import Curvature
+from bayes_uq.numerics.modes import Mode
+
+NO_PEAK = "The effects have no peak from which to start. Check the model for terms that the data cannot tell apart."
+FEWEST_MEMBERS, MEMBERS_WORK = 20, 1.5e7
+COLLAPSED = 6.0  # how far a log sd falls below its marginal mode before the joint mode counts as lost
+
+
+@dataclass(frozen=True)
+class LatentCurvature(Curvature):
+    """The outer parameters are Gaussian; the others are so given them, about a mean that follows them linearly."""
+
+    conditional: Conditional
+    root: Array  # of the outer parameters' covariance
+    drift: Array  # (outer, size)
+
+    def sample(self, z: Array) -> Array:
+        flat, outer = z.reshape(-1, z.shape[-1]), np.flatnonzero(~self.conditional.inner)
+        return (self.conditional.sample(flat) + flat[:, outer] @ self.root.T @ self.drift).reshape(z.shape)
+
+    @property
+    def log_determinant(self) -> float:
+        factors = zip(self.conditional.structure.factors, self.conditional.roots, strict=True)
+        roots = sum(factor.levels * np.log(root.diagonal()).sum() for factor, root in factors)
+        return self.conditional.log_determinant - 2 * (roots + np.log(self.root.diagonal()).sum())
+
+
+@dataclass(eq=False)
+class LatentDensity(Density):
+    predictors: tuple[Predictor, ...]
+    effects: tuple[Effects, ...]
+    packed: Packed
+    observations: Observations
+    prior: JointPrior
+    prior_slots: dict
+    frame: pd.DataFrame
+
+    def __post_init__(self) -> None:
+        self.structure = structure = Structure.of(self.packed, self.effects, self.frame)
+        self.proper, self.geometry, family = self.prior.proper, "latent", self.observations.family
+        # The hyperparameters are the sds, the correlations, and the family's constant scales.
+        self.coefficients = np.zeros(structure.population, bool)
+        for predictor in self.predictors:
+            self.coefficients[predictor.span] = not predictor.positive
+        constant = len(self.predictors) > 1 and self.predictors[1].positive
+        self._noise = self.predictors[1].span.start if family.spreads_with_scale and constant else 0
+        self._quadratic = family.least_squares and constant
+
+    @property
+    def size(self) -> int:
+        return self.structure.size
+
+    @cached_property
+    def plan(self) -> Plan:  # type: ignore[override]
+        """All but the effects' prior."""
+        sparse = self.structure.sparse(self.structure.factors)
+        return plan_of(self.structure.packed, self.observations, self.prior_slots, self.size, **sparse)
+
+    @cached_property
+    def _prior(self) -> Plan:
+        return without_rows(plan_of(self.packed, self.observations, self.prior_slots, self.size), self.prior_slots)
+
+    @cached_property
+    def clusters(self) -> Array | None:  # type: ignore[override]
+        """The grouping in which most others are nested; of crossed ones, that with most levels."""
+        found = [factor.index for factor in self.structure.factors if factor.index is not None]
+        return max(
+            found, key=lambda outer: (sum(is_nested(inner, outer) for inner in found), outer.max()), default=None
+        )
+
+    @property
+    def work(self) -> float:
+        """What integrating the effects out once costs, in about the time of a row."""
+        return 4000 + self.packed.rows * (1 if self._quadratic else 5) + self.structure.rest**3 / 400
+
+    @property
+    def affordable_members(self) -> int:  # type: ignore[override]
+        return max(FEWEST_MEMBERS, int(MEMBERS_WORK / self.work) // 10 * 10)
+
+    def derivatives(self, theta: Array, curvature: Array | bool = False) -> tuple[Array, Array, Array]:
+        if np.any(curvature):
+            raise NotApplicable("A model with group effects has no dense Hessian. Use model.mode.curvature.")
+        values, gradients, none = self.plan.derivatives(theta)
+        return values + self._effects_prior(np.asarray(theta, float), gradients), gradients, none
+
+    def _effects_prior(self, theta: Array, gradients: Array | None = None) -> Array:
+        """Its log density; and its gradient is added to `gradients`."""
+        total = np.zeros(len(theta))
+        for own in self.effects:
+            hyper, levels = theta[:, own.hyper].T, len(own.term.levels)
+            with np.errstate(all="ignore"):
+                stepped = own.root(hyper[:, :, None] + 1e-20j * np.eye(len(hyper))[:, None])
+                root = np.moveaxis(stepped[..., 0].real, 2, 0)
+                usable = (np.isfinite(root).all(axis=(1, 2)) & root.diagonal(axis1=1, axis2=2).all(axis=1))[
+                    :, None, None
+                ]
+                back = np.where(usable, np.linalg.inv(np.where(usable, root, np.eye(len(own.labels)))), np.nan)
+                v = back @ own.values(theta)
+                total += (
+                    levels * (np.log(back.diagonal(axis1=1, axis2=2)) - HALF_LOG_TWO_PI).sum(axis=1)
+                    - np.einsum("dij,dij->d", v, v) / 2
+                )
+                if gradients is not None:
+                    gradients[:, own.span] -= (back.mT @ v).reshape(len(theta), -1)
+                    in_root = back.mT @ (v @ v.mT - levels * np.eye(len(own.labels)))
+                    gradients[:, own.hyper] += np.einsum("dik,ikdh->dh", in_root, stepped.imag * 1e20)
+        return total
+
+    def log_top_prior(self, theta: Array) -> Array:
+        """Of the sds and the partial correlations themselves, without the Jacobian."""
+        total = self._prior.derivatives(theta[:, : self.structure.population])[0]
+        for own in self.effects:
+            sds, partials = np.split(theta[:, own.hyper], [len(own.labels)], axis=1)
+            total += 2 * np.log(np.cosh(partials)).sum(axis=1) - sds.sum(axis=1)
+        return total
+
+    def log_prior(self, theta: Array) -> Array:
+        return self._prior.derivatives(theta[:, : self.structure.population])[0] + self._effects_prior(theta)
+
+    def sample_prior(self, draws: int, rng: np.random.Generator) -> Array:
+        return self.with_new_effects(self.prior.sample(draws, rng), rng)
+
+    def with_new_effects(self, theta: Array, rng: np.random.Generator, only_groups: bool = False) -> Array:
+        """These draws of the population, with effects drawn from it."""
+        whole = np.zeros((len(theta), self.size))
+        whole[:, : theta.shape[1]] = theta
+        for own in (own for own in self.effects if own.term.groups or not only_groups):
+            z = rng.standard_normal((len(theta), len(own.labels), len(own.term.levels)))
+            whole[:, own.span] = np.einsum("ikd,dkj->dij", own.root(theta[:, own.hyper].T), z).reshape(len(theta), -1)
+        return whole
+
+    @cached_property
+    def start(self) -> Array:  # type: ignore[override]
+        """The groups are taken to differ by about half of the noise."""
+        theta, fixed = np.zeros(self.size), least_squares_start(self.predictors, self.packed, self.observations)
+        theta[: len(fixed)] = fixed
+        for own in self.effects:
+            sd = (
+                np.exp(fixed[self._noise]) / self.predictors[0].basis.unit if self._noise and not own.predictor else 1.0
+            )
+            theta[own.hyper.start : own.hyper.start + len(own.labels)] = np.log(
+                own.default_scales * sd / LOCATION_SCALE / 2
+            )
+        return theta
+
+    def marginal(self, inner: Array, prior: bool = True) -> Marginal:
+        quadratic = self._quadratic and bool((inner == self.coefficients).all())
+        return Marginal(self.structure, self.observations, self._prior if prior else None, inner, quadratic)
+
+    def first_point(self, marginal: Marginal) -> Point:
+        try:
+            with np.errstate(all="ignore"):
+                return marginal.at(self.start[: self.structure.population])
+        except Unsolved:
+            raise NotApplicable(NO_PEAK) from None
+
+    @cached_property
+    def peak(self) -> Point:
+        """The hyperparameters' mode, with the coefficients and the effects integrated out."""
+        marginal = self.marginal(self.coefficients)
+        return marginal.maximum(self.first_point(marginal), done=1e-3)[0]
+
+    @cached_property
+    def around(self) -> tuple[Array, Array, list[Point]]:
+        return self.peak.marginal.around(self.peak)
+
+    @cached_property
+    def anchor(self) -> Mode:
+        return _gaussian(self.peak, *self.around)
+
+    def _find_modes(self) -> tuple[Mode, ...]:
+        """The joint density rises without limit as an sd and its effects go to 0, so only a local peak counts."""
+        joint = replace(self.peak.marginal, integrated=False)
+        point, converged = joint.maximum(joint.at(self.peak.population, self.peak), definite(self.around[0]))
+        if converged and (self.peak.population - point.population)[self.structure.sds].max() < COLLAPSED:
+            around = joint.around(point)
+            if np.linalg.eigvalsh(around[0]).min() > 0:
+                return (_gaussian(point, *around),)
+        return (replace(self.anchor, problem="the joint density rises without limit as an sd and its effects go to 0"),)
+
+    @cached_property
+    def _coordinates(self) -> LatentCoordinates:
+        peak, foldable = self.peak, np.zeros(self.structure.population, bool)
+        foldable[self.structure.sds] = [self.prior.parts[j].level_at_zero for j in self.structure.sds]
+        held = replace(peak.marginal, inner=np.zeros_like(self.coefficients), quadratic=False, tolerance=1e-4)
+        try:
+            with np.errstate(all="ignore"):
+                frozen = peak if self._quadratic else held.at(peak.mean[: len(foldable)], peak)
+        except Unsolved:
+            frozen = peak
+        return LatentCoordinates(peak, self.around, frozen, self.plan, self._prior, foldable, self._noise)
+
+    def coordinates(self, rotated: bool, stretched: bool) -> Coordinates:
+        return self._coordinates
+
+    def dispersed(self, coordinates: Coordinates, rng: np.random.Generator) -> Array:
+        size, population = coordinates.plan["size"], self.structure.population
+        return np.append(rng.uniform(-2, 2, population), rng.standard_normal(size - population))
+
+    def refit(self, replicates: Replicates) -> tuple[Array, Array]:
+        """A member is the hyperparameters' mode and the coefficients' mean there. The effects of the model's own
+        groups are drawn given those, as a member's groups are others."""
+        peak, count = self.peak, self.structure.population
+        theta, found = np.zeros((len(replicates), self.size)), np.zeros(len(replicates), bool)
+        data = np.asarray(replicates.weights if replicates.responses is None else replicates.responses)
+        precision, rng = definite(self.around[0]), np.random.default_rng(zlib.crc32(data.tobytes()))
+        given = replace(peak.marginal, inner=np.zeros(count, bool), quadratic=False, tolerance=1e-3)
+        for m, own in enumerate(data):
+            marginal = replace(self._member(peak.marginal, own, replicates), tolerance=1e-7)
+            try:
+                with np.errstate(all="ignore"):
+                    point, found[m] = marginal.maximum(marginal.at(peak.population), precision, done=1e-3)
+                    if self.clusters is None:
+                        theta[m] = point.mean
+                    else:
+                        point = given.at(point.mean[:count], peak)
+                        theta[m] = point.theta + point.conditional.sample(rng.standard_normal((1, self.size)))[0]
+            except (Unsolved, np.linalg.LinAlgError):
+                found[m] = False
+        return theta, found
+
+    def _member(self, marginal: Marginal, own: Array, replicates: Replicates) -> Marginal:
+        """A cluster that is drawn twice becomes two."""
+        rows = self.observations
+        if replicates.responses is not None:
+            return replace(marginal, observations=replace(rows, y=own))
+        if replicates.clusters is None:
+            return replace(marginal, observations=replace(rows, weights=own))
+        times = np.rint(own if rows.weights is None else own / np.where(rows.weights > 0, rows.weights, 1)).astype(int)
+        taken = np.repeat(np.arange(len(times)), times)
+        copies = np.arange(len(taken)) - np.repeat(np.cumsum(times) - times, times)
+        structure = self.structure.resampled(taken, copies, replicates.clusters)
+        return replace(marginal, structure=structure, observations=rows.taken(taken))
+
+
+def _gaussian(point: Point, precision: Array, steps: Array, near: list[Point]) -> Mode:
+    drift = np.array([other.mean - point.mean for other in near]) / steps[:, None]
+    return Mode(
+        point.mean, LatentCurvature(point.conditional, np.linalg.cholesky(np.linalg.inv(definite(precision))), drift)
+    )

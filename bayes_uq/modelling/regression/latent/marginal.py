@@ -1,0 +1,299 @@
+"""The effects integrated out by Laplace's method, with the exact gradient of the result (Kristensen et al. 2016)."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.families import kernel
+from bayes_uq.modelling.observations import Observations
+from bayes_uq.modelling.regression.latent import algebra
+from bayes_uq.modelling.regression.latent.conditional import Conditional, Precision, scaled
+from bayes_uq.modelling.regression.latent.structure import Structure
+from bayes_uq.native.plan import Plan
+
+MOST_STEPS = 100
+NUDGE = 1e-6  # in a predictor, for the third derivative
+STEP_FOR_CURVATURE = 0.02  # in rough sds
+
+
+class Unsolved(ArithmeticError):
+    """The effects have no peak at these parameters."""
+
+
+@dataclass(eq=False)
+class Marginal:
+    """The log density of the population's parameters that are not `inner`. Without a `prior`, their likelihood."""
+
+    structure: Structure
+    observations: Observations
+    prior: Plan | None
+    inner: Array
+    quadratic: bool  # whether the log likelihood is so in the inner parameters and the effects
+    integrated: bool = True  # false to maximise over those instead, for the joint mode
+    tolerance: float = 1e-11  # on Newton's decrement
+
+    def lines(self, eta: Array, count: int) -> Array:
+        """The family kernel's first lines, weighted."""
+        rows = self.observations
+        lines = kernel.evaluate(rows.family.kernel, rows.slots["response"], eta[:, None], count)[:, 0]
+        return lines if rows.weights is None else np.where(rows.weights > 0, lines, 0) * rows.weights
+
+    def at(self, population: Array, near: "Point | None" = None) -> "Point":
+        """Newton's method on the effects, from those of a point `near`."""
+        structure, count = self.structure, len(self.inner)
+        found = [factor.root(population) for factor in structure.factors]
+        rest = np.zeros(structure.rest) if near is None else near.rest.copy()
+        rest[:count] = population
+        effects = (
+            np.zeros((len(structure.rows.starts) - 1, len(structure.rows.own_owners))) if near is None else near.effects
+        )
+        point = Point(self, found, rest, effects)
+        for _ in range(MOST_STEPS):
+            if not np.isfinite(point.joint):
+                break
+            conditional, slopes = point.conditional, point.slopes
+            step = conditional.solve(*slopes)
+            decrement, length = step[0] @ slopes[0] + np.vdot(step[1], slopes[1]), 1.0
+            if decrement < self.tolerance and point.exact:
+                return point
+            while (
+                trial := Point(self, found, point.rest + length * step[0], point.effects + length * step[1])
+            ).worse_than(point, decrement):
+                if (length := length / 4) < 1e-9:
+                    raise Unsolved
+            if (
+                self.quadratic
+                and length == 1
+                and (self.prior is None or abs(trial.joint - point.joint - decrement / 2) < 1e-4)
+            ):
+                vars(trial).update(conditional=conditional, exact=True)  # its Hessian has not changed
+                return trial
+            point = trial
+        raise Unsolved
+
+    def maximum(self, point: "Point", precision: Array | None = None, done: float = 1e-8) -> tuple["Point", bool]:
+        """BFGS on the outer parameters, from a guess at their precision; and whether it converged."""
+        outer = ~self.inner
+        inverse = np.linalg.inv(point.rough_precision if precision is None else precision)
+        for _ in range(MOST_STEPS):
+            step = inverse @ point.gradient
+            if (decrement := step @ point.gradient) < done:
+                return point, True
+            step /= max(1, np.abs(step[point.logarithms]).max(initial=0))
+            for _attempt in range(12):
+                if (trial := self.moved(point, step)) is not None and trial.value > point.value - 1e-10 * abs(
+                    point.value
+                ):
+                    break
+                step /= 4
+            else:
+                return point, decrement < 1e-2  # rounding, or the prior's third derivative, hides what is left
+            change, point = point.gradient - trial.gradient, trial
+            if (bend := step @ change) > 0:
+                turn = np.eye(outer.sum()) - np.outer(step, change) / bend
+                inverse = turn @ inverse @ turn.T + np.outer(step, step) / bend
+            else:
+                inverse *= 4
+        return point, False
+
+    def moved(self, point: "Point", step: Array) -> "Point | None":
+        population = point.population.copy()
+        population[~self.inner] += step
+        try:
+            with np.errstate(all="ignore"):
+                return self.at(population, point)
+        except Unsolved:
+            return None
+
+    def around(self, point: "Point") -> tuple[Array, Array, list["Point"]]:
+        """Minus the Hessian in the outer parameters, by differences of the gradient; the steps; and their points."""
+        steps = STEP_FOR_CURVATURE / np.sqrt(np.diag(point.rough_precision))
+        near = [self.moved(point, step) or point for step in np.diag(steps)]
+        precision = np.array([point.gradient - other.gradient for other in near]) / steps[:, None]
+        return (precision + precision.T) / 2, steps, near
+
+
+@dataclass(eq=False)
+class Point:
+    """The population's parameters and v: the rest's as in theta, and the largest factor's as (level, effect)."""
+
+    marginal: Marginal
+    found: list[tuple[Array, list[tuple[slice, slice, Array]]]]  # each factor's root, with its slopes
+    rest: Array
+    effects: Array
+    exact: bool = field(default=True, init=False)  # false if its Hessian had to be made definite
+
+    def __post_init__(self) -> None:
+        marginal, count = self.marginal, len(self.marginal.inner)
+        structure, rows = marginal.structure, marginal.observations
+        self.roots, self.population = [root for root, _ in self.found], self.rest[:count]
+        self.theta_rest = scaled(structure, self.roots, np.ones(count), self.rest)
+        self.theta_effects = self.effects @ self.roots[-1].T if structure.largest else self.effects
+        predictors = structure.packed.layout[:, 0].max() + 1
+        self.eta = np.zeros((predictors, len(rows.y)))
+        self.eta[0] = rows.offset
+        algebra.predict(structure.rows, self.theta_rest, self.theta_effects, self.eta)
+        lines = marginal.lines(self.eta, 1 + predictors + predictors * (predictors + 1) // 2)
+        self._slopes, self._bends = lines[1 : 1 + predictors], -lines[1 + predictors :]
+        self.joint = (
+            lines[0].sum()
+            + rows.constant
+            - (self.rest[count:] @ self.rest[count:] + np.vdot(self.effects, self.effects)) / 2
+        )
+        self._prior_slope, self._prior_bend = np.zeros(count), np.zeros((count, count))
+        if marginal.prior is not None:
+            (value,), (self._prior_slope,), (lower,) = marginal.prior.derivatives(self.population[None], True)
+            self.joint, self._prior_bend = self.joint + value, np.diag(lower.diagonal()) - lower - lower.T
+
+    def worse_than(self, other: "Point", decrement: float) -> bool:
+        return not self.joint > other.joint - (np.inf if decrement < 1e-6 else 1e-12 * abs(other.joint))
+
+    @property
+    def theta(self) -> Array:
+        return np.append(self.theta_rest, self.theta_effects.T)
+
+    @cached_property
+    def pull(self) -> tuple[Array, Array]:
+        """The log likelihood's gradient in theta."""
+        return algebra.gather(self.marginal.structure.rows, self._slopes, len(self.rest))
+
+    @property
+    def slopes(self) -> tuple[Array, Array]:
+        """The joint log density's gradient in v and the inner parameters."""
+        count, conditional = len(self.population), self.conditional
+        rest = conditional.back(self.pull[0]) + np.append(self._prior_slope * self.marginal.inner, -self.rest[count:])
+        return rest, self.pull[1] @ conditional.root - self.effects
+
+    @cached_property
+    def conditional(self) -> Conditional:
+        structure, inner, bends, prior = self.marginal.structure, self.marginal.inner, self._bends, self._prior_bend
+        conditional = Conditional(structure, Precision.of(structure, bends), self.roots, inner, prior)
+        if not conditional.definite:  # far from the peak: keep the size of each predictor's own curvature
+            own = np.isin(np.arange(len(bends)), np.cumsum(np.arange(1, len(self.eta) + 1)) - 1)[:, None]
+            precision, self.exact = Precision.of(structure, np.abs(bends) * own), False
+            conditional = Conditional(structure, precision, self.roots, inner, np.diag(np.abs(prior.diagonal())))
+        if not conditional.definite:
+            raise Unsolved
+        return conditional
+
+    @cached_property
+    def value(self) -> float:
+        if self.marginal.integrated:
+            return self.joint - (self.conditional.log_determinant - self.marginal.inner.sum() * np.log(2 * np.pi)) / 2
+        factors = zip(self.marginal.structure.factors, self.roots, strict=True)
+        return self.joint - sum(factor.levels * np.log(root.diagonal()).sum() for factor, root in factors)
+
+    @cached_property
+    def _leverage(self) -> tuple[tuple[Array, Array], Array]:
+        """The gradient in theta of minus half the log determinant, through the predictors; and C rest C'."""
+        structure, conditional, spreads = self.marginal.structure, self.conditional, np.zeros_like(self._bends)
+        rows, covariance = structure.rows, conditional.covariance
+        through = algebra.leverages(rows, conditional.precision.coupling, conditional.halves, covariance, spreads)
+        for line, mine, theirs, cells in structure.pairs:
+            if covariance[cells].any():
+                products = np.einsum("ij,ij->i", rows.dense[:, mine] @ covariance[cells], rows.dense[:, theirs])
+                spreads[line] += products * (1 if mine == theirs else 2)
+        slopes = np.zeros_like(self.eta)
+        for k in range(len(slopes)):
+            if self.marginal.quadratic:  # the location's curvature is 1 / sigma^2, or known
+                slopes[k] = spreads[0] * self._bends[0] * (k == 1)
+                continue
+            nudged = self.marginal.lines(
+                self.eta + NUDGE * (np.arange(len(slopes)) == k)[:, None], 1 + len(slopes) + len(spreads)
+            )
+            slopes[k] = np.einsum("li,li->i", nudged[1 + len(slopes) :] + self._bends, spreads) / (2 * NUDGE)
+        return algebra.gather(rows, slopes, len(self.rest)), through
+
+    @cached_property
+    def _skew(self) -> tuple[Array, Array]:
+        """To first order, how far the mean of v lies from its mode."""
+        conditional = self.conditional
+        if self.marginal.quadratic or not self.marginal.integrated:
+            return 0 * self.rest, 0 * self.effects
+        (rest, effects), _ = self._leverage
+        return conditional.solve(conditional.back(rest), effects @ conditional.root)
+
+    @property
+    def mean(self) -> Array:
+        """Of theta, given the outer parameters."""
+        return self.theta + np.append(self.conditional.forth(self._skew[0]), self.conditional.root @ self._skew[1].T)
+
+    @cached_property
+    def gradient(self) -> Array:
+        """Of `value`, in the outer parameters. The mode moves with them, which matters only to the determinant."""
+        structure, conditional, count = self.marginal.structure, self.conditional, len(self.population)
+        pull = total = self.pull
+        if self.marginal.integrated:
+            precision, (leverage, _) = conditional.precision, self._leverage
+            rest, effects = conditional.forth(self._skew[0]), self._skew[1] @ conditional.root.T
+            back = precision.rest @ rest + algebra.couple_back(structure.rows, precision.coupling, effects, len(rest))
+            own = (
+                np.einsum("jik,jk->ji", precision.own, effects)
+                + algebra.couple(structure.rows, precision.coupling, rest[None])[0]
+            )
+            total = pull[0] + leverage[0] - back, pull[1] + leverage[1] - own
+        gradient = (
+            total[0][:count] + self._prior_slope - self._prior_bend @ (self._skew[0][:count] * self.marginal.inner)
+        )
+        for factor, (root, slopes) in zip(structure.factors, self.found, strict=True):
+            largest = factor is structure.largest
+            a, v, b, skew = (
+                pair[1].T if largest else pair[0][factor.span].reshape(len(root), -1)
+                for pair in (total, (self.rest, self.effects), pull, self._skew)
+            )
+            in_root = a @ v.T + b @ skew.T
+            in_root -= (
+                self._shrinkage(factor.span, len(root), largest)
+                if self.marginal.integrated
+                else np.diag(factor.levels / root.diagonal())
+            )
+            for hyper, span, slope in slopes:
+                gradient[hyper] += np.einsum("ik,ikh->h", in_root[span, span], slope)
+        return gradient[~self.marginal.inner]
+
+    def _shrinkage(self, span: slice, count: int, largest: bool) -> Array:
+        """The gradient of half the log determinant in a factor's root, at fixed predictors."""
+        conditional = self.conditional
+        if not largest:
+            left = conditional.back(conditional.schur[span]).reshape(count, -1)
+            return left @ conditional.inverse[span].reshape(count, -1).T
+        own, halves = conditional.precision.own, conditional.halves
+        solved = halves @ conditional.inverses
+        return (own @ solved + (own @ halves @ halves.mT - np.eye(count)) @ self._leverage[1] @ solved).sum(axis=0)
+
+    @cached_property
+    def logarithms(self) -> Array:
+        """Which outer parameters are logarithms or correlations, in which long steps are unsafe."""
+        return (
+            np.arange(len(self.population))
+            >= self.marginal.structure.packed.layout[0, 2] * len(self.marginal.observations.family.locations)
+        )[~self.marginal.inner]
+
+    @cached_property
+    def rough_precision(self) -> Array:
+        """Of the outer parameters. A level tells as much of its log sd as its own rows tell of its effect."""
+        conditional, count, outer = self.conditional, len(self.population), ~self.marginal.inner
+        top = conditional.schur[:count]
+        matrix = top[:, :count] - top @ conditional.covariance @ top.T
+        for factor, (_, slopes) in zip(self.marginal.structure.factors, self.found, strict=True):
+            largest = factor is self.marginal.structure.largest
+            left = (
+                np.square(conditional.inverses).sum(axis=1).T
+                if largest
+                else conditional.inverse.diagonal()[factor.span].reshape(len(factor.owners), -1)
+            )
+            for hyper, span, _ in slopes:
+                told = 2 * np.square(1 - left[span].clip(0, 1)).sum(axis=1)
+                matrix[hyper, hyper] = np.diag(
+                    np.append(told, [told.min() / 2] * (hyper.stop - hyper.start - len(told))) + 0.5
+                )
+        return definite((matrix + self._prior_bend)[np.ix_(outer, outer)])
+
+
+def definite(matrix: Array, least: float = 1e-6) -> Array:
+    """With each eigenvalue's size, on the scale of its diagonal."""
+    sizes = np.sqrt(np.maximum(np.abs(matrix.diagonal()), 1e-300))
+    values, vectors = np.linalg.eigh(matrix / np.outer(sizes, sizes))
+    return (vectors * np.maximum(np.abs(values), least)) @ vectors.T * np.outer(sizes, sizes)

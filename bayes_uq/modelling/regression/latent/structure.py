@@ -1,0 +1,173 @@
+"""The rows of a latent model as a sparse design."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq import limits
+from bayes_uq.arrays import Array
+from bayes_uq.modelling.regression.effects import Effects
+from bayes_uq.modelling.regression.latent.algebra import Rows
+from bayes_uq.modelling.regression.packing import Packed
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """The effects that share their levels, as (effect, level) from `first` in theta."""
+
+    members: tuple[Effects, ...]
+    first: int
+    levels: int
+    index: Array | None  # each row's level; None for a basis, whose columns are dense
+    values: Array  # (effect, row)
+
+    @cached_property
+    def owners(self) -> list[int]:
+        """Each effect's predictor."""
+        return [own.predictor for own in self.members for _ in own.labels]
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.first + len(self.owners) * self.levels)
+
+    def root(self, theta: Array) -> tuple[Array, list[tuple[slice, slice, Array]]]:
+        """The root of a level's covariance; and each member's hyperparameters, effects, and slopes in those."""
+        root, slopes, first = np.zeros((len(self.owners),) * 2), [], 0
+        for own in self.members:
+            span, hyper = slice(first, first := first + len(own.labels)), theta[own.hyper]
+            if len(hyper) == 1:
+                root[span, span] = slope = np.exp(hyper)[:, None, None]
+            else:
+                stepped = own.root(hyper[:, None] + 1e-20j * np.eye(len(hyper)))  # a complex step is exact
+                root[span, span], slope = stepped[..., 0].real, stepped.imag * 1e20
+            slopes.append((own.hyper, span, slope))
+        return root, slopes
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    packed: Packed  # the fixed effects and the bases
+    factors: tuple[Factor, ...]
+    population: int
+
+    @classmethod
+    def of(cls, packed: Packed, effects: Sequence[Effects], frame: pd.DataFrame) -> "Structure":
+        factors, bases = [], []
+        ordered = sorted(effects, key=lambda own: own.span.start)
+        for _, same in groupby(ordered, lambda own: own.term.groups or id(own)):
+            members = tuple(same)
+            designs = [own.term.design(frame) for own in members]
+            index, values = designs[0][0], np.hstack([values for _, values in designs]).T
+            if index is None:
+                bases.append((values.T, members[0].predictor, members[0].span.start))
+            factors.append(
+                Factor(
+                    members,
+                    members[0].span.start,
+                    len(members[0].term.levels),
+                    index,
+                    values[: None if index is not None else 0],
+                )
+            )
+        if bases:
+            fixed = [(packed.matrix(k), predictor, place) for k, (predictor, _, _, place) in enumerate(packed.layout)]
+            matrices, predictors, places = zip(*fixed, *bases, strict=True)
+            packed = Packed.of(list(matrices), predictors, places)
+        structure = cls(packed, tuple(factors), ordered[0].span.start)
+        limits.OTHER_EFFECTS.check(structure.rest)
+        return structure
+
+    @property
+    def size(self) -> int:
+        return self.factors[-1].span.stop
+
+    @property
+    def largest(self) -> Factor | None:
+        return None if self.factors[-1].index is None else self.factors[-1]
+
+    @property
+    def others(self) -> tuple[Factor, ...]:
+        return self.factors if self.largest is None else self.factors[:-1]
+
+    @property
+    def rest(self) -> int:
+        return self.size if self.largest is None else self.largest.first
+
+    @cached_property
+    def sds(self) -> Array:
+        """Their places in theta."""
+        return np.concatenate([own.hyper.start + np.arange(len(own.labels)) for f in self.factors for own in f.members])
+
+    def sparse(self, factors: Sequence[Factor]) -> dict[str, Array]:
+        """Their effects' predictors, and each one's place in theta and value in each row."""
+        kept, rows = [factor for factor in factors if factor.index is not None], self.packed.rows
+        places = [f.first + k * f.levels + f.index for f in kept for k in range(len(f.owners))]  # type: ignore[operator]
+        return {
+            "owners": np.array([owner for factor in kept for owner in factor.owners], np.int64),
+            "places": np.array(places, np.int64).reshape(-1, rows),
+            "values": np.vstack([np.empty((0, rows)), *(factor.values for factor in kept)]),
+        }
+
+    @cached_property
+    def rows(self) -> Rows:
+        layout, count, largest = self.packed.layout, self.packed.rows, self.largest
+        dense = np.hstack([self.packed.matrix(piece) for piece in range(len(layout))])
+        dense_places = np.concatenate([place + np.arange(width) for _, _, width, place in layout])
+        sparse, own = self.sparse(self.others), self.sparse(self.factors[-1:])
+        level = np.zeros(count, np.int64) if largest is None or largest.index is None else largest.index
+        levels, width = largest.levels if largest else 1, len(dense_places)
+        # A level is coupled to every dense column, and then to the other effects that its rows touch.
+        keys, entries = np.unique((level * self.rest + sparse["places"]).T, return_inverse=True)
+        starts = np.append(0, np.cumsum(np.bincount(keys // self.rest, minlength=levels) + width))
+        moved = np.arange(len(keys)) + (keys // self.rest + 1) * width
+        columns = np.empty(starts[-1], np.int64)
+        columns[starts[:-1, None] + np.arange(width)], columns[moved] = dense_places, keys % self.rest
+        arrays = (
+            (dense, np.repeat(layout[:, 0], layout[:, 2]), dense_places),
+            (
+                sparse["values"].T,
+                sparse["owners"],
+                sparse["places"].T,
+                moved[entries].reshape(count, -1) if len(keys) else sparse["places"].T,
+            ),
+            (own["values"].T, own["owners"], level, starts, columns),
+        )
+        return Rows(*(np.require(array, None, ["C", "W"]) for group in arrays for array in group))
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, slice, slice, tuple[slice, slice]]]:
+        """Each pair of dense pieces: its line of a row's Hessian, their columns, and their cells of the rest's."""
+        ends = np.cumsum(self.packed.layout[:, 2]).tolist()
+        pieces = [
+            (k, slice(end - width, end), slice(place, place + width))
+            for (k, _, width, place), end in zip(self.packed.layout.tolist(), ends, strict=True)
+        ]
+        return [
+            (max(k, j) * (max(k, j) + 1) // 2 + min(k, j), mine, theirs, (here, there))
+            for n, (k, mine, here) in enumerate(pieces)
+            for j, theirs, there in pieces[: n + 1]
+        ]
+
+    def resampled(self, rows: Array, copies: Array, clusters: Array) -> "Structure":
+        """On these rows, where each `copies` of a cluster has levels of its own in the factors that lie within it."""
+        factors, first = [], self.population
+        for factor in self.factors:
+            index, levels = factor.index, factor.levels
+            if index is not None:
+                nested = is_nested(index, clusters)
+                index, found = pd.factorize(index[rows] + factor.levels * copies * nested)
+                levels = len(found)
+            factors.append(replace(factor, first=first, levels=levels, index=index, values=factor.values[:, rows]))
+            first = factors[-1].span.stop
+        return Structure(self.packed.taken(rows), tuple(factors), self.population)
+
+
+def is_nested(inner: Array, outer: Array) -> bool:
+    """Whether each inner level lies in one outer level."""
+    homes = np.zeros(inner.max() + 1, outer.dtype)
+    homes[inner] = outer
+    return bool((homes[inner] == outer).all())
