@@ -15,6 +15,7 @@ CLEAR = 4.0  # standard errors, before a feature of the posterior is named as a 
 FEW_GROUPS = 30
 MOST_EFFECTS = 300  # that are looked at
 NOTABLE_SKEW = 0.25
+FARTHEST = 3.0  # sds
 NOTABLE_KURTOSIS = 0.75
 
 
@@ -54,8 +55,11 @@ class Mismatch:
 
     def skew(self, who: str) -> list[str]:
         values = self._standardised
-        skew, error = np.mean(values**3, axis=0), self.reference.error(values**3 - 3 * values)
-        clear = np.where(np.abs(skew) > np.maximum(NOTABLE_SKEW, CLEAR * error), np.abs(skew), 0)
+        # A long tail leaves the third moment itself too uncertain to count, so the test is on draws cut short.
+        skew, cut = np.mean(values**3, axis=0), np.clip(values, -FARTHEST, FARTHEST)
+        cut = (cut - cut.mean(axis=0)) / cut.std(axis=0)
+        sure = np.sign(skew) * np.mean(cut**3, axis=0) > CLEAR * self.reference.error(cut**3 - 3 * cut)
+        clear = np.where(sure & (np.abs(skew) > NOTABLE_SKEW), np.abs(skew), 0)
         if not clear[j := clear.argmax()]:
             return []
         return [f"The posterior of {self._name(j)} is skewed (skewness {skew[j]:.2f}), which {who} cannot follow."]

@@ -70,7 +70,7 @@ def test_batched_members_equal_single_refits(each_model):
         single = each_model.with_rows(rows)
         np.testing.assert_allclose(member, single.mode.theta, atol=1e-6)
         loss = lambda theta, single=single: tuple(-part[0] for part in single.derivatives(theta[None])[:2])  # noqa: E731
-        other = optimize.minimize(loss, single.start(), jac=True, method="BFGS", options={"gtol": 1e-8})
+        other = optimize.minimize(loss, single.density.start, jac=True, method="BFGS", options={"gtol": 1e-8})
         np.testing.assert_allclose(member, other.x, atol=1e-5)
 
 

@@ -112,9 +112,8 @@ def test_laplace_predicts_with_the_linearised_network(network):
     fit, mode = uq.fit(network, "laplace", 5), network.centre()
     ahead, behind = (network.parameters(mode + sign * 1e-6 * (fit.draws - mode)) for sign in (1, -1))
     np.testing.assert_allclose(fit.parameters, network.parameters(mode[None]) + (ahead - behind) / 2e-6, atol=1e-6)
-    for method in ("nuts", "bootstrap"):
-        with pytest.raises(uq.NotApplicable, match="linearised"):
-            uq.fit(fit.model, method)
+    again, direct = (uq.fit(model, "bootstrap", 2) for model in (fit.model, network))  # of the network itself
+    assert type(again.model) is uq.Network and again.parameters.equals(direct.parameters)
 
 
 def test_swag_moments_are_those_of_the_iterates(network):
