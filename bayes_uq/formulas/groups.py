@@ -56,6 +56,9 @@ class GroupTerm(Term):
         places[codes < 0] = -1 - len(known) - np.arange(np.count_nonzero(codes < 0))  # each is a group of its own
         return places, self._design.matrix(frame) - self._centre
 
+    def keys(self, frame: pd.DataFrame) -> list[object]:
+        return [(row,) if label is None else label for row, label in zip(frame.index, self.labels(frame), strict=True)]
+
     def labels(self, frame: pd.DataFrame) -> Array:
         """Each row's group in words; None where it has no label."""
         codes, _, labels = _combinations(frame, self.groups)

@@ -41,6 +41,10 @@ class Term(ABC):
         Levels that the fit never saw are numbered from -1 down.
         """
 
+    def keys(self, frame: pd.DataFrame) -> list[object]:
+        """Rows at a new level share an effect if they share this key."""
+        return list(frame.index)
+
 
 class BasisTerm(Term):
     """A function of numbers, written as a call such as `ridge(x, z, degree=2)`: a basis whose weights share one sd."""

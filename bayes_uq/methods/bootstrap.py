@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
@@ -85,7 +85,10 @@ def _by_group(
         return Replicates(weights * (1.0 if model.weights is None else model.weights), clusters=codes)
 
     fit = ensemble(model, draws, rng, make, model.density.refit, few=np.inf)
-    return replace(fit, notes=(f"Whole groups were resampled, {len(levels):,} of them.", *fit.notes))
+    notes = [f"Whole groups were resampled, {len(levels):,} of them."]
+    if crossed := model.density.crossed(codes):
+        notes.append(f"The groups of {listing(crossed)} reach across those, so doubt about them is not resampled.")
+    return replace(fit, notes=(*notes, *fit.notes))
 
 
 @declares(Traits(ensemble=True, explain=_explain))

@@ -18,7 +18,7 @@ from bayes_uq.modelling.regression.latent.density import LatentDensity
 from bayes_uq.modelling.regression.latent.marginal import Marginal, Point, definite
 from bayes_uq.progress import progress
 
-POINTS_WORK, FEWEST_POINTS, MOST_POINTS = 3e6, 32, 512
+POINTS_WORK, FEWEST_POINTS, POINTS_EACH = 3e6, 32, 128
 FREEDOM = 6  # of the Student-t from which the points are spread
 SMOOTHING = 0.12  # in sds: how far a draw's hyperparameters stray from its point, at no change in their variance
 LEAST_SHARE = 0.15
@@ -48,13 +48,16 @@ def nested_laplace(model: BaseModel, draws: int, rng: np.random.Generator) -> Fi
     density = _latent(model, "Nested Laplace")
     peak, outer = density.peak, ~density.coefficients
     marginal = replace(peak.marginal, tolerance=1e-6)
-    count = int(np.clip(POINTS_WORK / density.work, max(FEWEST_POINTS, 8 * outer.sum()), MOST_POINTS))
+    count = int(np.clip(POINTS_WORK / density.work, max(FEWEST_POINTS, 8 * outer.sum()), POINTS_EACH * outer.sum()))
     centre, covariance = peak.population[outer], np.linalg.inv(definite(density.around[0]))
-    for size in (count // 2, count) if covariance.diagonal().max() > 0.1**2 else (count,):  # a pilot finds the mass
+    pilot = [count // 2] * int(covariance.diagonal().max() > 0.1**2)  # to find the mass, where it may be skewed
+    for attempt, size in enumerate([*pilot, count, count, count]):
         hyper, weights, parts = _weighted_points(marginal, peak, centre, covariance, size, rng)
         centre, share = weights @ hyper, 1 / (weights @ weights)
         spread = (hyper - centre).T * weights @ (hyper - centre)
         covariance = (share * spread + len(centre) * covariance) / (share + len(centre))
+        if attempt >= len(pilot) and share >= LEAST_SHARE * count:
+            break
     picks = rng.permutation(
         np.searchsorted(weights.cumsum(), (np.arange(draws) + rng.random()) / draws).clip(max=count - 1)
     )
@@ -142,7 +145,8 @@ def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml
 
 def _with_zeros(marginal: Marginal, point: Point, sds: Array) -> tuple[Point, list[int]]:
     """A logarithm only creeps towards an sd of 0, so try 0 itself for those that the data hardly hold."""
-    outer, zeros = np.flatnonzero(~marginal.inner), []
+    outer = np.flatnonzero(~marginal.inner)
+    zeros: list[int] = []
     for j in np.intersect1d(sds, outer[point.rough_precision.diagonal() < 0.51]):
         trial = marginal.moved(point, (outer == j) * (AT_ZERO - point.population[j]))
         if trial is not None and trial.value > point.value - NO_GAIN:

@@ -96,6 +96,10 @@ class Density(ABC):
     def refit(self, replicates: Replicates) -> tuple[Array, Array]:
         """The mode of each member's data as (member, size), and whether it was found."""
 
+    def crossed(self, clusters: Array) -> list[str]:
+        """The groupings whose groups do not lie within these clusters."""
+        return []
+
     def coordinates(self, rotated: bool, stretched: bool) -> Coordinates:
         """By the Laplace fit; unless `rotated`, by its sds alone. `stretched` also undoes a known funnel."""
         mode = self.modes[0]

@@ -40,7 +40,7 @@ def test_the_columns_of_terms():
         ("y ~ x^2", r"I\(x\*\*2\) or poly\(x, 2\)"),
         ("y ~ x*x", r"I\(x\*\*2\)"),
         ("y ~ I(x^2)", r"with \*\*"),
-        ("y ~ x + (1 | n)", "need a PyMC model"),
+        ("y ~ x * (1 | n)", "brackets of their own"),
         ("y ~ x - n", r"I\(a - b\)"),
         ("y ~ 2*x", r"I\(2 \* x\)"),
         ("y ~ dose mg", "backticks: `dose mg`"),

@@ -167,20 +167,20 @@ def given_priors(predictors: Sequence[Predictor], effects: Sequence[Effects], pr
             raise InputError(
                 f"A correlation matrix, and nothing else, takes a prior such as 'LKJ(2)'; {name!r} has {text!r}."
             )
-    given = {}
+    given: dict[str, str] = {}
     for own in effects:
         if own.pairs:
             eta = Prior.read(stated.get(own.matrix_name, CORRELATIONS), own.matrix_name, False).arguments["eta"]
             cors = zip(own.hyper_names[len(own.labels) :], own.pairs, strict=True)
             given |= {name: f"LKJ({eta!r}, {len(own.labels) - 1 - k})" for name, (_, k) in cors}
     for name, (default, may_be_flat) in rules.items():
-        text = stated.get(name, stated.get("*"))
-        if text is not None and not may_be_flat and read_call(text, name)[0] == "Flat":
+        own_text = stated.get(name) if name in stated else stated.get("*")
+        if own_text is not None and not may_be_flat and read_call(own_text, name)[0] == "Flat":
             if name in stated:
                 raise InputError(f"A flat prior on {name!r} gives no proper posterior. Give it a proper one.")
-            text = None
-        if (text := default if text is None else text) is not None:
-            given[name] = text
+            own_text = None
+        if (own_text := default if own_text is None else own_text) is not None:
+            given[name] = own_text
     return given
 
 

@@ -206,12 +206,7 @@ class Model(TabularModel):
                 if index is not None and len(new := np.flatnonzero(index[rows] < 0)):
                     if centre is None or spread is None:
                         centre, spread = eta.copy(), np.zeros_like(eta)
-                    part = frame.iloc[rows].iloc[new]
-                    labels = [
-                        (row,) if label is None else label
-                        for row, label in zip(part.index, own.term.labels(part), strict=True)
-                    ]  # type: ignore[attr-defined]
-                    drawn, sd = own.anew(theta, values[rows][new], labels)
+                    drawn, sd = own.anew(theta, values[rows][new], own.term.keys(frame.iloc[rows].iloc[new]))
                     eta[own.predictor][:, new] += drawn
                     spread[own.predictor][:, new] = np.hypot(spread[own.predictor][:, new], sd)
             yield rows, Predictive(self.family, eta, known[rows], centre, spread)

@@ -48,9 +48,11 @@ def to_pymc(
                 pm.Deterministic(names[predictor.span][j], coefficients[j])
             eta.append(pt.dot(model.packed.matrix(k), theta[predictor.span]))
         for own in sorted(effects, key=lambda own: own.span.start):
-            for j, value in enumerate(own.shown(theta[own.hyper], pt), own.hyper.start):
-                if free[j] != names[j]:
-                    pm.Deterministic(names[j], value)
+            for name, free_name, value in zip(
+                names[own.hyper], free[own.hyper], own.shown(theta[own.hyper], pt), strict=True
+            ):
+                if name != free_name:
+                    pm.Deterministic(name, value)
             values, (index, design) = _effects(own, theta), own.term.design(model.data)
             eta[own.predictor] += (
                 pt.dot(design, values[0]) if index is None else (values[:, index] * design.T).sum(axis=0)

@@ -25,7 +25,8 @@ class Precision:
         for line, mine, theirs, cells in structure.pairs:
             block = (rows.dense[:, mine].T * bends[line]) @ rows.dense[:, theirs]
             rest[cells], rest.T[cells] = block, block
-        return cls(*algebra.sparse_precision(rows, bends, rest), rest)
+        own, coupling = algebra.sparse_precision(rows, bends, rest)
+        return cls(own, coupling, rest)
 
 
 class Conditional:

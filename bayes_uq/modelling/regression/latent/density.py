@@ -92,6 +92,10 @@ class LatentDensity(Density):
             found, key=lambda outer: (sum(is_nested(inner, outer) for inner in found), outer.max()), default=None
         )
 
+    def crossed(self, clusters: Array) -> list[str]:
+        across = (f for f in self.structure.factors if f.index is not None and not is_nested(f.index, clusters))
+        return [":".join(factor.members[0].term.groups) for factor in across]
+
     @property
     def work(self) -> float:
         """What integrating the effects out once costs, in about the time of a row."""

@@ -14,6 +14,7 @@ from bayes_uq.modelling.regression.latent.structure import Structure
 from bayes_uq.native.plan import Plan
 
 MOST_STEPS = 100
+LONGEST_STEP = 0.01  # at a maximum; under separation the gain vanishes while the steps stay long
 NUDGE = 1e-6  # in a predictor, for the third derivative
 STEP_FOR_CURVATURE = 0.02  # in rough sds
 
@@ -80,7 +81,7 @@ class Marginal:
         for _ in range(MOST_STEPS):
             step = inverse @ point.gradient
             if (decrement := step @ point.gradient) < done:
-                return point, True
+                return point, bool((np.abs(step[~point.logarithms]) < LONGEST_STEP).all())
             step /= max(1, np.abs(step[point.logarithms]).max(initial=0))
             for _attempt in range(12):
                 if (trial := self.moved(point, step)) is not None and trial.value > point.value - 1e-10 * abs(

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import combinations, groupby
 
 import numpy as np
 import pandas as pd
 
 from bayes_uq import limits
 from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
 from bayes_uq.modelling.regression.effects import Effects
 from bayes_uq.modelling.regression.latent.algebra import Rows
 from bayes_uq.modelling.regression.packing import Packed
@@ -78,6 +79,11 @@ class Structure:
             matrices, predictors, places = zip(*fixed, *bases, strict=True)
             packed = Packed.of(list(matrices), predictors, places)
         structure = cls(packed, tuple(factors), ordered[0].span.start)
+        for one, other in combinations([factor for factor in factors if factor.index is not None], 2):
+            alike = {own.labels for own in one.members} & {own.labels for own in other.members}
+            if alike and one.levels == other.levels and is_nested(one.index, other.index):  # type: ignore[arg-type]
+                labels = " and ".join(factor.members[0].term.label for factor in (one, other))
+                raise InputError(f"{labels} have the same groups, so the data cannot tell them apart. Keep one.")
         limits.OTHER_EFFECTS.check(structure.rest)
         return structure
 
