@@ -31,7 +31,7 @@ class Rebuilt:
     def lacks(self, record: Record) -> list[str]:
         """What the recorded run had and this has not, each with its cause."""
         fits, scores, methods = self.comparison.fits, self.comparison.scores, record["methods"]
-        if self.comparison.model.rows < record["rows"] or any(
+        if (record["rows"] and not self.comparison.model.has_density) or any(
             own["split"] and name in fits and name not in self.comparison.splits for name, own in methods.items()
         ):
             return ["all that needs the model, since a saved fit holds no code (give --model FILE.py:FUNCTION)"]

@@ -35,7 +35,7 @@ class Slope(uq.Estimand):
 
 def test_an_estimand_gets_its_own_verdict(classes_model, classes_fit):
     fit = uq.fit(classes_model, seed=1)
-    moved = replace(fit, theta=fit.theta + classes_model.user_axes()[:, 0])  # only the intercept
+    moved = replace(fit, theta=fit.theta + classes_model.user_axes()[1][:, 0])  # only the intercept
     grade = uq.grade(moved, classes_fit, estimands=[Slope()])
     assert grade.verdicts == {"parameters": "shifted", "predictions": "shifted", "the slope of x2": "agrees"}
     assert list(grade.evidence("the slope of x2")["measure"]) == ["mean shift", "sd ratio"]
