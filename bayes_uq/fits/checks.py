@@ -47,7 +47,9 @@ def _check(name: str, value: float, holds: bool, text: str) -> Check:
 def varies(draws: Array) -> Array:
     """For each quantity along the last axis, whether its draws take more than one value. NaN counts as a value."""
     flat = draws.reshape(-1, draws.shape[-1])
-    return ~np.isclose(flat, flat[0], rtol=ROUNDING, atol=0, equal_nan=True).all(axis=0)
+    same = np.isclose(flat[-1], flat[0], rtol=ROUNDING, atol=0, equal_nan=True)  # which settles nearly all at once
+    same[same] = np.isclose(flat[:, same], flat[0, same], rtol=ROUNDING, atol=0, equal_nan=True).all(axis=0)
+    return ~same
 
 
 def sampler_checks(names: Sequence[str], draws: Array, stats: dict[str, Array]) -> tuple[Check, ...]:
@@ -56,7 +58,7 @@ def sampler_checks(names: Sequence[str], draws: Array, stats: dict[str, Array]) 
     A quantity with one value in every draw of every chain says nothing about mixing, and is passed over unless
     nothing else moves. One that is stuck in some chain, or at a different value in each, fails.
     """
-    judged = np.flatnonzero(varies(draws)) if varies(draws).any() else np.arange(draws.shape[2])
+    judged = np.flatnonzero(moving if (moving := varies(draws)).any() else ~moving)
     names, values = [names[int(j)] for j in judged], _finite(np.moveaxis(draws, 2, 0)[judged])
     mixed = mixing(values)
     worst, bulk, tail = int(mixed.rhat.argmax()), int(mixed.ess_bulk.argmin()), int(mixed.ess_tail.argmin())

@@ -29,7 +29,7 @@ class GroupTerm(Term):
             raise InputError(
                 f"{self.label} has {len(self.effects)} effects in each group, where the limit is {MOST_EFFECTS}."
             )
-        self._known, self.levels = _combinations(training, self.groups)[1:]
+        _, self._known, self.levels = _combinations(training, self.groups)
         if len(self.levels) < 2:
             raise InputError(
                 f"{self.name!r} has only one group, {self.levels[0]!r}, so nothing shows how groups differ. "
@@ -74,6 +74,6 @@ def _combinations(frame: pd.DataFrame, groups: Sequence[str]) -> tuple[Array, pd
         cells_of = pd.factorize(cells_of * len(part.categories) + part.codes[whole], sort=True)[0]
     codes[whole], first = cells_of, np.zeros(cells_of.max(initial=-1) + 1, np.int64)
     first[cells_of] = np.flatnonzero(whole)
-    texts = [[cells.level_of(level) for level in part.categories[part.codes[first]]] for part in parts]
+    texts = [[cells.level_of(level) for level in part.categories[part.codes[first]].tolist()] for part in parts]
     keys = ["\0".join(cell) for cell in zip(*texts, strict=True)]
     return codes, pd.Index(keys, dtype=object), tuple(key.replace("\0", ":") for key in keys)

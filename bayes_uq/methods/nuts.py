@@ -47,7 +47,7 @@ EFFORTS = {
         Effort(1500, 0.99, max_depth=12, thin=4, low_rank=True, rotated=False),
     ),
     "latent": (
-        Effort(150, 0.8, near_normal=True),
+        Effort(100, 0.8, near_normal=True),
         Effort(300, 0.9, thin=2),
         Effort(1000, 0.99, max_depth=12, thin=4),
     ),
@@ -85,7 +85,8 @@ def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Ef
             coordinates.plan,
             lambda seed: model.density.dispersed(coordinates, np.random.default_rng(seed)),
             chains=CHAINS,
-            draws=length * effort.thin,
+            draws=length,
+            thin=effort.thin,
             tune=effort.tune,
             seed=int(rng.integers(2**63)),
             adaptation="LowRank" if effort.low_rank else "Diag",
@@ -96,6 +97,6 @@ def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Ef
     except RuntimeError as error:
         raise NotApplicable(f"NUTS could not run on this model: {str(error).splitlines()[0]}") from None
     stats = thinned_statistics(stats, effort.thin)
-    theta, excess = coordinates.theta(z[:, :: effort.thin], rng)
+    theta, excess = coordinates.theta(z, rng)
     stats["lp"] = stats["lp"] - excess
     return checked_chains(model, theta, stats, vars(effort))

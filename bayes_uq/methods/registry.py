@@ -42,7 +42,7 @@ class Registered:
 
     def default_draws(self, model: BaseModel) -> int:
         """Fewer where so many could not be held, or each member is costly."""
-        most = min(self.draws, limits.DRAW_CELLS.most // model.size // 4 * 4)
+        most = min(self.draws, limits.DRAW_CELLS.most // (1 if self.traits.exact else 4) // model.size // 4 * 4)
         return int(min(most, model.density.affordable_members)) if self.traits.ensemble else most
 
     def load(self) -> Run:

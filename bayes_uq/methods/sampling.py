@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from bayes_uq.arrays import Array
+from bayes_uq.arrays import Array, blocks, spread_out
 from bayes_uq.errors import InputError
-from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, Check, at_least, sampler_checks
+from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, Check, at_least, at_most, sampler_checks
 from bayes_uq.fits.fit import Fit
 from bayes_uq.limits import whole
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.numerics.chains import plain_rhat
+
+# Among more effects than this, chance alone takes the largest R-hat past its limit.
+MOST_CHECKED, SAMPLE_CHECKED, PLAIN_RHAT_LIMIT = 5_000, 200, 1.05
 
 
 def until_passed[E](attempt: Callable[[int, E], Fit], efforts: Sequence[E], draws: int, retry: bool) -> Fit:
@@ -42,8 +46,17 @@ def thinned_statistics(stats: dict[str, Array], thin: int) -> dict[str, Array]:
 
 
 def checked_chains(model: BaseModel, theta: Array, stats: dict[str, Array], settings: dict[str, Any]) -> Fit:
-    names, monitored = model.parameter_names, model.parameters(theta.reshape(-1, model.size))
-    checks = sampler_checks(names, monitored.reshape(*theta.shape[:2], -1), stats) + _visits(model, theta)
+    flat, kept = theta.reshape(-1, model.size), np.arange(len(model.parameter_names))
+    extra = _visits(model, theta)
+    if (effects := len(kept) - model.population) > MOST_CHECKED:
+        kept = np.append(kept[: model.population], model.population + spread_out(effects, SAMPLE_CHECKED))
+        worst = max(plain_rhat(np.moveaxis(theta[..., part], 2, 0)).max() for part in blocks(model.size, len(flat)))
+        where = f" among all {effects:,} effects, of which a random {SAMPLE_CHECKED} had the other checks"
+        extra += (at_most("plain R-hat", worst, PLAIN_RHAT_LIMIT, ".3f", where),)
+    values = np.vstack([model.parameters(flat[rows])[:, kept] for rows in blocks(len(flat), model.size)])
+    checks = (
+        sampler_checks([model.parameter_names[j] for j in kept], values.reshape(*theta.shape[:2], -1), stats) + extra
+    )
     return Fit(model, theta, correlated=True, stats=stats, checks=checks, settings={"chains": CHAINS, **settings})
 
 

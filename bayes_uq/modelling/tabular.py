@@ -96,7 +96,6 @@ class TabularModel(BaseModel):
             rows.frame[name] = as_labels(rows.frame[name])
         self.data, self.dropped, self.dates, self.notes = rows.frame, rows.dropped, rows.dates, rows.notes
         self._source = frame, rows.kept
-        self.origin = origin_of(frame, rows.kept, columns_of(self.response, columns))
 
     def _check_options(self) -> None:
         name, others = self.family.name, [parameter.name for parameter in self.family.parameters[1:]]
@@ -105,6 +104,12 @@ class TabularModel(BaseModel):
             raise InputError(f"The {name} family has no {option} to take a formula. {instead}")
         if self.offset and len(self.family.outputs) > 1:
             raise InputError(f"The {name} family has several linear predictors, so it takes no offset.")
+
+    @property
+    def origin(self) -> dict[str, Any] | None:  # type: ignore[override]
+        if "_origin" not in vars(self):
+            self._origin: dict[str, Any] | None = origin_of(*self._source, columns_of(self.response, self.data.columns))
+        return self._origin
 
     @cached_property
     def observations(self) -> Observations:
@@ -174,7 +179,7 @@ class TabularModel(BaseModel):
         rows: dict[str, Any] = {"data": self.data.iloc[positions].reset_index(drop=True), "y": self.y[positions]}
         rows |= {"known": self.known[positions], "weights": None if self.weights is None else self.weights[positions]}
         rows["_source"] = self._source[0], self._source[1][positions]
-        return self._changed(**rows, **attributes, origin=None, _rebuildable=False)
+        return self._changed(**rows, **attributes, _origin=None, _rebuildable=False)
 
     def _statement(self, *details: str) -> list[str]:
         labels = {"offset": "offset", "trials": "trials", "se": "known standard error"}
@@ -207,7 +212,7 @@ class TabularModel(BaseModel):
         model._saved = record
         cls.__init__(model, data=data, **settings["arguments"])
         del model._saved
-        model.origin = settings.get("origin")
+        model._origin = settings.get("origin")
         model.dropped, model.notes, model.dates = (
             settings["dropped"],
             tuple(settings["notes"]),

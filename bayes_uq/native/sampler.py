@@ -90,14 +90,15 @@ def sample(
     chains: int,
     draws: int,
     tune: int,
+    thin: int,
     seed: int,
     adaptation: str = "Diag",
     **options: Any,
 ) -> tuple[Array, dict[str, Array]]:
-    """(chain, draw, size) draws and (chain, draw) statistics. `start` gives a first point for a seed."""
+    """(chain, draw, size) draws, and the statistics before thinning. `start` gives a first point for a seed."""
     lib, size = _library(), density["size"]
     settings = getattr(lib.PyNutsSettings, adaptation)(seed)
-    settings.update({"num_tune": tune, "num_draws": draws, "num_chains": chains, **options})
+    settings.update({"num_tune": tune, "num_draws": draws * thin, "num_chains": chains, **options})
     dimensions: dict[str, int] = {}
     variables = lib.PyVariable.new_variables(["z"], ["float64"], [(size,)], dimensions, {})
     logp = lib.LogpFunc(int(density.table[0]), density.address, density)
@@ -113,14 +114,14 @@ def sample(
         settings, min(chains, cores()), model, lib.ProgressType.none(), count, 200, lib.PyStorage.arrow()
     )
     try:
-        with progress("Sampling", chains * (tune + draws)) as update:
+        with progress("Sampling", chains * (tune + draws * thin)) as update:
             while not _finished(sampler):
                 update(done[0])
     except KeyboardInterrupt:
         sampler.abort()
         raise
     values, statistics = sampler.take_results().get_arrow_trace()
-    z = np.stack([_column(batch, "z").reshape(-1, size)[tune:] for batch in values])
+    z = np.stack([_column(batch, "z").reshape(-1, size)[tune::thin] for batch in values])
     return z, {ours: np.stack([_column(b, its)[tune:] for b in statistics]) for its, ours in STATISTICS.items()}
 
 

@@ -11,10 +11,12 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from bayes_uq.arrays import Array, blocks
+from bayes_uq.arrays import Array
+from bayes_uq.native.compiling import compiled, inlined, summing
+from bayes_uq.threads import map_blocks
 
 FEWEST_DRAWS = 8  # in a chain, for two halves with an autocorrelation each
-FIRST_LAGS = 12  # a good sampler's autocorrelations end within these, which saves the Fourier transform
+FIRST_LAGS = 24  # a good sampler's autocorrelations end within these, which saves the Fourier transform
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,11 @@ def mixing(draws: Array) -> Mixing:
     """Rank-normalised split R-hat, bulk ESS, and tail ESS at the 5% and 95% quantiles."""
     figures = np.full((3, len(draws)), np.nan)
     usable = np.flatnonzero(np.isfinite(draws).all(axis=(1, 2)) & (draws.shape[2] >= FEWEST_DRAWS))
-    for block in blocks(len(usable), draws[0].size, cells=50_000):
+
+    def work(block: slice, _: object) -> None:
         figures[:, usable[block]] = _mixing(_halves(draws[usable[block]]))
+
+    map_blocks(work, len(usable), 2 * draws[0].size, "Checking")
     if draws.shape[1] < 2:
         figures[0] = np.nan
     return Mixing(*figures)
@@ -54,14 +59,18 @@ def _halves(draws: Array) -> Array:
 
 
 def _mixing(halves: Array) -> tuple[Array, Array, Array]:
-    scores, ordered = _normal_scores(halves)
-    last = ordered.shape[1] - 1
-    median = (ordered[:, last // 2] + ordered[:, (last + 1) // 2]) / 2
-    folded, _ = _normal_scores(np.abs(halves - median[:, None, None]))
-    tails = [_ess(halves <= ordered[:, int(level * last), None, None]) for level in (0.05, 0.95)]
+    flat = np.ascontiguousarray(halves, float).reshape(len(halves), -1)
+    series = np.empty((4, *flat.shape))
+    _rank(flat, np.argsort(flat), _score_table(flat.shape[1]), series)
+    scores, folded, low, high = series.reshape(4, *halves.shape)
     # No draw of a 0/1 quantity exceeds its 95% quantile, and all may lie equally far from its median.
-    bulk, tail, rhat = _ess(scores), np.fmin(*tails), _rhat(scores)
+    bulk, tail, rhat = _ess(scores), np.fmin(_ess(low), _ess(high)), _rhat(scores)
     return np.where(np.isnan(rhat), rhat, np.fmax(rhat, _rhat(folded))), bulk, np.where(np.isnan(tail), bulk, tail)
+
+
+def plain_rhat(draws: Array) -> Array:
+    """Split R-hat without ranks, which is cheap enough for any number of quantities."""
+    return _rhat(_halves(draws) / draws.std(axis=(1, 2), keepdims=True))
 
 
 @lru_cache(maxsize=4)
@@ -70,25 +79,70 @@ def _score_table(count: int) -> Array:
     return ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
 
 
-def _normal_scores(draws: Array) -> tuple[Array, Array]:
-    """The normal scores of each quantity's ranks, ties sharing their mean rank; and its sorted draws."""
-    flat = draws.reshape(len(draws), -1)
+@compiled
+def _rank(flat: Array, orders: Array, table: Array, series: Array) -> None:
+    """Fill in, for each quantity: the normal scores of its draws, and of their distances from the median; and whether
+    they lie at or below the 5% and 95% quantiles."""
     count = flat.shape[1]
-    order = (np.argsort(flat) + count * np.arange(len(flat))[:, None]).ravel()
-    ordered = flat.ravel()[order]
-    fresh = np.concatenate([[True], ordered[1:] != ordered[:-1]])
-    fresh[::count] = True
-    first = np.flatnonzero(fresh)
-    tied = np.diff(first, append=flat.size)
-    scores = np.empty(flat.size)
-    scores[order] = np.repeat(_score_table(count)[2 * (first % count) + tied - 1], tied)
-    return scores.reshape(draws.shape), ordered.reshape(flat.shape)
+    ordered, apart, nearest = np.empty(count), np.empty(count), np.empty(count, np.int64)
+    for q, order in enumerate(orders):
+        for i in range(count):
+            ordered[i] = flat[q, order[i]]
+        median, low, high = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2, count // 2 - 1, count // 2
+        for i in range(count):  # the distances are two sorted runs, so merge them
+            below = median - ordered[low] if low >= 0 else np.inf
+            above = ordered[high] - median if high < count else np.inf
+            down = below <= above and low >= 0
+            apart[i], nearest[i] = below if down else above, order[low if down else high]
+            low, high = low - down, high + 1 - down
+        _score(ordered, order, table, series[0, q])
+        _score(apart, nearest, table, series[1, q])
+        for line, level in ((2, 0.05), (3, 0.95)):
+            limit = ordered[int(level * (count - 1))]
+            for i in range(count):
+                series[line, q, i] = flat[q, i] <= limit
+
+
+@inlined
+def _score(ordered: Array, order: Array, table: Array, out: Array) -> None:
+    """Ties share their mean rank."""
+    first = 0
+    for i in range(1, len(ordered) + 1):
+        if i == len(ordered) or ordered[i] != ordered[first]:
+            for k in range(first, i):
+                out[order[k]] = table[first + i - 1]
+            first = i
+
+
+@summing
+def _dot(first: Array, second: Array) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+@compiled
+def _moments(draws: Array, lags: int) -> tuple[Array, Array]:
+    """The variance of the chains' means, and their mean autocovariance at the first lags."""
+    count, chains, length = draws.shape
+    between, autocovariance = np.zeros(count), np.zeros((count, lags))
+    centred, ones, means = np.empty(length), np.ones(length), np.empty(chains)
+    for q in range(count):
+        for c in range(chains):
+            means[c] = _dot(draws[q, c], ones) / length
+            for i in range(length):
+                centred[i] = draws[q, c, i] - means[c]
+            for lag in range(lags):
+                autocovariance[q, lag] += _dot(centred[lag:], centred[: length - lag]) / (length * chains)
+        for c in range(chains):
+            between[q] += (means[c] - _dot(means, np.ones(chains)) / chains) ** 2 / (chains - 1)
+    return between, autocovariance
 
 
 def _rhat(draws: Array) -> Array:
-    length = draws.shape[2]
-    within = draws.var(axis=2, ddof=1).mean(axis=1)
-    between = draws.mean(axis=2).var(axis=1, ddof=1)
+    (between, variance), length = _moments(np.ascontiguousarray(draws, float), 1), draws.shape[2]
+    within = variance[:, 0] * length / (length - 1)
     with np.errstate(all="ignore"):
         return np.sqrt(np.where(within > 1e-20, between / within, np.nan) + (length - 1) / length)
 
@@ -96,14 +150,11 @@ def _rhat(draws: Array) -> Array:
 def _ess(draws: Array) -> Array:
     chains, length = draws.shape[1:]
     with np.errstate(all="ignore"):
-        means = draws.mean(axis=2)
-        centred = draws - means[..., None]
-        between = means.var(axis=1, ddof=1)
-        lags = range(min(FIRST_LAGS, length))
-        products = [np.vecdot(centred[..., lag:], centred[..., : length - lag]).mean(axis=1) for lag in lags]
-        time, ended = _geyer_time(np.stack(products, axis=1) / length, between, length)
+        between, autocovariance = _moments(np.ascontiguousarray(draws, float), min(FIRST_LAGS, length))
+        time, ended = _geyer_time(autocovariance, between, length)
         if not ended.all():
-            power = np.square(np.abs(np.fft.rfft(centred[~ended], 2 * length))).mean(axis=1)
+            centred = draws[~ended] - draws[~ended].mean(axis=2, keepdims=True)
+            power = np.square(np.abs(np.fft.rfft(centred, 2 * length))).mean(axis=1)
             autocovariance = np.fft.irfft(power)[:, : max(4, length - 1)] / length
             time[~ended], _ = _geyer_time(autocovariance, between[~ended], length)
     varies = (draws != draws[:, :1, :1]).any(axis=(1, 2))

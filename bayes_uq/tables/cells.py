@@ -112,8 +112,15 @@ def row_name_columns(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(takewhile(re.compile(_OTHERS_ROW_NAMES + own).fullmatch, names))
 
 
+def is_worded(texts: pd.Series) -> bool:
+    """Whether a few texts hold nothing like a number. Most factors do, and this is far quicker than the patterns."""
+    return len(texts) < 1000 and not re.search(r"\d|[iI]nf", " ".join(texts.tolist()))
+
+
 def is_quantity(texts: pd.Series, codes: Array) -> bool:
     """Whether a column, given as from `distinct`, holds numbers or dates, perhaps among stray words."""
+    if is_worded(texts):
+        return False
     counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:] * ~is_missing_number(texts)
     exact = texts.str.fullmatch(f"(?:{NUMBER}|{ISO_DATE}|{DAY_AND_MONTH})").to_numpy()
     top_coded = texts[~exact & (counts > 0)].str.fullmatch(r"\d+\+")  # the levels 0, 1, 2+

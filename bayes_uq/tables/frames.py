@@ -1,5 +1,6 @@
 """From any table to the columns that a model uses: each one float64 or categorical."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -200,11 +201,12 @@ def _typed(source: pd.Series) -> tuple[Column, str]:
 
 def _refuse_respellings(name: str, texts: pd.Series) -> None:
     """Two spellings of one word would pass for two levels. Short codes, such as the genotypes Aa and aa, may differ."""
-    words = texts.drop_duplicates()
-    bare = words.str.normalize("NFKC").str.casefold().str.rstrip(".,;")
-    if len(twice := bare[bare.duplicated() & (bare.str.len() > 2)]):
+    spellings: dict[str, list[str]] = {}
+    for word in dict.fromkeys(texts.tolist()):
+        spellings.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip(".,;"), []).append(word)
+    for words in (words for bare, words in spellings.items() if len(words) > 1 and len(bare) > 2):
         raise InputError(
-            f"Column {name!r} has the levels {listing(words[bare == twice.iloc[0]])}, which look like spellings of "
+            f"Column {name!r} has the levels {listing(words)}, which look like spellings of "
             "one. Correct them. If they do differ, write C() around a predictor, or give the column a reference level."
         )
 
@@ -238,7 +240,7 @@ def _factor(source: pd.Series) -> pd.Categorical:
         names = order = [cells.level_of(level) for level in source.cat.categories]
     else:
         codes, texts = cells.distinct(source)
-        names, numbers = texts.tolist(), cells.to_numbers(texts)
+        names, numbers = texts.tolist(), np.full(1, np.nan) if cells.is_worded(texts) else cells.to_numbers(texts)
         order = sorted(names) if np.isnan(numbers).any() else [names[i] for i in np.argsort(numbers)]
     levels = pd.Index([name for name in dict.fromkeys(order) if name.strip()], dtype="str")
     return pd.Categorical.from_codes(np.append(levels.get_indexer(names), -1)[codes], levels)

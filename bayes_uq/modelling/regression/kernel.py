@@ -61,6 +61,7 @@ LAYOUT = Layout(
     owners=Shaped("sparse", optional=True, below="predictors"),
     places=Shaped("sparse rows", optional=True, below="size"),
     values=Shaped("sparse rows", optional=True),
+    runs=Shaped("sparse rows", optional=True, below="bound"),  # how many rows on share its place; all 0 if few do
 )
 AT = LAYOUT.at
 
@@ -87,10 +88,7 @@ def log_posterior(size: int, theta: int, gradient: int, result: int, plan_at: in
             k, columns, width, place = _piece(plan, block, piece)
             combine(columns, width, BLOCK, rows, theta + place * DOUBLE, work + k * LINE)
         for s in range(plan[AT.sparse]):
-            line, places, values = _sparse(plan, s, at, work)
-            effects = doubles(theta)
-            for i in range(rows):
-                line[i] += values[i] * effects[places[i]]
+            _sparse(plan, s, at, rows, work, theta, False)
         call(plan[AT.kernel], (plan[AT.response] + at, plan[AT.rows] * DOUBLE, work, rows, count, np.int64(curvature)))
         for line in range(count, work_lines(count, curvature) if plan[AT.weights] else 0):
             weigh(work + line * LINE, rows, plan[AT.weights] + at)
@@ -99,8 +97,7 @@ def log_posterior(size: int, theta: int, gradient: int, result: int, plan_at: in
             k, columns, width, place = _piece(plan, block, piece)
             project(columns, width, BLOCK, rows, work + (count + 1 + k) * LINE, gradient + place * DOUBLE)
         for s in range(plan[AT.sparse]):
-            line, places, values = _sparse(plan, s, at, work + (count + 1) * LINE)
-            _scatter(line, places, values, rows, doubles(gradient))
+            _sparse(plan, s, at, rows, work + (count + 1) * LINE, gradient, True)
         if curvature:
             _curvature(plan, block, rows, work + (2 * count + 1) * LINE, spare, hessian)
     if needed > STACK:
@@ -117,21 +114,33 @@ def _piece(plan: Pointer, block: int, piece: int) -> tuple[int, int, int, int]:
 
 
 @inlined
-def _sparse(plan: Pointer, s: int, at: int, lines: int) -> tuple[Pointer, Pointer, Pointer]:
-    first = s * plan[AT.rows] * DOUBLE + at
-    line = doubles(lines + integers(plan[AT.owners])[s] * LINE)
-    return line, integers(plan[AT.places] + first), doubles(plan[AT.values] + first)
-
-
-@inlined
-def _scatter(line: Pointer, places: Pointer, values: Pointer, rows: int, gradient: Pointer) -> None:
-    """From four stretches of the rows in turn: neighbours share a group, and each would wait for the last one's sum."""
-    quarter = rows // 4
-    for i in range(quarter):
-        for k in (i, i + quarter, i + 2 * quarter, i + 3 * quarter):
-            gradient[places[k]] += values[k] * line[k]
-    for i in range(4 * quarter, rows):
-        gradient[places[i]] += values[i] * line[i]
+def _sparse(plan: Pointer, s: int, at: int, rows: int, lines: int, effects_at: int, back: bool) -> None:
+    """Add one sparse column's effects to its predictor's line; or, going `back`, the line to their gradient."""
+    first, line_at = s * plan[AT.rows] * DOUBLE + at, lines + integers(plan[AT.owners])[s] * LINE
+    places, runs, values_at = (
+        integers(plan[AT.places] + first),
+        integers(plan[AT.runs] + first),
+        plan[AT.values] + first,
+    )
+    line, values, effects, i = doubles(line_at), doubles(values_at), doubles(effects_at), 0
+    while i < rows and runs[i] > 0:
+        length, own = min(runs[i], rows - i), effects_at + places[i] * DOUBLE
+        if back:
+            project(values_at + i * DOUBLE, 1, 0, length, line_at + i * DOUBLE, own)
+        else:
+            combine(values_at + i * DOUBLE, 1, 0, length, own, line_at + i * DOUBLE)
+        i += length
+    if back:
+        # From four stretches in turn: neighbours share a group, and each would wait for the last one's sum.
+        quarter = (rows - i) // 4
+        for j in range(i, i + quarter):
+            for k in range(4):
+                effects[places[j + k * quarter]] += values[j + k * quarter] * line[j + k * quarter]
+        for j in range(i + 4 * quarter, rows):
+            effects[places[j]] += values[j] * line[j]
+    else:
+        for j in range(i, rows):
+            line[j] += values[j] * effects[places[j]]
 
 
 @inlined

@@ -13,6 +13,8 @@ from bayes_uq.modelling.regression import kernel
 from bayes_uq.modelling.regression.joint_prior import JointPrior
 from bayes_uq.native.plan import Plan, aligned_zeros
 
+LONG_RUN = 24
+
 
 @dataclass(frozen=True)
 class Packed:
@@ -81,10 +83,20 @@ def plan_of(packed: Packed, observations: Observations, prior: dict[str, Any] | 
     )
 
 
+def runs_of(places: Array) -> Array:
+    """For each of (sparse, row) `places`, how many rows from there on share it; 0 in a column whose runs are short."""
+    runs = np.zeros_like(places)
+    for line, own in zip(runs, places, strict=True):
+        ends = np.append(np.flatnonzero(np.diff(own)) + 1, len(own))
+        if len(own) >= LONG_RUN * len(ends):
+            line[:] = np.repeat(ends, np.diff(ends, prepend=0)) - np.arange(len(own))
+    return runs
+
+
 def without_rows(plan: Plan, prior: dict[str, Any], size: int | None = None) -> Plan:
     """That of the prior alone."""
     return plan.changed(
-        **dict.fromkeys(["owners", "places", "values"]),
+        **dict.fromkeys(["owners", "places", "values", "runs"]),
         sparse=0,
         size=plan["population"] if size is None else size,
         rows=0,

@@ -13,6 +13,7 @@ from bayes_uq.native.plan import Plan
 from bayes_uq.threads import map_blocks
 
 MOST_ROTATED = 300  # levels; for more, the product costs more than it saves, and only their mean is exact
+DENSE_ENOUGH = 0.15  # the share of a coupling that is not 0, from which a dense product is quicker
 NEAR_ZERO = 0.3  # the sd of a log sd, from which a chain may pass through 0
 LEAST_SHARE = 0.02  # of a coefficient's variance, that stays when every sd vanishes
 
@@ -118,6 +119,8 @@ def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | 
         own, coupling = conditional.precision.own, conditional.precision.coupling * varies[rows.columns, None]
         pull = frozen.pull[1] + np.einsum("jik,jk->ji", own, frozen.theta_effects)
         level, width = np.repeat(np.arange(largest.levels), np.diff(rows.starts)), rows.dense_places.max() + 1
+        if len(level) > DENSE_ENOUGH * largest.levels * structure.rest:
+            width = structure.rest
         dense, near = np.zeros((width, len(largest.owners), largest.levels)), rows.columns < width
         dense[rows.columns[near], :, level[near]] = coupling[near]
         order = np.flatnonzero(~near)[np.argsort((np.arange(len(level)) - rows.starts[level])[~near], kind="stable")]

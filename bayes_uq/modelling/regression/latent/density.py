@@ -17,7 +17,7 @@ from bayes_uq.modelling.regression.latent.conditional import Conditional
 from bayes_uq.modelling.regression.latent.coordinates import LatentCoordinates
 from bayes_uq.modelling.regression.latent.marginal import Marginal, Point, Unsolved, definite
 from bayes_uq.modelling.regression.latent.structure import Structure, is_nested
-from bayes_uq.modelling.regression.packing import Packed, plan_of, without_rows
+from bayes_uq.modelling.regression.packing import Packed, plan_of, runs_of, without_rows
 from bayes_uq.modelling.regression.predictors import LOCATION_SCALE, Predictor
 from bayes_uq.modelling.regression.starts import least_squares_start
 from bayes_uq.native.elementary import HALF_LOG_TWO_PI
@@ -78,7 +78,14 @@ class LatentDensity(Density):
     def plan(self) -> Plan:  # type: ignore[override]
         """All but the effects' prior."""
         sparse = self.structure.sparse(self.structure.factors)
-        return plan_of(self.structure.packed, self.observations, self.prior_slots, self.size, **sparse)
+        return plan_of(
+            self.structure.packed,
+            self.observations,
+            self.prior_slots,
+            self.size,
+            **sparse,
+            runs=runs_of(sparse["places"]),
+        )
 
     @cached_property
     def _prior(self) -> Plan:
