@@ -37,7 +37,7 @@ class Standard:
     @classmethod
     def of(cls, basis: Basis, frame: pd.DataFrame, matrix: Array) -> "Standard":
         design, rows = basis.design, _sample(matrix)
-        frame, matrix = frame.iloc[rows], matrix[rows] / basis.unit
+        frame, matrix = frame if len(rows) == len(frame) else frame.iloc[rows], matrix[rows] / basis.unit
         if basis.fillers is not None:
             frame = pd.concat([frame, basis.fillers])
             matrix = np.vstack([matrix, basis.matrix(basis.fillers) / basis.unit])
@@ -101,17 +101,19 @@ def _standard_parts(raw: dict[Part, Array], frame: pd.DataFrame) -> dict[Part, _
         (coding, reduced), values = part, raw[part]
         if isinstance(coding, Levels):
             parts[part] = _levels(coding, reduced, values)
-        elif values.shape[1] == 1 and np.isin(values, ends := (values.min(), values.max())).all():
-            flags = values == ends[1]
+        elif values.shape[1] == 1 and ((values == values.min()) | (values == values.max())).all():
+            flags = values == values.max()
             flags = flags if flags.mean() <= 0.5 else ~flags
             parts[part] = _Part(1.0 * flags, flags.mean(axis=0), "between its two values")
         elif coding.spans_intercept and not reduced:  # a spline's columns are then weights that add up to 1
             parts[part] = _Part(values, np.square(values).mean(axis=0), "as the curve's heights")
         else:
             inputs, columns, spline = set(names_in(coding.argument)), [], isinstance(coding, Spline)
+            weights = None
             for column in values.T:
                 if lower := [other for used, other in earlier if used <= inputs]:
-                    column = _beyond(column, lower, frame[list(inputs)].select_dtypes("number").to_numpy())
+                    weights = _bulk(frame, inputs) if weights is None else weights
+                    column = _beyond(column, lower, weights)
                 # A spline's column is 0 in most rows, so its IQR says little of it.
                 columns.append((column - np.median(column)) / column.std() if spline else _scaled(column))
                 earlier.append((inputs, columns[-1]))
@@ -140,7 +142,9 @@ def _levels(coding: Levels, reduced: bool, values: Array) -> _Part:
 
 def _scaled(column: Array, centred: bool = True) -> Array:
     """Where most rows share one value, the IQR is 0, and the others' typical distance stands in for it."""
-    low, middle, high = np.quantile(column, [0.25, 0.5, 0.75])
+    low, middle, high = np.interp(
+        np.array([0.25, 0.5, 0.75]) * (len(column) - 1), np.arange(len(column)), np.sort(column)
+    )
     column = column - middle * centred
     sizes = np.abs(column)
     least = 1e-9 * sizes.max()
@@ -149,10 +153,16 @@ def _scaled(column: Array, centred: bool = True) -> Array:
     return column / np.median(sizes[sizes > least])
 
 
-def _beyond(column: Array, lower: list[Array], inputs: Array) -> Array:
-    """What a regression on the lower columns leaves, fitted to the bulk of the rows."""
-    far = np.max([np.zeros(len(column)), *(np.abs(_scaled(x)) for x in inputs.T if np.ptp(x))], axis=0)
-    weights, known = np.maximum(1, far / FAR) ** -4.0, np.column_stack([np.ones(len(column)), *lower])
+def _bulk(frame: pd.DataFrame, inputs: set[str]) -> Array:
+    """Weights that are 1 among the bulk of the rows."""
+    numbers = (column.to_numpy() for column in (frame[name] for name in inputs) if column.dtype == float)
+    far = np.max([np.zeros(len(frame)), *(np.abs(_scaled(x)) for x in numbers if np.ptp(x))], axis=0)
+    return np.maximum(1, far / FAR) ** -4.0
+
+
+def _beyond(column: Array, lower: list[Array], weights: Array) -> Array:
+    """What a weighted regression on the lower columns leaves."""
+    known = np.column_stack([np.ones(len(column)), *lower])
     return column - known @ np.linalg.lstsq(known * weights[:, None], column * weights)[0]
 
 

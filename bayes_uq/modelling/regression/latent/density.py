@@ -26,7 +26,7 @@ from bayes_uq.numerics.curvature import Curvature
 from bayes_uq.numerics.modes import Mode
 
 NO_PEAK = "The effects have no peak from which to start. Check the model for terms that the data cannot tell apart."
-FEWEST_MEMBERS, MEMBERS_WORK = 20, 1.5e7
+MEMBERS_WORK, LARGE_REST = 1.5e7, 500
 COLLAPSED = 6.0  # how far a log sd falls below its marginal mode before the joint mode counts as lost
 
 
@@ -110,7 +110,8 @@ class LatentDensity(Density):
 
     @property
     def affordable_members(self) -> int:  # type: ignore[override]
-        return max(FEWEST_MEMBERS, int(MEMBERS_WORK / self.work) // 10 * 10)
+        """A hundred cost less than NUTS does, unless the dense rest is large."""
+        return max(100 if self.structure.rest < LARGE_REST else 20, int(MEMBERS_WORK / self.work) // 10 * 10)
 
     def derivatives(self, theta: Array, curvature: Array | bool = False) -> tuple[Array, Array, Array]:
         if np.any(curvature):
