@@ -8,10 +8,11 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from bayes_uq.arrays import Array
+from bayes_uq.arrays import Array, blocks, spread_out
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
+from bayes_uq.modelling.parts import BaseModel
 
 
 class Estimand(ABC):
@@ -33,12 +34,22 @@ class Parameters(Estimand):
     chosen: Sequence[str]
     title = "parameters"
 
+    @classmethod
+    def with_effects(cls, model: BaseModel, most: int) -> "Parameters":
+        """The population's, then about `most` of the effects, of which each term has an equal share."""
+        names, spans = model.parameter_names, [own.span for own in getattr(model, "effects", ())]
+        places = [span.start + j for span in spans for j in spread_out(span.stop - span.start, -(-most // len(spans)))]
+        return cls([*names[: model.population], *(names[j] for j in sorted(places))])
+
     @property
     def names(self) -> list[str]:
         return list(self.chosen)
 
     def values(self, fit: Fit) -> Array:
-        return fit.parameters[self.names].to_numpy()
+        """A block of draws at a time, as a model may have very many others."""
+        model, place = fit.model, {name: j for j, name in enumerate(fit.model.parameter_names)}
+        columns = [place[name] for name in self.chosen]
+        return np.vstack([model.parameters(fit.draws[rows])[:, columns] for rows in blocks(len(fit), model.size)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,6 +41,7 @@ from bayes_uq.wording import number, percent
 MOST_RANKED = 200  # draws
 ESS_PER_RANKED = 2  # chains are thinned until each draw that is kept stands for this many effective ones
 MOST_PLOTS = 8  # for each method
+RANKED_EFFECTS = 4  # the groups are alike under the prior, so more would only weaken the test
 BINS = 100
 CENTRAL = 0.9  # the interval whose coverage says in which way the ranks are off
 PROBES = 64  # prior draws, on which two quantities that rank alike show it
@@ -65,7 +66,7 @@ class Calibration(Experiment):
         # Predictors, since probabilities would tie.
         self.estimands: list[Estimand] = [plan.prediction(LocationPredictor)]
         if model.identified:
-            self.estimands.insert(0, Parameters(model.parameter_names))
+            self.estimands.insert(0, Parameters.with_effects(model, RANKED_EFFECTS))
         if len(predicted(model, probes.draws, plan.inputs.rows).eta) > len(model.family.locations):
             self.estimands.append(plan.prediction(LogScale))
         names, values = labelled(self.estimands), np.hstack([each.values(probes) for each in self.estimands])

@@ -63,8 +63,6 @@ class Coverage(Experiment):
         kinds: list[type[Prediction]] = [MeanResponse] if family.link in ODDS_LINKS else [MeanResponse, NoiseSd]
         self.estimands = [plan.prediction(kind) for kind in kinds]
         self.quantities = [*labelled(self.estimands), *at_inputs(NEW, [""], plan.inputs.labels())]
-        self._true = self._values(self.truth.inputs, self.stream(0, 0, "truth"))[0]
-        self._true_median = None if family.takes_classes else self.truth.inputs.quantile(0.5)
 
     def origin(self) -> object:
         return self.truth.digest
@@ -76,35 +74,37 @@ class Coverage(Experiment):
         return np.hstack([by_draw(each.of(at, rng)) for each in self.estimands])
 
     def trial(self, size: int, rng: np.random.Generator) -> Trial:
-        return Trial(self.plan.model.with_response(self.truth.sample(rng)))
+        truth = self.truth.drawn(self.plan, rng)
+        return Trial(self.plan.model.with_response(truth.sample(rng)), truth.inputs)
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
         at, (low, high) = predicted(fit.model, fit.draws, self.plan.inputs.rows), tails(self.plan.level)
         lower, median, upper = quantiles(self._values(at, rng), [low, 0.5, high])
-        least, true, greatest = lower, self._true, upper
-        if at.family.link in ODDS_LINKS and self.truth.inputs.family.link in ODDS_LINKS:
-            (least, greatest), true = quantiles(_log_odds(at), [low, high]), _log_odds(self.truth.inputs)[0]
+        truth, shown = trial.truth, self._values(trial.truth, rng)[0]
+        least, true, greatest = lower, shown, upper
+        if at.family.link in ODDS_LINKS and truth.family.link in ODDS_LINKS:
+            (least, greatest), true = quantiles(_log_odds(at), [low, high]), _log_odds(truth)[0]
         slack = ROUNDING * np.abs(np.nan_to_num(true, posinf=0))
         covered = (least - slack <= true) & (true <= greatest + slack)
-        moments = np.column_stack([self._true, median, lower, upper, upper - lower, covered])
-        values = np.vstack([moments, self._new_class(at) if self._true_median is None else self._new(at)])
+        moments = np.column_stack([shown, median, lower, upper, upper - lower, covered])
+        values = np.vstack([moments, (self._new_class if at.family.takes_classes else self._new)(at, truth)])
         if np.isnan([*lower, *upper, *values[:, -1]]).any():
             raise InputError("Some intervals could not be computed: the predictions overflow.")
         return values
 
-    def _new(self, at: Predictive) -> Array:
+    def _new(self, at: Predictive, true: Predictive) -> Array:
         """`covered` is the true probability of the interval, which has less noise than one new y."""
-        (low, high), true = tails(self.plan.level), self.truth.inputs
+        low, high = tails(self.plan.level)
         lower, median, upper = (at.quantile(level) for level in (low, 0.5, high))
         ends = (np.ceil(lower) - 1, np.floor(upper)) if true.family.discrete else (lower, upper)
         below, up_to = (true.cdf(np.maximum(end, 0) if true.family.positive else end)[0] for end in ends)
-        return np.column_stack([np.asarray(self._true_median), median, lower, upper, upper - lower, up_to - below])
+        return np.column_stack([true.quantile(0.5), median, lower, upper, upper - lower, up_to - below])
 
-    def _new_class(self, at: Predictive) -> Array:
+    def _new_class(self, at: Predictive, truth: Predictive) -> Array:
         """In place of an interval, the fewest classes that hold the level; its width is their number."""
         p = at.probabilities().mean(axis=1)
         order = np.argsort(-p, axis=0, kind="stable")
-        p, true = (np.take_along_axis(x, order, axis=0) for x in (p, self.truth.inputs.probabilities()[:, 0]))
+        p, true = (np.take_along_axis(x, order, axis=0) for x in (p, truth.probabilities()[:, 0]))
         chosen = p.cumsum(axis=0) - p < self.plan.level
         return np.column_stack([np.full((p.shape[1], 4), np.nan), chosen.sum(axis=0), (true * chosen).sum(axis=0)])
 

@@ -54,6 +54,14 @@ class Setup:
         """That estimand at the study's inputs."""
         return kind(self.model.family, self.inputs.rows, self.inputs.labels())
 
+    def require_known_groups(self, design: str) -> None:
+        new = self.model.new_groups(self.inputs.rows) if self.model.groups else {}  # type: ignore[attr-defined]
+        for name in (name for name, rows in new.items() if rows.any()):
+            raise InputError(
+                f"The design {design} follows the epistemic sd in known groups, but an input has a new or empty label "
+                f"of {name!r}. Give each input one of the data's labels, or use the design coverage."
+            )
+
 
 @dataclass(frozen=True)
 class Replicate:
@@ -64,10 +72,10 @@ class Replicate:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One data set, the true quantities if they were drawn with it, and the fits to it so far."""
+    """One data set, the truth if that was drawn with it, and the fits to it so far."""
 
     model: BaseModel
-    truth: Array | None = None
+    truth: Any = None
     fits: dict[str, Fit] = field(default_factory=dict)
 
 

@@ -40,6 +40,7 @@ from bayes_uq.wording import number
 
 ALEATORIC, EPISTEMIC = "aleatoric sd", "epistemic sd"
 DISTANCE, FLOOR = "distance to the posterior", "distance by chance"
+SAME_GROUPS = "The rows were added to the data's own groups. This does not show what more groups would bring."
 LARGEST_BASE = 1000  # rows, around which the usual sizes lie
 ROWS_PER_PARAMETER = 3  # at the smallest of them
 
@@ -64,7 +65,8 @@ class SampleSize(Experiment):
     ) -> None:
         self.plan, self.tolerance, model = plan, as_tolerance(tolerance), plan.model
         self.sizes = _usual_sizes(model) if sizes is None else checked_sizes(sizes, "rows", limits.ROWS)
-        limits.DESIGN_CELLS.check(self.sizes[-1] * model.size)
+        limits.DESIGN_CELLS.check(self.sizes[-1] * (model.population if model.groups else model.size))
+        plan.require_known_groups(self.name)
         if not isinstance(model, TabularModel):
             raise NotApplicable("The design sample-size needs a model that can take other rows, which this one cannot.")
         self._with_rows = model.with_rows
@@ -86,7 +88,7 @@ class SampleSize(Experiment):
     def trial(self, size: int, rng: np.random.Generator) -> Trial:
         """Inputs drawn with replacement from the training rows, each with a new y from the truth."""
         rows = rng.integers(self.plan.model.rows, size=size)
-        return Trial(self._with_rows(rows).with_response(self.truth.sample(rng, rows)))
+        return Trial(self._with_rows(rows).with_response(self.truth.drawn(self.plan, rng).sample(rng, rows)))
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
         at = predicted(fit.model, fit.draws, self.plan.inputs.rows)
@@ -112,7 +114,7 @@ class SampleSize(Experiment):
         table = table[~own_distance].reset_index(drop=True)
         findings = _split_findings(table[table["method"] == self.plan.methods[0]].dropna(subset="value"))
         findings += [_distance_finding(m, table[table["method"] == m]) for m in self.plan.methods[1:]]
-        return Outcome(table, findings)
+        return Outcome(table, findings + [SAME_GROUPS] * bool(self.plan.model.groups))
 
     def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
         return {"The split": _split_parts, "Distance to the posterior": _distance_parts}

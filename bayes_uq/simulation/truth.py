@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -13,13 +13,14 @@ from scipy.special import logit
 
 from bayes_uq.analysis.inputs import with_dates
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError, listing
+from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.formulas.expressions import Expression
 from bayes_uq.methods import registry
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.regression.latent.density import LatentDensity
 from bayes_uq.modelling.response import family_named
 from bayes_uq.simulation.design import Setup, predicted
 
@@ -28,6 +29,7 @@ SUMS_TO_ONE = 1e-6
 
 type TrueValue = str | float
 type Distributions = Callable[[pd.DataFrame], Predictive]
+type Redraw = Callable[[np.random.Generator], Distributions]
 
 
 def _lognormal(mean: Array, sd: Array, nu: float) -> list[Array]:
@@ -64,6 +66,7 @@ class Truth:
     training: Predictive
     inputs: Predictive
     text: str
+    redraw: Redraw | None = None  # where it has group effects; the two above are then those of a typical group
 
     @classmethod
     def of(
@@ -82,10 +85,12 @@ class Truth:
             raise InputError(f"The truth has {listing(stated)} but no mean. Give a formula for the mean too.")
         if mean is not None and truth is not None:
             raise InputError("Give the truth as formulas (mean and sd) or as a fitted model, not both.")
-        source, text = (
-            _fitted(model, model if truth is None else truth) if mean is None else _stated(model, mean, sd, noise, nu)
-        )
-        result = cls(source(model.data), source(plan.inputs.rows), text)
+        if mean is None:
+            source, text, redraw = _fitted(model, model if truth is None else truth)
+        else:
+            (source, text), redraw = _stated(model, mean, sd, noise, nu), None
+            text += "; no group effects" * bool(model.groups)
+        result = cls(source(model.data), source(plan.inputs.rows), text, redraw)
         ours, theirs = model.family, result.training.family
         if ours.classes != theirs.classes or ours.outputs != theirs.outputs:
             raise InputError(
@@ -96,6 +101,13 @@ class Truth:
         except InputError as error:
             raise InputError(f"The model cannot take the data that this truth makes. {error}") from None
         return result
+
+    def drawn(self, plan: Setup, rng: np.random.Generator) -> "Truth":
+        """One replicate's truth, whose groups have effects of their own."""
+        if self.redraw is None:
+            return self
+        source = self.redraw(rng)
+        return replace(self, training=source(plan.model.data), inputs=source(plan.inputs.rows))
 
     def sample(self, rng: np.random.Generator, rows: Array | slice = slice(None)) -> Array:
         return self.training.at(rows).sample(rng)[0]
@@ -113,7 +125,7 @@ def _kind(family: Family) -> str:
     return family.name + (f" with the classes {listing(family.classes)}" if family.classes else "")
 
 
-def _fitted(model: BaseModel, truth: Any) -> tuple[Distributions, str]:
+def _fitted(model: BaseModel, truth: Any) -> tuple[Distributions, str, Redraw | None]:
     """The posterior mean; a mean of parameters that are not identified means nothing, so there, one draw."""
     if not isinstance(truth, Fit | BaseModel):
         raise InputError(f"truth is a fit or a model, not {type(truth).__name__}. Give formulas as mean= and sd=.")
@@ -123,11 +135,25 @@ def _fitted(model: BaseModel, truth: Any) -> tuple[Distributions, str]:
         raise InputError(f"The truth needs the columns {listing(missing)}, which the model does not use.")
     theta = fit.draws.mean(axis=0, keepdims=True) if other.identified else fit.draws[-1:]
 
-    def source(frame: pd.DataFrame) -> Predictive:
-        return predicted(other, theta, frame if other is model else other.new_rows(with_dates(model, frame))[0])
+    def source(frame: pd.DataFrame, theta: Array = theta) -> Predictive:
+        found = predicted(other, theta, frame if other is model else other.new_rows(with_dates(model, frame))[0])
+        return Predictive(found.family, found.eta[:, :1], found.known)
 
     where = "the posterior mean" if other.identified else "one draw"
-    return source, f"{'; '.join(other.statement())}, at {where} by {fit.method}"
+    text = f"{'; '.join(other.statement())}, at {where} by {fit.method}"
+    if not other.groups:
+        return source, text, None
+    if not isinstance(density := other.density, LatentDensity):
+        raise NotApplicable("Group effects cannot be drawn anew for a truth that is fitted through PyMC.")
+
+    def redraw(rng: np.random.Generator) -> Distributions:
+        # The effect of a label that the fit never saw is seeded by the draws, so a random second one renews it.
+        own = density.with_new_effects(theta, rng, only_groups=True)
+        return partial(source, theta=np.vstack([own, own + 1e-6 * rng.standard_normal(own.shape)]))
+
+    for own in (own for own in density.effects if own.term.groups):
+        theta[:, own.span] = 0
+    return source, f"{text}, with the groups' effects drawn anew in each replicate", redraw
 
 
 def _stated(
