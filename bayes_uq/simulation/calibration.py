@@ -28,12 +28,11 @@ from bayes_uq.simulation.cells import in_words
 from bayes_uq.simulation.design import (
     FALSE_ALARM,
     Chunks,
+    Conclusion,
     Experiment,
-    Outcome,
     Setup,
     Trial,
     predicted,
-    unassessable,
 )
 from bayes_uq.simulation.quantities import LocationPredictor, LogScale, labelled
 from bayes_uq.wording import number, percent
@@ -100,7 +99,7 @@ class Calibration(Experiment):
         pit = (rank + rng.random(len(rank))) / (len(theta) + 1)  # exactly uniform, however many draws
         return np.column_stack([truth, rank, np.full(len(rank), len(theta)), pit])
 
-    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Outcome:
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Conclusion:
         table, histograms = self.labels(), _histograms(chunks)
         rounds, edge = histograms.sum(axis=1), round(BINS * (1 - CENTRAL) / 2)
         p_values = np.array([uniformity.p_value(histogram) for histogram in histograms])
@@ -112,15 +111,14 @@ class Calibration(Experiment):
             p_value=p_values,
             flagged=p_values < chance,
         )
-        judged = {name: _judged(rows, counts.loc[name]) for name, rows in table.groupby("method", sort=False)}
         sizes = table.groupby("method")["replicates"].max()
         bands = {name: uniformity.band(size, BINS, chance) for name, size in sizes.items() if size}
-        return Outcome.of_verdicts(table, judged, histograms=histograms, bands=bands)
+        return Conclusion.of_verdicts(table, counts, _judged, histograms=histograms, bands=bands)
 
-    def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
+    def sections(self) -> dict[str, Callable[[Conclusion], list[Part]]]:
         return {"Ranks": self._ranks}
 
-    def _ranks(self, summary: Outcome) -> list[Part]:
+    def _ranks(self, summary: Conclusion) -> list[Part]:
         count = len(self.quantities)
         parts: list[Part] = [
             "Each round draws parameters from the prior, simulates data from them, and ranks the truth among the "
@@ -150,7 +148,7 @@ class Calibration(Experiment):
         return parts
 
 
-def _rank_figure(summary: Outcome, index: int) -> Figure:
+def _rank_figure(summary: Conclusion, index: int) -> Figure:
     row, histogram, edges = summary.table.loc[index], summary.details["histograms"][index], np.linspace(0, 1, BINS + 1)
     band = np.array([np.pad(end - edges[1:-1], 1) for end in summary.details["bands"][row["method"]]])
     difference = np.append(0, histogram.cumsum()) / histogram.sum() - edges
@@ -182,11 +180,9 @@ def _histograms(chunks: Chunks) -> Array:
     return np.reshape(sum(map(counted, chunks())), (-1, BINS))
 
 
-def _judged(rows: pd.DataFrame, counts: pd.Series) -> tuple[str, str]:
+def _judged(rows: pd.DataFrame) -> tuple[str, str]:
     """A verdict by Bonferroni's rule, which holds however the quantities depend on each other."""
-    flagged, doubt = rows[rows["flagged"]], unassessable(counts)
-    if doubt:
-        return "not assessable", doubt
+    flagged = rows[rows["flagged"]]
     rounds, overall = rows["replicates"].max(), min(1.0, rows["p_value"].min() * len(rows))
     if flagged.empty:
         return "passed", (

@@ -28,18 +28,16 @@ from bayes_uq.simulation.design import (
     FALSE_ALARM,
     FEWEST_REPLICATES,
     Chunks,
-    Experiment,
-    Outcome,
+    Conclusion,
     Setup,
     Trial,
     by_draw,
-    is_exact,
     predicted,
-    unassessable,
+    traits,
 )
 from bayes_uq.simulation.moments import moments
 from bayes_uq.simulation.quantities import NoiseSd, at_inputs, labelled
-from bayes_uq.simulation.truth import Truth
+from bayes_uq.simulation.truth import AgainstTruth, Truth
 from bayes_uq.wording import percent, tails
 
 NEW = "new observation"
@@ -48,27 +46,19 @@ SMALLEST_MISS = 0.2  # of the share that an interval should miss: 1 point at 95%
 ROUNDING = 1e-12  # a known noise has an interval of no width, which still holds it
 
 
-class Coverage(Experiment):
+class Coverage(AgainstTruth):
     name = "coverage"
     question = "Do the intervals hold the truth as often as they say?"
     replicates = 500
     columns = ("truth", "estimate", "lower", "upper", "width", "covered")
 
-    def __init__(
-        self, plan: Setup, truth: Any = None, mean: Any = None, sd: Any = None, noise: Any = None, nu: Any = None
-    ) -> None:
+    def __init__(self, plan: Setup, **truth: Any) -> None:
         self.plan, family = plan, plan.model.family
-        self.truth = Truth.of(plan, truth, mean, sd, noise, nu)
+        self.truth = Truth.of(plan, **truth)
         # sqrt(p (1 - p)) says nothing that p does not, and no interval holds its peak at p = 1/2.
         kinds: list[type[Prediction]] = [MeanResponse] if family.link in ODDS_LINKS else [MeanResponse, NoiseSd]
         self.estimands = [plan.prediction(kind) for kind in kinds]
         self.quantities = [*labelled(self.estimands), *at_inputs(NEW, [""], plan.inputs.labels())]
-
-    def origin(self) -> object:
-        return self.truth.digest
-
-    def options(self) -> dict[str, Any]:
-        return self.truth.options()
 
     def _values(self, at: Predictive, rng: np.random.Generator) -> Array:
         return np.hstack([by_draw(each.of(at, rng)) for each in self.estimands])
@@ -108,7 +98,7 @@ class Coverage(Experiment):
         chosen = p.cumsum(axis=0) - p < self.plan.level
         return np.column_stack([np.full((p.shape[1], 4), np.nan), chosen.sum(axis=0), (true * chosen).sum(axis=0)])
 
-    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Outcome:
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Conclusion:
         plan, table = self.plan, self.labels()
         each = moments(chunks, lambda v: np.stack([v[..., 0], v[..., 5], v[..., 4], v[..., 1] - v[..., 0]], -1))
         where = dict(zip(plan.inputs.labels(), support(plan.model, plan.inputs.rows), strict=True))
@@ -116,9 +106,8 @@ class Coverage(Experiment):
         for column, name in enumerate(["coverage", "width", "bias"], 1):
             table[name], table[f"{name}_mcse"] = each.mean[:, column], each.error[:, column]
         table["verdict"] = self._verdicts(table)
-        judged = {m: self._judged(rows, counts.loc[m]) for m, rows in table.groupby("method", sort=False)}
-        summary = Outcome.of_verdicts(table, judged)
-        if missing := [name for name in plan.methods if is_exact(name) and summary.verdicts[name] == "undercovers"]:
+        summary = Conclusion.of_verdicts(table, counts, self._judged)
+        if missing := [m for m in plan.methods if traits(m).exact and summary.verdicts[m] == "undercovers"]:
             summary.findings.append(
                 f"Where the exact posterior ({', '.join(missing)}) misses too, the cause is the model or its prior, "
                 "and a better computation will not help."
@@ -137,9 +126,7 @@ class Coverage(Experiment):
         kinds = [count < FEWEST_REPLICATES, off & (miss < 0), off & ~excused]
         return np.select(kinds, ["not assessable", "too low", "too high"], "as stated")
 
-    def _judged(self, rows: pd.DataFrame, counts: pd.Series) -> tuple[str, str]:
-        if doubt := unassessable(counts):
-            return "not assessable", doubt
+    def _judged(self, rows: pd.DataFrame) -> tuple[str, str]:
         for kind, verdict, verb in [("too low", "undercovers", "less"), ("too high", "overcovers", "more")]:
             off = rows[rows["verdict"] == kind].sort_values("coverage", ascending=kind == "too low")
             if len(off):
@@ -157,10 +144,10 @@ class Coverage(Experiment):
             "and none is clearly off."
         )
 
-    def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
+    def sections(self) -> dict[str, Callable[[Conclusion], list[Part]]]:
         return {"Coverage": self._figures, "Width and bias": _tables}
 
-    def _figures(self, summary: Outcome) -> list[Part]:
+    def _figures(self, summary: Conclusion) -> list[Part]:
         level = self.plan.level
         panels = [coverage_figure(rows, level) for _, rows in summary.table.groupby("quantity", sort=False)]
         caption = f"The share of replicates whose {percent(level)} interval held the truth, ± 2 Monte Carlo errors."
@@ -173,7 +160,7 @@ def coverage_figure(rows: pd.DataFrame, level: float) -> Figure:
     return Figure("simulated_coverage", alt, {"rows": rows, "level": level})
 
 
-def _tables(summary: Outcome) -> list[Part]:
+def _tables(summary: Conclusion) -> list[Part]:
     parts: list[Part] = [
         Note(
             "Bias is the median of the draws less the truth; ± is one Monte Carlo error. For a new observation the "

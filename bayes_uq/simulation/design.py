@@ -21,6 +21,7 @@ from bayes_uq.document import (
 from bayes_uq.errors import InputError
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.traits import Traits
 from bayes_uq.limits import Limit, whole
 from bayes_uq.methods import registry
 from bayes_uq.modelling.parts import BaseModel
@@ -35,6 +36,7 @@ LONGEST_REASON = 400  # characters
 SIZES = Limit("sizes in a simulation study", 30)
 
 type Chunks = Callable[[], Iterator[Array]]  # reads all values anew, as (replicate, cell, quantity, column)
+type Judge = Callable[[pd.DataFrame], tuple[str, str]]  # from a method's rows, its verdict and the grounds for it
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,17 +82,20 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Conclusion:
     table: pd.DataFrame
     findings: list[str]
     verdicts: dict[str, str] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of_verdicts(cls, table: pd.DataFrame, judged: dict[str, tuple[str, str]], **details: Any) -> "Outcome":
-        """`judged` has each method's verdict and the grounds for it."""
-        findings = [f"{name}: {verdict}. {why}" for name, (verdict, why) in judged.items()]
-        return cls(table, findings, {name: verdict for name, (verdict, _) in judged.items()}, details)
+    def of_verdicts(cls, table: pd.DataFrame, counts: pd.DataFrame, judge: Judge, **details: Any) -> "Conclusion":
+        verdicts, findings = {}, []
+        for name, rows in table.groupby("method", sort=False):
+            doubt = unassessable(counts.loc[name])
+            verdicts[name], why = ("not assessable", doubt) if doubt else judge(rows)
+            findings.append(f"{name}: {verdicts[name]}. {why}")
+        return cls(table, findings, verdicts, details)
 
 
 class Experiment(ABC):
@@ -119,11 +124,11 @@ class Experiment(ABC):
         """One fit's (quantity, column) values."""
 
     @abstractmethod
-    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Outcome:
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Conclusion:
         """`counts` has a row for each method and a column for each status."""
 
     @abstractmethod
-    def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
+    def sections(self) -> dict[str, Callable[[Conclusion], list[Part]]]:
         """By title, what makes each of the design's own sections of a page."""
 
     def options(self) -> dict[str, Any]:
@@ -194,12 +199,8 @@ def predicted(model: BaseModel, theta: Array, frame: pd.DataFrame) -> Predictive
     return Predictive(parts[0].family, eta, known)
 
 
-def is_ensemble(method: str) -> bool:
-    return registry.method_named(method).traits.ensemble
-
-
-def is_exact(method: str) -> bool:
-    return registry.method_named(method).traits.exact
+def traits(method: str) -> Traits:
+    return registry.method_named(method).traits
 
 
 def by_draw(values: Array) -> Array:

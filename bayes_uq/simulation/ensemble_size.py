@@ -22,12 +22,12 @@ from bayes_uq.simulation import cells
 from bayes_uq.simulation.cells import in_words
 from bayes_uq.simulation.design import (
     Chunks,
+    Conclusion,
     Experiment,
-    Outcome,
     Setup,
     Trial,
     checked_sizes,
-    is_ensemble,
+    traits,
     unassessable,
 )
 from bayes_uq.simulation.moments import moments
@@ -58,7 +58,7 @@ class EnsembleSize(Experiment):
 
     @classmethod
     def methods(cls, usual: Sequence[str], asked: Sequence[str] | None) -> Sequence[str]:
-        return super().methods(list(filter(is_ensemble, usual)) or ["bootstrap"], asked)
+        return super().methods([name for name in usual if traits(name).ensemble] or ["bootstrap"], asked)
 
     def options(self) -> dict[str, Any]:
         return {"sizes": list(self.sizes), "precision": self.precision}
@@ -73,7 +73,7 @@ class EnsembleSize(Experiment):
         sd = self.mean.values(fit).std(axis=0)
         return np.column_stack([np.full(len(sd), len(fit)), sd])
 
-    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Outcome:
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Conclusion:
         """M s^2 estimates (M - 1) sigma^2, so all the ensembles together give the endless one's sd."""
         each = moments(chunks, lambda v: np.stack([v[..., 1], v[..., 0] * v[..., 1] ** 2, v[..., 0] - 1], -1))
         totals = np.nan_to_num(each.mean * each.count).reshape(len(self.sizes), -1, 3).sum(axis=0)
@@ -98,7 +98,7 @@ class EnsembleSize(Experiment):
             f"{name}: {self._finding(table[table['method'] == name], rows, counts.loc[name])}"
             for name, rows in needed.groupby("method", sort=False)
         ]
-        return Outcome(table, findings, details={"needed": needed})
+        return Conclusion(table, findings, details={"needed": needed})
 
     def _finding(self, rows: pd.DataFrame, needed: pd.DataFrame, counts: pd.Series) -> str:
         if doubt := unassessable(counts):
@@ -116,10 +116,10 @@ class EnsembleSize(Experiment):
             f"{in_words(worst)}, which needs the most."
         )
 
-    def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
+    def sections(self) -> dict[str, Callable[[Conclusion], list[Part]]]:
         return {"Bias and scatter": _scatter_parts, "Members needed": self._needed_parts}
 
-    def _needed_parts(self, summary: Outcome) -> list[Part]:
+    def _needed_parts(self, summary: Conclusion) -> list[Part]:
         needed = summary.details["needed"]
         members = cells.with_errors(needed, "members_needed", "{:,.0f}".format)
         rule = (
@@ -129,7 +129,7 @@ class EnsembleSize(Experiment):
         return [Table(cells.named(needed) | {"endless ensemble": needed["limit"], "members needed": members}, rule)]
 
 
-def _scatter_parts(summary: Outcome) -> list[Part]:
+def _scatter_parts(summary: Conclusion) -> list[Part]:
     groups = [rows for _, rows in summary.table.groupby(["quantity", "input"], sort=False)]
     panels = [Figure("sd_by_members", f"The {in_words(g.iloc[0])} against the members", {"rows": g}) for g in groups]
     caption = (

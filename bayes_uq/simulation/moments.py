@@ -15,22 +15,9 @@ class Averages:
 
     count: Array
     mean: Array
-    second: Array  # central, as is the fourth
-    fourth: Array
-
-    @property
-    def sd(self) -> Array:
-        return np.sqrt(self.second * self.count / (self.count - 1))
-
-    @property
-    def error(self) -> Array:
-        """The Monte Carlo standard error of the mean."""
-        return self.sd / np.sqrt(self.count)
-
-    @property
-    def sd_error(self) -> Array:
-        """That of the sd, from Var[s^2] = (m4 - m2^2) / n."""
-        return np.sqrt(np.maximum(self.fourth - self.second**2, 0) / self.count) / (2 * self.sd)
+    sd: Array
+    error: Array  # the Monte Carlo standard error of the mean
+    sd_error: Array  # that of the sd, from Var[s^2] = (m4 - m2^2) / n for the central moments m
 
 
 def moments(chunks: Chunks, transform: Callable[[Array], Array] = lambda values: values) -> Averages:
@@ -44,4 +31,6 @@ def moments(chunks: Chunks, transform: Callable[[Array], Array] = lambda values:
     count, sums = total(lambda x: np.stack([np.ones_like(x), x]))
     mean = sums / count
     second, fourth = total(lambda x: np.stack([(x - mean) ** 2, np.square((x - mean) ** 2)])) / count
-    return Averages(count.astype(int), mean, second, fourth)
+    sd = np.sqrt(second * count / (count - 1))
+    sd_error = np.sqrt(np.maximum(fourth - second**2, 0) / count) / (2 * sd)
+    return Averages(count.astype(int), mean, sd, sd / np.sqrt(count), sd_error)

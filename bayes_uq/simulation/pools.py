@@ -6,10 +6,9 @@ import signal
 import sys
 import threading
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from bayes_uq.errors import InputError
@@ -23,28 +22,25 @@ BLAS_THREADS = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NU
 _parcel: worker.Parcel  # in a local worker, its study
 
 
-class Pool(ABC):
+class Pool:
+    """This process alone, unless a subclass has workers."""
+
     death: tuple[type[BaseException], ...] = ()  # what a future raises when its worker died
 
-    @abstractmethod
-    def slots(self) -> int:
-        """How many batches to have under way."""
-
-    @abstractmethod
-    def submit(self, indices: Sequence[int]) -> Future[worker.Done]: ...
-
-
-class Here(Pool):
     def __init__(self, design: Experiment) -> None:
         self._design = design
 
     def slots(self) -> int:
+        """How many batches to have under way."""
         return 1
 
     def submit(self, indices: Sequence[int]) -> Future[worker.Done]:
         future: Future[worker.Done] = Future()
         future.set_result(worker.run(self._design, indices))
         return future
+
+    def close(self) -> None:
+        pass
 
 
 class Local(Pool):
@@ -173,10 +169,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
         log.disabled = disabled
 
 
-@contextmanager
-def started(design: Experiment, cores: int, client: Any) -> Iterator[Pool]:
-    with ExitStack() as stack:
-        if client is not None:
-            yield stack.enter_context(closing(Cluster(design, client)))
-        else:
-            yield stack.enter_context(closing(Local(design, cores))) if cores > 1 else Here(design)
+def started(design: Experiment, cores: int, client: Any) -> Pool:
+    if client is not None:
+        return Cluster(design, client)
+    return Local(design, cores) if cores > 1 else Pool(design)

@@ -1,7 +1,7 @@
 """What a simulation study gives."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from bayes_uq.document import (
     Findings,
     Method,
     Note,
-    OnPage,
     Part,
     Result,
     Section,
@@ -22,7 +21,7 @@ from bayes_uq.document import (
     plain,
 )
 from bayes_uq.simulation import cells, replicates
-from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, MOST_FAILED, NO_DATA, Experiment, Outcome, is_exact
+from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, MOST_FAILED, NO_DATA, Conclusion, Experiment, traits
 
 MOST_PRIORS = 60
 TROUBLES = {
@@ -38,13 +37,12 @@ class Simulation(Result):
 
     design: Experiment
     settings: dict[str, Any]
-    summary: Outcome
+    summary: Conclusion
     counts: pd.DataFrame
     failures: pd.DataFrame
     path: Path  # of replicates.csv
     resumed: int  # the replicates that an earlier run had done
     title: str
-    keeps: object  # a temporary folder, which lasts as long as the result
     kept: tuple[str, ...] = ()  # where another study's files went
 
     @property
@@ -60,7 +58,7 @@ class Simulation(Result):
     @property
     def reference_failed(self) -> bool:
         """Whether an exact sampler failed, or failed its checks, too often to stand for the posterior."""
-        own = self.counts.loc[list(filter(is_exact, self.counts.index))]
+        own = self.counts.loc[[traits(name).exact for name in self.counts.index]]
         return bool((own[FAILED] + own[FAILED_CHECKS] > MOST_FAILED * (own.sum(axis=1) - own[NO_DATA])).any())
 
     @cached_property
@@ -78,8 +76,8 @@ class Simulation(Result):
             Code(self.design.plan.model.statement()),
             *map(Note, self.design.plan.model.notes),
         ]
-        own = [Section(title, [OnPage(partial(make, self.summary))]) for title, make in self.design.sections().items()]
-        provenance = Section("Model and provenance", [OnPage(self._provenance)])
+        own = [Section.on_page(title, make, self.summary) for title, make in self.design.sections().items()]
+        provenance = Section.on_page("Model and provenance", self._provenance)
         return Document(self.title, lead, [Section("Findings", self._findings()), *own, provenance])
 
     def to_dict(self) -> dict[str, Any]:

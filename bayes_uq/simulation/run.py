@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import weakref
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -51,25 +52,25 @@ def simulate(
     with pools.connected(scheduler) as client:
         chosen, count = settings.prepared(source, design, {k: v for k, v in options.items() if v is not None})
         identity = settings.identity(chosen, count)
-        temporary = None if output is not None else _TemporaryFolder()
-        folder = temporary.path if temporary else Path(str(output)).expanduser().absolute()
-        files.check_writable(folder / replicates.NAME, replicates.MARKER)
+        folder = _temporary_folder(chosen) if output is None else Path(output).expanduser().absolute()
+        path = folder / replicates.NAME
+        files.check_writable(path, replicates.MARKER)
         with ledger.opened(folder, identity, chosen.shape) as kept:
             todo = kept.missing(count)
             done = resumed = count - len(todo)
             moved = [] if resumed else _keep_earlier(folder)
             if len(todo):
-                with pools.started(chosen, min(cores, len(todo)), client) as pool, progress(design, count) as update:
+                pool = pools.started(chosen, min(cores, len(todo)), client)
+                with closing(pool), progress(design, count) as update:
                     for batch in batches.finished(chosen, pool, todo):
                         kept.add(batch)
                         update(done := done + len(batch))
-            replicates.write(folder / replicates.NAME, chosen, kept)
+            replicates.write(path, chosen, kept)
             counts, failures = replicates.counted(chosen, kept)
             with np.errstate(all="ignore"):
                 summary = chosen.summarise(kept.chunks, counts)
     title = source.title if isinstance(source, Study) else f"A model of {chosen.plan.model.response}"
-    path = folder / replicates.NAME
-    return Simulation(chosen, identity, summary, counts, failures, path, resumed, title, temporary, tuple(moved))
+    return Simulation(chosen, identity, summary, counts, failures, path, resumed, title, tuple(moved))
 
 
 def _keep_earlier(folder: Path) -> list[str]:
@@ -82,9 +83,8 @@ def _keep_earlier(folder: Path) -> list[str]:
     return change.notes
 
 
-class _TemporaryFolder:
-    """Unlike the standard library's, it goes without a warning when nothing refers to it any more."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="bayes_uq-"))
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+def _temporary_folder(owner: object) -> Path:
+    """Unlike the standard library's, it goes without a warning when nothing refers to its owner any more."""
+    path = Path(tempfile.mkdtemp(prefix="bayes_uq-"))
+    weakref.finalize(owner, shutil.rmtree, path, ignore_errors=True)
+    return path

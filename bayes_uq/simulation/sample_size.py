@@ -25,8 +25,7 @@ from bayes_uq.modelling.tabular import TabularModel
 from bayes_uq.simulation import cells
 from bayes_uq.simulation.design import (
     Chunks,
-    Experiment,
-    Outcome,
+    Conclusion,
     Setup,
     Trial,
     by_draw,
@@ -35,7 +34,7 @@ from bayes_uq.simulation.design import (
 )
 from bayes_uq.simulation.moments import moments
 from bayes_uq.simulation.quantities import at_inputs
-from bayes_uq.simulation.truth import Truth
+from bayes_uq.simulation.truth import AgainstTruth, Truth
 from bayes_uq.wording import number
 
 ALEATORIC, EPISTEMIC = "aleatoric sd", "epistemic sd"
@@ -45,24 +44,14 @@ LARGEST_BASE = 1000  # rows, around which the usual sizes lie
 ROWS_PER_PARAMETER = 3  # at the smallest of them
 
 
-class SampleSize(Experiment):
+class SampleSize(AgainstTruth):
     name = "sample-size"
     question = "What do more rows bring?"
     replicates = 50
     columns = ("value",)
     size_name = "rows"
 
-    def __init__(
-        self,
-        plan: Setup,
-        sizes: Any = None,
-        tolerance: Any = None,
-        truth: Any = None,
-        mean: Any = None,
-        sd: Any = None,
-        noise: Any = None,
-        nu: Any = None,
-    ) -> None:
+    def __init__(self, plan: Setup, sizes: Any = None, tolerance: Any = None, **truth: Any) -> None:
         self.plan, self.tolerance, model = plan, as_tolerance(tolerance), plan.model
         self.sizes = _usual_sizes(model) if sizes is None else checked_sizes(sizes, "rows", limits.ROWS)
         limits.DESIGN_CELLS.check(self.sizes[-1] * (model.population if model.groups else model.size))
@@ -70,7 +59,7 @@ class SampleSize(Experiment):
         if not isinstance(model, TabularModel):
             raise NotApplicable("The design sample-size needs a model that can take other rows, which this one cannot.")
         self._with_rows = model.with_rows
-        self.truth = Truth.of(plan, truth, mean, sd, noise, nu)
+        self.truth = Truth.of(plan, **truth)
         split = [at_inputs(name, model.family.outputs, plan.inputs.labels()) for name in (ALEATORIC, EPISTEMIC)]
         self.quantities = [*split[0], *split[1], (DISTANCE, ""), (FLOOR, "")]
 
@@ -79,11 +68,8 @@ class SampleSize(Experiment):
         """The reference comes first."""
         return [REFERENCE, *super().methods(usual, asked)]
 
-    def origin(self) -> object:
-        return self.truth.digest
-
     def options(self) -> dict[str, Any]:
-        return {"sizes": list(self.sizes), "tolerance": astuple(self.tolerance), **self.truth.options()}
+        return {"sizes": list(self.sizes), "tolerance": astuple(self.tolerance), **super().options()}
 
     def trial(self, size: int, rng: np.random.Generator) -> Trial:
         """Inputs drawn with replacement from the training rows, each with a new y from the truth."""
@@ -99,7 +85,7 @@ class SampleSize(Experiment):
             distance = [graded.error, graded.error_floor]
         return np.concatenate([np.sqrt(split.aleatoric), np.sqrt(split.epistemic), distance])[:, None]
 
-    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Outcome:
+    def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Conclusion:
         """Geometric means: with few rows, the rare replicate that is far off would rule a plain mean."""
         logs, true_sd = moments(chunks, np.log), by_draw(np.sqrt(self.truth.inputs.variance()))[0]
         truth = np.pad(true_sd, (0, len(self.quantities) - len(true_sd)), constant_values=np.nan)
@@ -114,13 +100,13 @@ class SampleSize(Experiment):
         table = table[~own_distance].reset_index(drop=True)
         findings = _split_findings(table[table["method"] == self.plan.methods[0]].dropna(subset="value"))
         findings += [_distance_finding(m, table[table["method"] == m]) for m in self.plan.methods[1:]]
-        return Outcome(table, findings + [SAME_GROUPS] * bool(self.plan.model.groups))
+        return Conclusion(table, findings + [SAME_GROUPS] * bool(self.plan.model.groups))
 
-    def sections(self) -> dict[str, Callable[[Outcome], list[Part]]]:
+    def sections(self) -> dict[str, Callable[[Conclusion], list[Part]]]:
         return {"The split": _split_parts, "Distance to the posterior": _distance_parts}
 
 
-def _split_parts(summary: Outcome) -> list[Part]:
+def _split_parts(summary: Conclusion) -> list[Part]:
     table, panels = summary.table[summary.table["input"] != ""], []
     outputs = table["quantity"].str.split(" sd", n=1).str[1].str.removeprefix(" of ")
     for (output, place), rows in table.groupby([outputs, "input"], sort=False):
@@ -134,7 +120,7 @@ def _split_parts(summary: Outcome) -> list[Part]:
     return [Figures(panels[: cells.MOST_PANELS], caption), _by_size(table)]
 
 
-def _distance_parts(summary: Outcome) -> list[Part]:
+def _distance_parts(summary: Conclusion) -> list[Part]:
     table = summary.table[summary.table["input"] == ""]
     if table["value"].isna().all():
         return []

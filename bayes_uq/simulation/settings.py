@@ -17,7 +17,7 @@ from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.simulation import worker
 from bayes_uq.simulation.calibration import Calibration
 from bayes_uq.simulation.coverage import Coverage
-from bayes_uq.simulation.design import Experiment, Setup, is_ensemble
+from bayes_uq.simulation.design import Experiment, Setup, traits
 from bayes_uq.simulation.ensemble_size import EnsembleSize
 from bayes_uq.simulation.sample_size import SampleSize
 from bayes_uq.studies import Study
@@ -64,7 +64,9 @@ def prepared(source: Any, name: str, given: dict[str, Any]) -> tuple[Experiment,
 
 
 def _accepted(kind: type[Experiment]) -> list[str]:
-    return list(inspect.signature(kind).parameters)[1:]
+    """A constructor's own options, where `**truth` stands for all that state a truth."""
+    own = list(inspect.signature(kind).parameters)[1:]
+    return [key for name in own for key in (TRUTH if name == "truth" else [name])]
 
 
 def _stated(table: Mapping[str, Any], kind: type[Experiment]) -> dict[str, Any]:
@@ -99,10 +101,8 @@ def _plan(model: BaseModel, study: Study, kind: type[Experiment], options: dict[
         raise InputError(f"Input {np.argmin(inputs.complete) + 1} has an empty cell. Fill it in or leave it out.")
     level, seed = options.get("level", study.level), registry.checked_seed(options.get("seed", study.seed))
     tails(level)
-    draws, settings = (
-        _draws(methods, options.get("draws", {}), study, model),
-        _settings(methods, options.get("settings", {})),
-    )
+    draws = _draws(methods, options.get("draws", {}), study, model)
+    settings = _settings(methods, options.get("settings", {}))
     settings |= {name: own | settings[name] for name, own in study.settings(methods).items()}
     return Setup(model, methods, draws, settings, inputs, float(level), seed, model.identity)
 
@@ -113,8 +113,8 @@ def _draws(methods: tuple[str, ...], given: Any, study: Study, model: BaseModel)
         registry.method_named(name)
 
     def usual(name: str) -> int:
-        stated = study.members if is_ensemble(name) else study.draws
-        most = COSTLY_MEMBERS if is_ensemble(name) and not model.identified else USUAL_DRAWS
+        stated = study.members if traits(name).ensemble else study.draws
+        most = COSTLY_MEMBERS if traits(name).ensemble and not model.identified else USUAL_DRAWS
         return min(registry.method_named(name).draws, most) if stated is None else stated
 
     return {name: registry.checked_draws(given.get(name, usual(name))) for name in methods}

@@ -22,41 +22,15 @@ from bayes_uq.methods import registry
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.latent.density import LatentDensity
 from bayes_uq.modelling.response import family_named
-from bayes_uq.simulation.design import Setup, predicted
+from bayes_uq.simulation.design import Experiment, Setup, predicted
 
 NU = 4.0  # of Student-t noise, unless asked otherwise
 SUMS_TO_ONE = 1e-6
+AS_STATED = 1e-3  # of the mean and the variance, which a family may find by quadrature
 
 type TrueValue = str | float
 type Distributions = Callable[[pd.DataFrame], Predictive]
 type Redraw = Callable[[np.random.Generator], Distributions]
-
-
-def _lognormal(mean: Array, sd: Array, nu: float) -> list[Array]:
-    variance = np.log1p(np.square(sd / mean))
-    return [np.log(mean) - variance / 2, np.log(variance) / 2]
-
-
-# The predictors of a distribution with a given mean and sd, and what those two have to satisfy.
-_FROM_MEAN_AND_SD: dict[str, tuple[Callable[[Array, Array, float], list[Array]], str]] = {
-    "normal": (lambda mean, sd, nu: [mean, np.log(sd)], "a finite mean and a positive sd"),
-    "student-t": (
-        lambda mean, sd, nu: [mean, np.log(sd * np.sqrt(1 - 2 / nu)), np.full_like(sd, np.log(nu))],
-        "a finite mean and a positive sd",
-    ),
-    "lognormal": (_lognormal, "a positive mean and sd"),
-    "gamma": (lambda mean, sd, nu: [np.log(mean), 2 * np.log(mean / sd)], "a positive mean and sd"),
-    "negative-binomial": (
-        lambda mean, sd, nu: [np.log(mean), np.log(mean**2 / (sd**2 - mean))],
-        "a positive mean, and an sd above its square root",
-    ),
-}
-# The same from the mean for each trial, where that sets the sd.
-_FROM_MEAN: dict[str, tuple[Callable[[Array], Array], str]] = {
-    "poisson": (np.log, "a positive mean"),
-    "bernoulli": (logit, "a mean between 0 and 1"),
-    "binomial": (logit, "a mean between 0 and the number of trials"),
-}
 
 
 @dataclass(frozen=True)
@@ -117,8 +91,17 @@ class Truth:
         """Of its values, rounded so that another processor gives the same."""
         return hashlib.sha256(self.training.eta.astype(np.float32).tobytes()).hexdigest()[:16]
 
-    def options(self) -> dict[str, str]:
-        return {"truth": self.text, "digest of the truth": self.digest}
+
+class AgainstTruth(Experiment):
+    """A design whose data a truth makes."""
+
+    truth: Truth
+
+    def origin(self) -> object:
+        return self.truth.digest
+
+    def options(self) -> dict[str, Any]:
+        return {"truth": self.truth.text, "digest of the truth": self.truth.digest}
 
 
 def _kind(family: Family) -> str:
@@ -162,29 +145,58 @@ def _stated(
     family = family_named(model.family.name if noise is None else noise)(model.family.classes)
     if family.takes_classes != model.family.takes_classes:
         raise InputError(f"{family.name} noise cannot make the data of a {model.family.name} model.")
-    if sd is None and family.name in _FROM_MEAN_AND_SD:
+    if sd is None and family.scale_name:
         raise InputError(f"A {family.name} truth needs an sd beside its mean, such as sd = '0.5'.")
-    if sd is not None and family.name not in _FROM_MEAN_AND_SD:
+    if sd is not None and not family.scale_name:
         raise InputError(f"The mean of a {family.name} truth sets its sd. Leave sd out, or choose other noise.")
-    if nu is not None and not (family.name == "student-t" and isinstance(nu, Real) and 2 < nu < np.inf):
+    has_nu = any(parameter.name == "nu" for parameter in family.parameters)
+    if nu is not None and not (has_nu and isinstance(nu, Real) and 2 < nu < np.inf):
         raise InputError(f"nu goes with noise = 'student-t' and lies above 2, for an sd to exist; not {nu!r}.")
     if len(family.outputs) > 1:
         return _classes(model, family, mean)
+    nu = (nu or NU) if has_nu else None
 
     def source(frame: pd.DataFrame) -> Predictive:
         centre, known = _values(model, mean, frame), np.ones(len(frame))
-        if family.name == model.family.name == "binomial":
+        if family.link == "logit" and family == model.family:  # the trials are the model's
             known = predicted(model, model.density.start[None], frame).known
-        if sd is None:
-            link, needs = _FROM_MEAN[family.name]
-            return _checked(family, [link(centre / known)], known, frame[list(model.needs)], needs)
-        convert, needs = _FROM_MEAN_AND_SD[family.name]
-        spread = _values(model, sd, frame)
-        eta = convert(centre, np.where(spread > 0, spread, np.nan), nu or NU)
-        return _checked(family, eta, known, frame[list(model.needs)], needs)
+        spread = None if sd is None else _values(model, sd, frame)
+        eta, needs = _from_mean(family, centre / known) if spread is None else _from_moments(family, centre, spread, nu)
+        found = _checked(family, eta, known, frame[list(model.needs)], needs)
+        if len(eta) != len(family.parameters) or not _has_moments(found, centre, spread):
+            raise InputError(f"A {family.name} truth cannot be stated by formulas. Choose other noise, or give a fit.")
+        return found
 
-    tails = f" with nu = {nu or NU:g}" if family.name == "student-t" else ""
+    tails = f" with nu = {nu:g}" if nu else ""
     return source, f"{family.name}{tails}; mean = {mean}" + ("" if sd is None else f"; sd = {sd}")
+
+
+def _from_mean(family: Family, mean: Array) -> tuple[list[Array], str]:
+    """The predictor that gives this mean for each trial, and what the mean has to satisfy."""
+    if family.link == "logit":
+        return [logit(mean)], f"a mean between 0 and {1 if family.takes_classes else 'the number of trials'}"
+    return ([np.log(mean)], "a positive mean") if family.link == "log" else ([mean], "a finite mean")
+
+
+def _from_moments(family: Family, mean: Array, sd: Array, nu: float | None) -> tuple[list[Array], str]:
+    """The same from a mean and an sd."""
+    sd = np.where(sd > 0, sd, np.nan)
+    if family.link == "identity":
+        scales = [sd * np.sqrt(1 - 2 / nu), np.full_like(sd, nu)] if nu else [sd]
+        return [mean, *np.log(scales)], "a finite mean and a positive sd"
+    if family.discrete:  # Var[y] = mean + mean² / alpha
+        return [np.log(mean), np.log(mean**2 / (sd**2 - mean))], "a positive mean, and an sd above its square root"
+    if family.link == "log":  # Var[y] = mean² / alpha
+        return [np.log(mean), 2 * np.log(mean / sd)], "a positive mean and sd"
+    variance = np.log1p(np.square(sd / mean))  # the parameters are those of log y
+    return [np.log(mean) - variance / 2, np.log(variance) / 2], "a positive mean and sd"
+
+
+def _has_moments(found: Predictive, mean: Array, sd: Array | None) -> bool:
+    """Links do not say what a parameter means: the scale of a user's family need not be its sd."""
+    if sd is not None and not np.allclose(found.variance(), sd**2, AS_STATED, 0):
+        return False
+    return np.allclose(found.mean(), mean, AS_STATED, AS_STATED * np.sqrt(found.variance()))
 
 
 def _classes(model: BaseModel, family: Family, mean: Any) -> tuple[Distributions, str]:
