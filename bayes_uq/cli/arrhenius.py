@@ -9,18 +9,19 @@ import typer
 import bayes_uq
 from bayes_uq.cli import options
 from bayes_uq.cli.options import option
-from bayes_uq.cli.propagate import PAGE_KEYS, finish
-from bayes_uq.cli.results import Outputs, Written, as_json
-from bayes_uq.cli.terminal import show
+from bayes_uq.cli.results import NOT_GRADED, PAGE_KEYS, Outputs, Written
 from bayes_uq.document import Heading
 from bayes_uq.errors import InputError, listing
 
 if TYPE_CHECKING:
     from bayes_uq.kinetics.result import Kinetics
 
+NOT_KEYS = ("data", "no_scatter", "output", "no_report", "json")  # every other option is a key of a study
+
 
 @options.reads_tables
 def command(
+    context: typer.Context,
     data: Annotated[
         Path | None, typer.Argument(metavar="DATA|STUDY.toml", help="Rate constants; leave it out with --ea.")
     ] = None,
@@ -51,44 +52,20 @@ def command(
     reading: dict[str, Any],
 ) -> None:
     """Fit ln k = ln A - Ea / RT, and bound k, its ratios and half-lives at other temperatures."""
-    study = _study(data) | options.given(
-        temperature_unit=temperature_unit,
-        energy_unit=energy_unit,
-        temperature=temperature,
-        rate=rate,
-        rate_unit=rate_unit,
-        at=options.numbers("--at", ",".join(at), "298.15,310") if at else None,
-        relative_to=relative_to,
-        temperature_sd=temperature_sd,
-        rate_sd=rate_sd,
-        log_rate_sd=_number_or_text(log_rate_sd),
-        scatter=False if no_scatter else None,
-        ea_prior=ea_prior,
-        priors=priors,
-        ea=ea,
-        known_rate=known_rate,
-        methods=None if methods is None else [name.strip() for name in methods.split(",") if name.strip()],
-        draws=draws,
-        members=members,
-        level=level,
-        seed=seed,
-        **reading,
-    )
+    typed = {name: value for name, value in context.params.items() if name not in NOT_KEYS} | {
+        "at": options.numbers("--at", ",".join(at), "298.15,310") if at else None,
+        "log_rate_sd": _number_or_text(log_rate_sd),
+        "scatter": False if no_scatter else None,
+        "methods": None if methods is None else [name.strip() for name in methods.split(",") if name.strip()],
+    }
+    study = _study(data) | options.given(**typed)
     folder = options.results_folder(output, data.stem if data else "arrhenius")
     if "data" not in study:
         _without_data(study, folder, no_report, json)
         return
-    description = study.get("description", "")
+    about = [Heading("About the study"), study["description"]] if study.get("description") else []
     result, written = _fit(study, folder, no_report)
-    if json:
-        print(as_json(result.to_dict()))
-    else:
-        show(result, *[Heading("About the study"), description] * bool(description))
-    written.show(json)
-    if not result.fit.passed:
-        if json:
-            typer.echo("NUTS FAILED its checks, so nothing is graded against it.", err=True)
-        raise typer.Exit(options.REFERENCE_FAILED)
+    written.finish(result, *about, json=json, failed=not result.fit.passed, alarm=NOT_GRADED)
 
 
 def demo(folder: Path) -> Written:
@@ -128,11 +105,12 @@ def _without_data(study: dict[str, Any], folder: Path, no_report: bool, json: bo
     page = take(study, PAGE_KEYS)
     _refuse_others(study, bayes_uq.arrhenius_factor, "without data")
     outputs = Outputs(folder, not no_report)
-    finish(bayes_uq.arrhenius_factor(**study), outputs, page, json)
+    result = bayes_uq.arrhenius_factor(**study)
+    outputs.write(result, page).finish(result, json=json)
 
 
 def _fit(study: dict[str, Any], folder: Path, no_report: bool) -> tuple["Kinetics", Written]:
-    from bayes_uq.cli.running import write_kinetics
+    from bayes_uq.cli.running import savers
     from bayes_uq.methods.registry import method_named
     from bayes_uq.studies.reading import take
 
@@ -145,4 +123,6 @@ def _fit(study: dict[str, Any], folder: Path, no_report: bool) -> tuple["Kinetic
     outputs = Outputs(folder, not no_report, names)
     study.update(data=bayes_uq.read_table(study["data"], **reading), draws=counts)
     result = bayes_uq.arrhenius(**study)
-    return result, write_kinetics(outputs, result, page)
+    values = result.to_dict()
+    fits = savers(result.comparison, result.caveats, page | {"arrhenius": values["arrhenius"]})
+    return result, outputs.write(result, page, values, fits)

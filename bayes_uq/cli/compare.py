@@ -1,13 +1,15 @@
 """`bayes-uq compare`: fit a model by NUTS and by approximations, and grade them."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from bayes_uq.cli import options
-from bayes_uq.cli.options import REFERENCE_FAILED, given, numbers, option, pairs
+from bayes_uq.cli.options import given, numbers, option, pairs
+from bayes_uq.cli.results import NOT_GRADED
 from bayes_uq.errors import InputError
 from bayes_uq.tables.options import reading_notes
 
@@ -52,11 +54,7 @@ def command(
 
     For example: bayes-uq compare data.csv "y ~ poly(x, 5)" --sigma "poly(x, 2)". Options override a study's values.
     """
-    from dataclasses import replace
-
-    from bayes_uq.cli.results import as_json
     from bayes_uq.cli.running import run_study
-    from bayes_uq.cli.terminal import show
     from bayes_uq.studies.study import joined
 
     study, name = _study(source, second)
@@ -75,16 +73,8 @@ def command(
         changes["network"] = {**(study.network or {}), "hidden": _layers(hidden)}
     study = replace(study, **changes).read_with(reading)
     folder = options.results_folder(output, name)
-    result, values, written = run_study(study, _model(source, study), folder, not no_report)
-    if json:
-        print(as_json(values))
-    else:
-        show(result)
-    written.show(json)
-    if not result.first.passed:
-        if json:
-            typer.echo("NUTS FAILED its checks, so nothing is graded against it.", err=True)
-        raise typer.Exit(REFERENCE_FAILED)
+    result, written = run_study(study, _model(source, study), folder, not no_report)
+    written.finish(result, json=json, failed=not result.first.passed, alarm=NOT_GRADED)
 
 
 def _study(source: str, second: str | None) -> tuple[Any, str]:

@@ -18,7 +18,7 @@ def command(output: options.Folder = None) -> None:
     folder, runs, passed = options.results_folder(output, "demo"), [], True
     for name in STUDIES:
         study = load_study(EXAMPLES / f"{name}.toml")
-        result, _, written = run_study(study, study.model(), folder / name, with_report=True)
+        result, written = run_study(study, study.model(), folder / name, with_report=True)
         runs.append(written)
         passed &= result.first.passed
         show(Findings(study.title, [sentence for said in result.findings().values() for sentence in said]))

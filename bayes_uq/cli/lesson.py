@@ -8,6 +8,7 @@ import typer
 
 from bayes_uq import files, folders
 from bayes_uq.cli import options, terminal
+from bayes_uq.cli.options import option
 from bayes_uq.lessons import FEWEST_ROWS, MOST_ROWS, PAGES
 
 ALL = "all"
@@ -22,12 +23,8 @@ def command(
         Path | None, typer.Option("-o", "--output", metavar="DIR", help="The folder for the pages.  [default: lessons]")
     ] = None,
     seed: options.Seed = None,
-    rows: Annotated[
-        int | None, typer.Option(metavar="N", help=f"The size of the simulated data, {FEWEST_ROWS} to {MOST_ROWS}.")
-    ] = None,
-    images: Annotated[
-        Path | None, typer.Option(metavar="FILE.npz", help="Images for irreducible-error, such as MNIST.")
-    ] = None,
+    rows: Annotated[int | None, option("N", f"The size of the simulated data, {FEWEST_ROWS} to {MOST_ROWS}.")] = None,
+    images: Annotated[Path | None, option("FILE.npz", "Images for irreducible-error, such as MNIST.")] = None,
 ) -> None:
     """List or build the lessons and the explorer, as offline HTML."""
     given = options.given(seed=seed, rows=rows, images=images)

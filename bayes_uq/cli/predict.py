@@ -66,6 +66,6 @@ def command(
             say(line)
         show(*brief_split(table, inputs, level, MOST_LINES if output else None))
         if output is not None:
-            Written([output]).show()
+            Written([output]).finish()
     if fit.traits.exact and not fit.passed:
         raise typer.Exit(options.REFERENCE_FAILED)

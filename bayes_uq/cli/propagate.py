@@ -1,20 +1,13 @@
 """`bayes-uq propagate`: uncertain inputs through a formula."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-import bayes_uq
 from bayes_uq.cli import options
-from bayes_uq.cli.results import Outputs, as_json
-from bayes_uq.cli.terminal import show
-
-if TYPE_CHECKING:
-    from bayes_uq.analysis.by_label import LabelSplit
-    from bayes_uq.propagation.result import Propagation
-
-PAGE_KEYS = ("title", "description")
+from bayes_uq.cli.options import option
+from bayes_uq.cli.results import PAGE_KEYS, Outputs
 
 
 @options.reads_tables
@@ -27,12 +20,10 @@ def command(
             help="A number; '80 +- 2'; 'Uniform(1, 2)'; draws.csv:COLUMN; nuts.nc:PARAMETER; 'nuts.nc:new(x=2)'.",
         ),
     ] = None,
-    correlation: Annotated[list[str] | None, typer.Option(metavar="A,B=R", help="Of two distributions.")] = None,
-    name: Annotated[str | None, typer.Option(metavar="TEXT", help="What to call the output.  [default: y]")] = None,
-    draws: Annotated[int | None, typer.Option(metavar="N", help="[default: 1000000]")] = None,
-    digits: Annotated[
-        int | None, typer.Option(metavar="N", help="The digits of the sd that linearising must keep.  [default: 2]")
-    ] = None,
+    correlation: Annotated[list[str] | None, option("A,B=R", "Of two distributions.")] = None,
+    name: Annotated[str | None, option("TEXT", "What to call the output.  [default: y]")] = None,
+    draws: Annotated[int | None, option("N", "[default: 1000000]")] = None,
+    digits: Annotated[int | None, option("N", "The digits of the sd that linearising must keep.  [default: 2]")] = None,
     level: options.Level = None,
     seed: options.Seed = None,
     output: options.Folder = None,
@@ -59,16 +50,4 @@ def command(
     given = [(study.get("inputs", {}), path.parent if path else Path()), (typed, Path())]
     study |= {"inputs": resolve_inputs(given, reading), "correlation": pairs}
     result = propagate(**study | options.given(name=name, draws=draws, digits=digits, level=level, seed=seed))
-    finish(result, outputs, page, json)
-    if not result.inputs.trusted:
-        raise typer.Exit(options.REFERENCE_FAILED)
-
-
-def finish(result: "Propagation | LabelSplit", outputs: Outputs, page: dict[str, Any], json: bool) -> None:
-    values = result.to_dict()
-    written = outputs.write(values, lambda path: bayes_uq.report(result, path, **page))
-    if json:
-        print(as_json(values))
-    else:
-        show(result)
-    written.show(json)
+    outputs.write(result, page).finish(result, json=json, failed=not result.inputs.trusted)

@@ -1,6 +1,6 @@
 """From saved fits back to the result that they were part of, and what that lacks beside the run's own record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,13 +11,13 @@ from bayes_uq.analysis.checking.scores import Scores
 from bayes_uq.analysis.comparison import Comparison, assemble
 from bayes_uq.cli.options import given
 from bayes_uq.cli.packing import unpacked
+from bayes_uq.cli.results import Values
 from bayes_uq.errors import listing
 from bayes_uq.fits.fit import Fit
 from bayes_uq.kinetics.arrhenius import kinetics_of
 from bayes_uq.kinetics.result import Kinetics
 
 type Saved = tuple[Fit, dict[str, Any]]  # a fit and its context
-type Record = Mapping[str, Any]  # the values of a results.json
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Rebuilt:
     description: str
     caveats: list[str]  # what was found then, and cannot be found again from these fits
 
-    def lacks(self, record: Record) -> list[str]:
+    def lacks(self, record: Values) -> list[str]:
         """What the recorded run had and this has not, each with its cause."""
         fits, scores, methods = self.comparison.fits, self.comparison.scores, record["methods"]
         if (record["rows"] and not self.comparison.model.has_density) or any(
@@ -47,7 +47,7 @@ class Rebuilt:
         ]
 
 
-def is_recorded(fit: Fit, record: Record) -> bool:
+def is_recorded(fit: Fit, record: Values) -> bool:
     """Whether a fit is one of those that the record describes."""
     own = record.get("methods", {}).get(fit.method)
     if own is None or own["draws"] != len(fit):
@@ -62,7 +62,7 @@ def is_recorded(fit: Fit, record: Record) -> bool:
     )
 
 
-def rebuilt(loaded: Sequence[Saved], record: Record) -> Rebuilt:
+def rebuilt(loaded: Sequence[Saved], record: Values) -> Rebuilt:
     """`record` is that of the fits' own run, or empty. It stands in for what older fits do not keep."""
     context = min(loaded, key=lambda pair: not pair[0].traits.exact)[1]
     kept = given(**{key: context.get(key) for key in ("at", "level", "tolerance", "skipped")})

@@ -1,6 +1,6 @@
 """`bayes-uq report`: a report from saved fits."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,8 +8,8 @@ import typer
 
 from bayes_uq import files, folders
 from bayes_uq.cli import options
-from bayes_uq.cli.results import PAGE, RECORD, SIMULATED, Written, fit_files, read_record
-from bayes_uq.cli.terminal import say, show
+from bayes_uq.cli.results import PAGE, RECORD, SIMULATED, Written, fit_files, read_record, replace_page
+from bayes_uq.cli.terminal import say
 from bayes_uq.document import Findings
 from bayes_uq.errors import InputError, listing
 from bayes_uq.files import PAGE_MARKER
@@ -57,11 +57,14 @@ def command(
         page = page.with_name(f"report-{'-'.join(path.name.split('.')[0] for path in paths)[:100]}.html")
         say(f"{cause} It stays as it is.")
     description = " ".join([found.description, *lines]).strip()
-    written = _write(page, lambda path: uq.report(found.result, path, found.title, description=description))
-    show(*found.comparison.model.notes, *lines, *(Findings(*pair) for pair in found.result.findings().items()))
-    written.show()
-    if (reference := found.comparison.reference) is not None and not reference.passed:
-        raise typer.Exit(options.REFERENCE_FAILED)
+    write, notes = partial(uq.report, found.result, title=found.title, description=description), []
+    if page.name == PAGE and page.exists():  # one that comes out otherwise, as after an upgrade, is kept
+        notes = replace_page(page.parent, write)
+    else:
+        write(page)
+    findings = (Findings(*pair) for pair in found.result.findings().items())
+    failed = (reference := found.comparison.reference) is not None and not reference.passed
+    Written([page], notes).finish(*found.comparison.model.notes, *lines, *findings, failed=failed)
 
 
 def _fits_in(folder: Path) -> list[Path]:
@@ -90,16 +93,3 @@ def _would_lose(page: Path, found: "Rebuilt", fits: list[Any]) -> str | None:
         return f"{str(page)!r} is the report of another run."
     lacks = found.lacks(record)
     return f"A new report would lack what {str(page)!r} has: {'; '.join(lacks)}." if lacks else None
-
-
-def _write(page: Path, report: Callable[[Path], object]) -> Written:
-    """A folder's report that comes out otherwise, as after an upgrade, is kept beside the new one."""
-    files.check_writable(page, PAGE_MARKER)
-    if page.name != PAGE or not page.exists():
-        report(page)
-        return Written([page])
-    with folders.changing(page.parent) as change:
-        report(change.new / PAGE)
-        if page.read_bytes() != (change.new / PAGE).read_bytes():
-            change.keep_stale([PAGE])
-    return Written([page], change.notes)

@@ -4,22 +4,30 @@ import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import typer
+
+import bayes_uq
 from bayes_uq import files, folders
-from bayes_uq.cli.terminal import say
-from bayes_uq.document import harmless
+from bayes_uq.cli.options import REFERENCE_FAILED
+from bayes_uq.cli.terminal import say, show
+from bayes_uq.document import Part, Result, harmless
 from bayes_uq.files import PAGE_MARKER
 
 JSON_MARKER = b'"generator": "bayes_uq"'
 RECORD, PAGE = "results.json", "report.html"
+PAGE_KEYS = ("title", "description")  # of a study
 SIMULATED = "replicates.csv"  # a simulation's, whose report has the same name as a fit's
+NOT_GRADED = "NUTS FAILED its checks, so nothing is graded against it."
 
+type Values = Mapping[str, Any]
 type Writer = Callable[[Path], object]
 
 
-def as_json(values: Mapping[str, Any]) -> str:
+def as_json(values: Values) -> str:
     """Plain values as JSON in ASCII, so that no name can act on a terminal."""
     return json.dumps({"generator": "bayes_uq", **values}, indent=1, allow_nan=False)
 
@@ -33,12 +41,12 @@ def read_record(path: Path) -> dict[str, Any]:
     return values if isinstance(values, dict) and values.get("generator") == "bayes_uq" else {}
 
 
-def fit_files(record: Mapping[str, Any]) -> list[str]:
+def fit_files(record: Values) -> list[str]:
     """The fits of the run that wrote a results.json. Any other in its folder is the user's."""
     return [f"{method}.nc" for method in record.get("methods", ()) if Path(method).name == method]
 
 
-def _same_subject(earlier: Mapping[str, Any], record: Mapping[str, Any]) -> bool:
+def _same_subject(earlier: Values, record: Values) -> bool:
     """Whether one run may replace the other: they share the model and its data, or else every value."""
     if "formula" in record:
         return all(earlier.get(key) == record[key] for key in ("formula", "name", "identity"))
@@ -52,16 +60,34 @@ def _same_subject(earlier: Mapping[str, Any], record: Mapping[str, Any]) -> bool
 class Written:
     paths: Sequence[Path]
     notes: Sequence[str] = ()  # where earlier files went
+    values: Values = field(default_factory=dict)  # of the record
 
-    def show(self, json: bool = False) -> None:
+    def finish(self, *shown: Result | Part, json: bool = False, failed: bool = False, alarm: str = "") -> None:
+        """End a command. JSON has the output to itself, so the notes, and the `alarm` of a failure, go beside it."""
         if json:
-            print(*(f"{harmless(note)}\n" for note in self.notes), sep="", end="", file=sys.stderr)
-            return
-        first, *others = self.paths
-        say()
-        say(f"Wrote {first}" + f" and, beside it, {', '.join(path.name for path in others)}" * bool(others))
-        for note in self.notes:
-            say(note)
+            print(as_json(self.values))
+            for note in (*self.notes, *[alarm] * (failed and bool(alarm))):
+                print(harmless(note), file=sys.stderr)
+        else:
+            show(*shown)
+            first, *others = self.paths
+            say()
+            say(f"Wrote {first}" + f" and, beside it, {', '.join(path.name for path in others)}" * bool(others))
+            for note in self.notes:
+                say(note)
+        if failed:
+            raise typer.Exit(REFERENCE_FAILED)
+
+
+def replace_page(folder: Path, report: Writer, keep: bool = True) -> list[str]:
+    """Write a folder's report. With `keep`, an earlier one that differs stays beside it, and the notes say where."""
+    page = folder / PAGE
+    with folders.changing(folder) as change:
+        report(change.new / PAGE)
+        files.check_writable(page, PAGE_MARKER)
+        if keep and page.exists() and page.read_bytes() != (change.new / PAGE).read_bytes():
+            change.keep_stale([PAGE])
+    return change.notes
 
 
 @dataclass(frozen=True)
@@ -88,9 +114,11 @@ class Outputs:
 
         return MARKER
 
-    def write(self, values: Mapping[str, Any], report: Writer, fits: Mapping[str, Writer] = {}) -> Written:
+    def write(self, result: Any, page: Values, values: Any = None, fits: Mapping[str, Writer] = {}) -> Written:
+        """`page` has the report's title and description. The record holds `values`, or else the result's own."""
+        values = values or result.to_dict()
         text = f"{as_json(values)}\n"
-        writers: dict[str, Writer] = {self.page: report} if self.with_report else {}
+        writers: dict[str, Writer] = {self.page: partial(bayes_uq.report, result, **page)} if self.with_report else {}
         writers[self.record] = lambda path: files.write(path, text.encode(), JSON_MARKER)
         writers |= {f"{method}.nc": save for method, save in fits.items()}
         with folders.changing(self.folder) as change:
@@ -99,7 +127,7 @@ class Outputs:
             self._check()
             change.record = self.record
             self._keep_earlier(change, json.loads(text), list(writers))
-        return Written([self.folder / name for name in writers], change.notes)
+        return Written([self.folder / name for name in writers], change.notes, values)
 
     def _keep_earlier(self, change: folders.Change, record: dict[str, Any], written: list[str]) -> None:
         """Only a run of the same model on the same data is replaced."""

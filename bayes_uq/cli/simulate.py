@@ -10,45 +10,39 @@ from typing import Annotated, Any
 
 import typer
 
-from bayes_uq import files, folders
+import bayes_uq as uq
+from bayes_uq import files
 from bayes_uq.cli import options
-from bayes_uq.cli.results import PAGE, RECORD, Written
-from bayes_uq.cli.terminal import show
+from bayes_uq.cli.options import option
+from bayes_uq.cli.results import PAGE, RECORD, Written, replace_page
 from bayes_uq.errors import InputError
 
 
 @options.reads_tables
 def command(
     study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="A study file.")],
-    design: Annotated[
-        str, typer.Option(metavar="NAME", help="calibration, coverage, sample-size or ensemble-size.")
-    ] = "calibration",
+    design: Annotated[str, option("NAME", "calibration, coverage, sample-size or ensemble-size.")] = "calibration",
     output: options.Folder = None,
-    replicates: Annotated[
-        int | None, typer.Option(metavar="N", help="The data sets.  [default: 1000, 500, 50 or 200, by design]")
-    ] = None,
-    methods: Annotated[str | None, typer.Option(metavar="A,B", help="[default: NUTS and the study's]")] = None,
-    draws: Annotated[int | None, typer.Option(metavar="N", help="The draws or members of each fit.")] = None,
+    replicates: Annotated[int | None, option("N", "The data sets.  [default: 1000, 500, 50 or 200, by design]")] = None,
+    methods: Annotated[str | None, option("A,B", "[default: NUTS and the study's]")] = None,
+    draws: Annotated[int | None, option("N", "The draws or members of each fit.")] = None,
     at: options.At = None,
     level: options.Level = None,
     seed: options.Seed = None,
-    mean: Annotated[str | None, typer.Option(metavar="FORMULA", help="The true mean of y, such as sin(x).")] = None,
-    sd: Annotated[str | None, typer.Option(metavar="FORMULA", help="The true sd of y.")] = None,
-    noise: Annotated[str | None, typer.Option(metavar="FAMILY", help="The truth's family, if not the model's.")] = None,
-    nu: Annotated[float | None, typer.Option(metavar="N", help="Of student-t noise.  [default: 4]")] = None,
-    truth: Annotated[Path | None, typer.Option(metavar="FIT.nc", help="A saved fit as the truth.")] = None,
-    sizes: Annotated[str | None, typer.Option(metavar="N,N", help="The numbers of rows, or of members.")] = None,
-    precision: Annotated[
-        float | None, typer.Option(metavar="P", help="The relative error wanted of an ensemble.  [default: 0.1]")
-    ] = None,
-    cores: Annotated[int | None, typer.Option(metavar="N", help="Local processes.  [default: all cores]")] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+    mean: Annotated[str | None, option("FORMULA", "The true mean of y, such as sin(x).")] = None,
+    sd: Annotated[str | None, option("FORMULA", "The true sd of y.")] = None,
+    noise: Annotated[str | None, option("FAMILY", "The truth's family, if not the model's.")] = None,
+    nu: Annotated[float | None, option("N", "Of student-t noise.  [default: 4]")] = None,
+    truth: Annotated[Path | None, option("FIT.nc", "A saved fit as the truth.")] = None,
+    sizes: Annotated[str | None, option("N,N", "The numbers of rows, or of members.")] = None,
+    precision: Annotated[float | None, option("P", "The relative error wanted of an ensemble.  [default: 0.1]")] = None,
+    cores: Annotated[int | None, option("N", "Local processes.  [default: all cores]")] = None,
+    scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler.")] = None,
     no_report: options.NoReport = False,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Run each method on many simulated data sets. A study that was stopped resumes from its folder."""
-    import bayes_uq as uq
     from bayes_uq.studies import Study
 
     folder = options.results_folder(output, f"{study.stem}-{design}")
@@ -66,22 +60,15 @@ def command(
         result = uq.simulate(source, design, output=folder, cores=cores, scheduler=scheduler, **given)
     paths, notes = [folder / result.path.name], list(result.kept)
     if not no_report:
-        with folders.changing(folder) as change:
-            page = uq.report(result, change.new / PAGE, title)
-            files.check_writable(folder / PAGE, files.PAGE_MARKER)
-            earlier = (folder / PAGE).read_bytes() if (folder / PAGE).exists() else None
-            if (not result.resumed or (folder / RECORD).exists()) and earlier != page.read_bytes():
-                change.keep_stale([PAGE])  # another command's
-        paths, notes = [*paths, folder / PAGE], notes + change.notes
-    show(result, f"{result.resumed:,} of the replicates were done by an earlier run." * bool(result.resumed))
-    Written(paths, notes).show()
-    if result.reference_failed:
-        raise typer.Exit(options.REFERENCE_FAILED)
+        foreign = not result.resumed or (folder / RECORD).exists()  # an earlier report is then another command's
+        notes += replace_page(folder, lambda path: uq.report(result, path, title), keep=foreign)
+        paths.append(folder / PAGE)
+    resumed = f"{result.resumed:,} of the replicates were done by an earlier run." * bool(result.resumed)
+    Written(paths, notes).finish(result, resumed, failed=result.reference_failed)
 
 
 def _read(path: Path, reading: dict[str, Any]) -> tuple[Any, str | None, dict[str, Any]]:
     """A study or a model, its title, and options for `simulate`. An Arrhenius study has keys of its own."""
-    import bayes_uq as uq
     from bayes_uq.propagation import studies
     from bayes_uq.studies import load_study
     from bayes_uq.studies.reading import read_study, take

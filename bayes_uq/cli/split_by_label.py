@@ -1,12 +1,13 @@
 """`bayes-uq split-by-label`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from bayes_uq.cli import options
-from bayes_uq.cli.propagate import finish
+from bayes_uq.cli.options import option
 from bayes_uq.cli.results import Outputs
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.tables.options import reading_notes
@@ -18,17 +19,14 @@ BRIGHTEST = 255  # of an image stored as bytes
 def command(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A table, or images as .npz.")],
     label: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The column of labels; in a .npz their key, by default y_train.")
+        str | None, option("NAME", "The column of labels; in a .npz their key, by default y_train.")
     ] = None,
     values: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="A column to split; repeat it for more. Left out: all numeric columns, or x_train in a .npz.",
-        ),
+        option("NAME", "A column to split; repeat it for more. Left out: all numeric columns, or x_train in a .npz."),
     ] = None,
     divide_by: Annotated[
-        float | None, typer.Option(metavar="D", help="Divide the values by this.  [default: 255 for images of bytes]")
+        float | None, option("D", "Divide the values by this.  [default: 255 for images of bytes]")
     ] = None,
     level: options.Level = None,
     output: options.Folder = None,
@@ -38,8 +36,6 @@ def command(
     reading: dict[str, Any],
 ) -> None:
     """Split a variance into what a label explains and what it leaves."""
-    from dataclasses import replace
-
     from bayes_uq.analysis.by_label import split_by_label
 
     folder = options.results_folder(output, data.stem)
@@ -49,8 +45,8 @@ def command(
     if divide_by is None and numbers.ndim > 2 and numbers.dtype == "uint8" and numbers.max(initial=0) > 1:
         divide_by = BRIGHTEST
     result = split_by_label(numbers, labels, **options.given(level=level, divide_by=divide_by))
-    page = {"title": f"What the label leaves of {data.name}"}
-    finish(replace(result, notes=(*result.notes, *notes)), outputs, page, json)
+    result = replace(result, notes=(*result.notes, *notes))
+    outputs.write(result, {"title": f"What the label leaves of {data.name}"}).finish(result, json=json)
 
 
 def _images(path: Path, label: str | None, values: list[str], reading: dict[str, Any]) -> tuple[Any, Any, list[str]]:
