@@ -38,9 +38,10 @@ WIDEST, NARROWEST_COLUMN, GAP = 110, 12, 2  # in characters
 MOST_ROWS, LONGEST_CELL, LONG_CELL = 60, 400, 30
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # with those that reorder text
 TONES = {
-    **dict.fromkeys(("agrees", "passed", "inside", "best", "valid"), "good"),
+    **dict.fromkeys(("agrees", "passed", "inside", "best", "valid", "adequate", "covers", "as stated"), "good"),
     **dict.fromkeys(("too narrow", "too wide", "shifted", "failed", "outside", "flagged", "invalid"), "bad"),
-    **dict.fromkeys(("inconclusive", "gap"), "open"),
+    **dict.fromkeys(("not adequate", "undercovers", "too low"), "bad"),
+    **dict.fromkeys(("inconclusive", "gap", "overcovers", "too high"), "open"),
 }
 
 
@@ -92,7 +93,7 @@ class WithError:
         return f"{self.value} " + _tag("small", f"±{self.error}")
 
 
-class Block:
+class Element:
     """A part of a section. It has no text, or no markup, unless it says so."""
 
     def lines(self, width: int | None) -> list[str]:
@@ -102,11 +103,11 @@ class Block:
         return Markup()
 
 
-Part = Block | str | None
+Part = Element | str | None
 
 
 @dataclass(frozen=True)
-class Paragraph(Block):
+class Paragraph(Element):
     text: str
     style: ClassVar[str] = ""
 
@@ -140,7 +141,7 @@ class Heading(Paragraph):
 
 
 @dataclass(frozen=True)
-class Code(Block):
+class Code(Element):
     """Lines that state a model."""
 
     statements: Sequence[str]
@@ -153,7 +154,7 @@ class Code(Block):
 
 
 @dataclass(frozen=True)
-class Bullets(Block):
+class Bullets(Element):
     sentences: Sequence[str]
 
     def lines(self, width: int | None) -> list[str]:
@@ -164,7 +165,7 @@ class Bullets(Block):
 
 
 @dataclass(frozen=True)
-class Findings(Block):
+class Findings(Element):
     """The sentences that answer one question."""
 
     question: str
@@ -178,7 +179,7 @@ class Findings(Block):
 
 
 @dataclass
-class Table(Block):
+class Table(Element):
     """Columns by heading, or a DataFrame less its index. A cell is text, a number, or a Badge, Method or WithError.
 
     Floats get three digits. The first `labels` columns name the rows: in text, columns that do not fit follow in
@@ -236,7 +237,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Figures(Block):
+class Figures(Element):
     """Figures side by side, as many as the screen has room for, over one caption. Only a page shows them."""
 
     figures: Sequence[Figure]
@@ -247,7 +248,7 @@ class Figures(Block):
 
 
 @dataclass(frozen=True)
-class Legend(Block):
+class Legend(Element):
     """The colours of the methods in the figures that follow."""
 
     methods: Sequence[str]
@@ -257,7 +258,7 @@ class Legend(Block):
 
 
 @dataclass(frozen=True)
-class Folded(Block):
+class Folded(Element):
     """Parts that open on a click. Text leaves them out."""
 
     summary: str
@@ -268,14 +269,14 @@ class Folded(Block):
 
 
 @dataclass(frozen=True)
-class OnPage(Block):
+class OnPage(Element):
     """Parts that take time or room, and so are made only for a page."""
 
     make: Callable[[], Iterable[Part]]
 
 
 @dataclass(frozen=True)
-class Brief(Block):
+class Brief(Element):
     """Parts that a page has in a fuller form. They are made only for text and for a notebook."""
 
     make: Callable[[], Iterable[Part]]
@@ -299,7 +300,7 @@ class Document:
     lead: Sequence[Part] = ()
     sections: Sequence[Section] = ()
 
-    def _flowing(self) -> Iterator[Block]:
+    def _flowing(self) -> Iterator[Element]:
         """The brief display. A section that opens with a heading of its own needs no other."""
         yield from blocks(self.lead)
         for section in self.sections:
@@ -342,7 +343,7 @@ class Result:
         return self.document().html()
 
 
-def blocks(parts: Iterable[Part], page: bool = False) -> Iterator[Block]:
+def blocks(parts: Iterable[Part], page: bool = False) -> Iterator[Element]:
     for part in filter(None, parts):
         if not isinstance(part, OnPage | Brief):
             yield Paragraph(part) if isinstance(part, str) else part
@@ -391,7 +392,7 @@ def wrapped(text: object, width: int | None, first: str = "") -> list[str]:
     return wrapper.wrap(harmless(text))
 
 
-def _lines(shown: Iterable[Block], width: int | None) -> list[str]:
+def _lines(shown: Iterable[Element], width: int | None) -> list[str]:
     return [line for block in shown for line in block.lines(width)]
 
 

@@ -22,6 +22,11 @@ def percent(share: float) -> str:
     return f"{100 * share:.10g}%"
 
 
+def share_text(share: float, form: str = ".1%") -> str:
+    """A measured share, rounded. NaN is a dash."""
+    return "–" if math.isnan(share) else format(share, form)
+
+
 def number(value: float, digits: int = 3) -> str:
     """Significant digits, in plain notation from 0.0001 up to a million. NaN is a dash."""
     if math.isnan(value):

@@ -2,18 +2,18 @@
 
 import shutil
 
-from bayes_uq.document import WIDEST, Document, Part, Result, blocks, wrapped
+from bayes_uq.document import WIDEST, Part, Result, blocks, wrapped
 
 
 def width() -> int:
     return max(40, min(WIDEST, shutil.get_terminal_size().columns))
 
 
-def show(*shown: Result | Document | Part) -> None:
-    """Results, documents, or parts of one."""
+def show(*shown: Result | Part) -> None:
+    """Results, or parts of a document."""
     for item in shown:
-        if isinstance(item, Result | Document):
-            print((item.document() if isinstance(item, Result) else item).text(width()))
+        if isinstance(item, Result):
+            print(item.document().text(width()))
         elif lines := [line for block in blocks([item]) for line in block.lines(width())]:
             print("\n".join(lines))
 

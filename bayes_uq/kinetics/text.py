@@ -9,8 +9,7 @@ from bayes_uq.analysis.findings import COMPUTATION, MODEL, UNCERTAINTY, referenc
 from bayes_uq.document import Badge, Findings, Heading, Part, Table
 from bayes_uq.kinetics.fitted import FittedLaw
 from bayes_uq.kinetics.forecast import PARTS, exponential, has_variance, typical_error
-from bayes_uq.propagation.result import share_text
-from bayes_uq.wording import estimate, number, percent
+from bayes_uq.wording import estimate, number, percent, share_text
 
 RESULT = "What is the result?"
 ADVICE = {

@@ -18,7 +18,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting
 from bayes_uq.plots.colours import ALERT, BLUE, INK, ORANGE, SKY
-from bayes_uq.plots.style import PANEL, WIDE, panel, style
+from bayes_uq.plots.style import PANEL, WIDE, panel
 from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.wording import LEVEL, number, percent, tails
 
@@ -123,7 +123,6 @@ def _chain(fit: Fit, setting: Setting) -> Section:
     )
 
 
-@style()
 def _tangent() -> Picture:
     axes = panel(WIDE, title="The curve and its tangent", xlabel="Ea, kJ/mol", ylabel="k / k at the mean Ea")
     ea: Array = data.EA + SD * np.linspace(-2.3, 2.3, 80)
@@ -135,7 +134,6 @@ def _tangent() -> Picture:
     return embed(axes, "The rate against the activation energy, with its tangent")
 
 
-@style()
 def _ends() -> Picture:
     axes = panel(title=f"{percent(LEVEL)} intervals", xlabel="sd of Ea, kJ/mol", ylabel="k / k at the mean Ea")
     sd = np.linspace(0, SD, 60)
@@ -148,7 +146,6 @@ def _ends() -> Picture:
     return embed(axes, "The exact and the linearised interval against the sd of the activation energy")
 
 
-@style()
 def _intervals(ends: dict[str, tuple[float, float]]) -> Picture:
     axes = panel((PANEL[0], 1.5), xlabel=f"hours, with a {percent(LEVEL)} interval")
     for place, pair in enumerate(ends.values()):

@@ -18,6 +18,7 @@ from bayes_uq.lessons.images import labelled_images
 from bayes_uq.lessons.lesson import Lesson, Macro, Setting, write_lesson
 from bayes_uq.limits import whole
 from bayes_uq.methods.registry import checked_seed
+from bayes_uq.plots.style import style
 from bayes_uq.progress import progress
 from bayes_uq.reporting.page import write_document
 
@@ -35,7 +36,8 @@ def build_lessons(
     MNIST, for the lesson irreducible-error.
     """
     chosen = list(PAGES if names is None else [names] if isinstance(names, str) else dict.fromkeys(names))
-    setting = Setting(checked_seed(seed), _checked_rows(rows), None if images is None else Path(images).expanduser())
+    rows = None if rows is None else whole("A lesson's number of rows", rows, FEWEST_ROWS, MOST_ROWS)
+    setting = Setting(checked_seed(seed), rows, None if images is None else Path(images).expanduser())
     for name in (name for name in chosen if name not in PAGES):
         raise unknown("lesson", name, PAGES)
     paths = {name: Path(folder).expanduser() / f"{name}.html" for name in ("index", *PAGES)}
@@ -57,12 +59,9 @@ def build_lessons(
     return [paths[name] for name in ("index", *chosen)]
 
 
+@style()  # a lesson draws its figures as it goes
 def computed(name: str, setting: Setting) -> Lesson:
     return importlib.import_module(f"bayes_uq.lessons.{name.replace('-', '_')}").lesson(setting)
-
-
-def _checked_rows(rows: object) -> int | None:
-    return None if rows is None else whole("A lesson's number of rows", rows, FEWEST_ROWS, MOST_ROWS)
 
 
 def _write_index(path: Path, present: list[str]) -> None:

@@ -17,7 +17,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
 from bayes_uq.plots.colours import BLUE, INK, ORANGE, colour
-from bayes_uq.plots.style import panel, style
+from bayes_uq.plots.style import panel
 from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.wording import number, percent
 
@@ -117,7 +117,6 @@ def _enough(large: Fit, setting: Setting) -> Section:
     )
 
 
-@style()
 def _strips(estimates: dict[int, Array], limit: float) -> Picture:
     axes = panel(title="Each dot is one ensemble", xlabel="epistemic sd at x = 4", ylabel="members")
     for place, values in enumerate(estimates.values()):
@@ -131,7 +130,6 @@ def _strips(estimates: dict[int, Array], limit: float) -> Picture:
     return embed(axes, "The epistemic sd from repeated ensembles of each size")
 
 
-@style()
 def _errors(table: pd.DataFrame) -> Picture:
     axes, members = panel(xlabel="members", ylabel="error of the epistemic sd, %"), table["members"]
     axes.plot(members, 100 * table["relative_error"], "o-", color=colour(sine.TWO_STAGE), label="measured")

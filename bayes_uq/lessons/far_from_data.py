@@ -18,7 +18,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, joined
 from bayes_uq.plots.colours import BLUE, INK, ORANGE, colour
-from bayes_uq.plots.style import panel, style
+from bayes_uq.plots.style import panel
 from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.wording import number
 
@@ -130,12 +130,10 @@ def _grid(reach: float) -> tuple[np.ndarray, pd.DataFrame]:
     return steps, pd.DataFrame({"x1": np.tile(steps, STEPS), "x2": np.repeat(steps, STEPS)})
 
 
-@style()
 def _scatter(rows: pd.DataFrame) -> Picture:
     return embed(_plane(rows, "The data", NEAR_REACH), "Two overlapping clouds of points")
 
 
-@style()
 def _boundaries(ensemble: Fit, rows: pd.DataFrame) -> Picture:
     axes, x2 = _plane(rows, f"The boundaries of {len(ensemble)} members", FAR_REACH), np.array([-1, 1]) * FAR_REACH
     for intercept, first, second in ensemble.parameters.to_numpy():
@@ -143,7 +141,6 @@ def _boundaries(ensemble: Fit, rows: pd.DataFrame) -> Picture:
     return embed(axes, "The members' decision boundaries, fanning out from the data")
 
 
-@style()
 def _map(fit: Fit, part: str, title: str, top: float, shades: str) -> Picture:
     axes, (steps, grid) = _plane(fit.model.data.assign(t=fit.model.y), title, FAR_REACH), _grid(FAR_REACH)
     values = getattr(curves(fit, grid), part).reshape(STEPS, STEPS)
@@ -152,7 +149,6 @@ def _map(fit: Fit, part: str, title: str, top: float, shades: str) -> Picture:
     return embed(axes, f"A map far around the data. {title}")
 
 
-@style()
 def _supported(fit: Fit, rows: pd.DataFrame) -> Picture:
     axes, (steps, grid) = _plane(rows, "Shaded: inside the data", NEAR_REACH), _grid(NEAR_REACH)
     inside = (support(fit.model, grid) == "inside").reshape(STEPS, STEPS)

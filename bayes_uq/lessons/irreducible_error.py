@@ -17,7 +17,7 @@ from bayes_uq.lessons import data
 from bayes_uq.lessons.images import Images, labelled_images, trained
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
 from bayes_uq.plots.colours import BLUE, INK, ORANGE
-from bayes_uq.plots.style import new_figure, panel, short, style
+from bayes_uq.plots.style import new_figure, panel, short
 from bayes_uq.propagation.histogram import normal_density
 from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.wording import number
@@ -177,7 +177,6 @@ def _generators(images: Images, split: LabelSplit, rng: np.random.Generator) -> 
     )
 
 
-@style()
 def _classes(split: LabelSplit) -> Picture:
     axes, scores = panel(xlabel="score", ylabel="density"), np.linspace(35, 115, 160)
     for name, mean, sd, tint in zip(
@@ -190,7 +189,6 @@ def _classes(split: LabelSplit) -> Picture:
     return embed(axes, "The scores of two classes, which overlap widely")
 
 
-@style()
 def _tiles(rows: dict[str, Array], images: Images) -> Picture:
     """A column for each label; each of `rows` is (label, pixel)."""
     count = min(MOST_SHOWN, len(images.names))

@@ -14,9 +14,9 @@ from markupsafe import Markup
 from bayes_uq.document import (
     Alert,
     Artist,
-    Block,
     Code,
     Document,
+    Element,
     Folded,
     Note,
     Part,
@@ -97,7 +97,7 @@ def joined(words: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Macro(Block):
+class Macro(Element):
     """A part that only lessons have, from parts.html."""
 
     name: str

@@ -18,7 +18,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting
 from bayes_uq.plots.colours import BLUE, INK, ORANGE, colour
-from bayes_uq.plots.style import panel, style
+from bayes_uq.plots.style import panel
 from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.wording import number
 
@@ -160,7 +160,6 @@ def _one_network(fit: Fit) -> Section:
     )
 
 
-@style()
 def _paths(losses: dict[str, Array]) -> Picture:
     axes = panel(xlabel="from one draw (0) to another (1)", ylabel="loss above the lowest seen")
     lowest = min(loss.min() for loss in losses.values())
@@ -170,7 +169,6 @@ def _paths(losses: dict[str, Array]) -> Picture:
     return embed(axes, "The loss along straight paths between the weights of two draws")
 
 
-@style()
 def _noise(noise: Array) -> Picture:
     axes = panel(title="The noise that one network learns", xlabel="x", ylabel="noise sd")
     axes.plot(sine.X, noise, color=colour("deep-ensemble"), label="learnt")
@@ -179,7 +177,6 @@ def _noise(noise: Array) -> Picture:
     return embed(axes, "The learnt and the true noise sd against x")
 
 
-@style()
 def _pull(noise: Array) -> Picture:
     axes = panel(title="A row's pull on the mean", xlabel="x", ylabel="weight, relative to the mean")
     for beta, tint, label in ((0, ORANGE, "Gaussian loss"), (BETA, BLUE, f"β-NLL, β = {BETA}")):

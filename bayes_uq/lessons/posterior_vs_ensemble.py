@@ -21,7 +21,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, nearest
 from bayes_uq.plots.colours import INK, colour
-from bayes_uq.plots.style import panel, style
+from bayes_uq.plots.style import panel
 from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.simulation.design import predicted
 from bayes_uq.wording import number
@@ -171,7 +171,6 @@ def lesson(setting: Setting) -> Lesson:
     )
 
 
-@style()
 def _curves(fit: Fit) -> Picture:
     rows, few = fit.model.data, fit.thinned(LINES)
     title = f"{len(few)} {'draws of the posterior' if fit.traits.exact else 'bootstrap members'}"
@@ -184,7 +183,6 @@ def _curves(fit: Fit) -> Picture:
     return embed(axes, f"The data, with {title}")
 
 
-@style()
 def _slopes(case: Case) -> Picture:
     axes = panel(title="What each says of the slope", xlabel="slope", ylabel="density")
     ends = np.array([np.quantile(case.slopes(name), [0.004, 0.996]) for name in METHODS])

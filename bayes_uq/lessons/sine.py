@@ -13,7 +13,7 @@ from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Setting
 from bayes_uq.modelling.regression.model import Model
 from bayes_uq.plots.colours import GREY, INK, colour
-from bayes_uq.plots.style import panel, style
+from bayes_uq.plots.style import panel
 from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.simulation.design import predicted
 
@@ -56,12 +56,10 @@ def _backdrop(rows: pd.DataFrame, title: str) -> Axes:
     return axes
 
 
-@style()
 def scatter(rows: pd.DataFrame) -> Picture:
     return embed(_backdrop(rows, "The data, and the true mean (dashed)"), "The sine data, with a gap around 0")
 
 
-@style()
 def bands(fit: Fit, title: str) -> Picture:
     axes, split, tint = _backdrop(fit.model.data, title), curves(fit, GRID), colour(fit.method)
     for sd, alpha, label in ((split.aleatoric, 0.16, "± 2 aleatoric sd"), (split.epistemic, 0.5, "± 2 epistemic sd")):
@@ -72,7 +70,6 @@ def bands(fit: Fit, title: str) -> Picture:
     return embed(axes, f"The mean with its aleatoric and epistemic bands: {title}")
 
 
-@style()
 def lines(fit: Fit, title: str) -> Picture:
     axes = _backdrop(fit.model.data, title)
     axes.plot(X, members(fit.thinned(MOST_LINES))[0].T, color=colour(fit.method), linewidth=0.8, alpha=0.7)

@@ -15,7 +15,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, joined, nearest
 from bayes_uq.plots.colours import BLUE, INK, ORANGE
-from bayes_uq.plots.style import panel, style
+from bayes_uq.plots.style import panel
 from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.simulation.coverage import coverage_figure
 from bayes_uq.wording import LEVEL, number, percent
@@ -87,7 +87,6 @@ def lesson(setting: Setting) -> Lesson:
     )
 
 
-@style()
 def _against_rows(growth: pd.DataFrame) -> Picture:
     axes = panel(title="The split at x = 2", xlabel="rows", ylabel="sd")
     for key, tint, look in (("total", INK, ":"), ("aleatoric", ORANGE, "o-"), ("epistemic", BLUE, "o-")):

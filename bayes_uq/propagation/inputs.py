@@ -1,7 +1,6 @@
 """From the inputs as users give them to exact values and independent sources of uncertainty."""
 
 import math
-import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,7 +14,9 @@ import pandas as pd
 from bayes_uq import limits
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing
+from bayes_uq.fits.fit import Fit
 from bayes_uq.propagation.copula import correlated
+from bayes_uq.propagation.fits import Fitted, FromFit, parameter_of
 from bayes_uq.propagation.sample import Batch, batches
 from bayes_uq.propagation.sources import FEWEST_DRAWS, Multivariate, Source, Stated, Stored, Univariate, stated
 from bayes_uq.streams import digest, stream
@@ -62,7 +63,7 @@ def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
     constants: dict[str, float] = {}
     sources: list[Source] = []
     arrays: dict[int, dict[str, Array]] = {}
-    fits: dict[int, dict[str, Any]] = {}
+    fits: dict[int, dict[str, FromFit]] = {}
     for name, value in (item for entry in inputs.items() for item in _read(*entry)):
         if isinstance(value, Source):
             sources.append(value)
@@ -73,12 +74,9 @@ def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
         else:
             fits.setdefault(id(value.fit), {})[name] = value
     stored = [Stored(tuple(group), np.array(list(group.values()))) for group in arrays.values()]
-    notes, trusted = _array_notes(stored), True
-    for parts in fits.values():
-        from bayes_uq.propagation.fits import Fitted
-
-        stored.append(fitted := Fitted(parts))
-        notes, trusted = notes + fitted.notes(), trusted and fitted.fit.passed
+    fitted = [Fitted(parts) for parts in fits.values()]
+    notes = [*_array_notes(stored), *(note for source in fitted for note in source.notes())]
+    stored += fitted
     identities = [source.identity for source in stored]
     for source in stored[1:]:
         source.order = stream(seed, identities, "order", source.names).permutation(source.stored)
@@ -95,7 +93,7 @@ def read_inputs(inputs: Any, correlation: Any, seed: int) -> Uncertain:
     sources = [*stored, *sources] if correlation is None else correlated([*stored, *sources], correlation)
     if not sources:
         raise InputError("No input is uncertain, so there is nothing to propagate. Give one a distribution.")
-    return Uncertain(tuple(sources), constants, tuple(notes), trusted)
+    return Uncertain(tuple(sources), constants, tuple(notes), all(source.fit.passed for source in fitted))
 
 
 def _check_names(inputs: Mapping[Any, Any]) -> None:
@@ -111,9 +109,7 @@ def _check_names(inputs: Mapping[Any, Any]) -> None:
 def _read(key: Any, value: Any) -> Iterator[tuple[str, Any]]:
     """Each name with its Source, exact value, array of draws or part of a fit."""
     names = key if isinstance(key, tuple) else (key,)
-    if _is_a(value, "bayes_uq.fits.fit", "Fit"):
-        from bayes_uq.propagation.fits import parameter_of
-
+    if isinstance(value, Fit):
         yield from ((name, parameter_of(value, name)) for name in names)
     elif type(value).__name__ in ("multivariate_normal_frozen", "multivariate_t_frozen"):
         yield names[0], Multivariate(names, value)
@@ -128,13 +124,8 @@ def _read(key: Any, value: Any) -> Iterator[tuple[str, Any]]:
         yield from ((name, _single(name, column)) for name, column in zip(names, draws.T, strict=True))
 
 
-def _is_a(value: object, module: str, name: str) -> bool:
-    """isinstance, without the wait for a module that no such value can exist without."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
-
-
 def _single(name: str, value: Any) -> Any:
-    if _is_a(value, "bayes_uq.propagation.fits", "FromFit"):
+    if isinstance(value, FromFit):
         return value
     given = value if isinstance(value, Stated) else stated(value)
     if isinstance(given.distribution, str):

@@ -168,8 +168,7 @@ def _figures(linear: Tangent, sample: Sample, inputs: Uncertain, slack: float, l
         with np.errstate(over="ignore"):
             mean, most = np.exp([m + u**2 / 2, m + slack + (u + slack) ** 2 / 2])
         whole = sample.moments()
-        most = max(
-            most, mean + beyond_chance(BATCHES - 1) * whole["mean_mcse"]
-        )  # a sample's is too rough to ask for more
+        # A sample's mean is too rough to ask for more.
+        most = max(most, mean + beyond_chance(BATCHES - 1) * whole["mean_mcse"])
         figures.append(_Figure("mean", mean, whole["mean"], whole["mean_mcse"], (0.0, most)))
     return figures

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes_uq.arrays import Array
 from bayes_uq.document import (
+    TONES,
     Alert,
     Badge,
     Code,
@@ -31,10 +32,9 @@ from bayes_uq.propagation.histogram import histogram
 from bayes_uq.propagation.inputs import Uncertain
 from bayes_uq.propagation.linear import LINEAR, LOG_LINEAR, MONTE_CARLO, Tangent, Validation
 from bayes_uq.propagation.sample import Sample
-from bayes_uq.wording import estimate, number, percent, tails
+from bayes_uq.wording import estimate, number, percent, share_text, tails
 
 MOST_BARS, MOST_ROWS = 12, 200
-TONES = {"adequate": "good", "not adequate": "bad"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -245,7 +245,3 @@ class Propagation(Result):
                 "findings": self.findings(),
             }
         )
-
-
-def share_text(share: float) -> str:
-    return "–" if math.isnan(share) else f"{share:.1%}"

@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
@@ -179,6 +180,4 @@ def square_root(covariance: Array) -> Array:
 
 
 def student_extremes(centre: float, scale: float, df: float) -> Array:
-    from scipy.special import stdtrit
-
     return centre + scale * np.outer([1, -1], stdtrit(df, DEPTHS))

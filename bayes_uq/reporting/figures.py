@@ -38,10 +38,6 @@ def embed(drawn: Figure | Axes, alt: str) -> Picture:
                 layer.set_rasterized(True)
     text = io.StringIO()
     figure.savefig(text, format="svg", dpi=RASTER_DPI, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    if figure.canvas.manager is not None:
-        from matplotlib import pyplot
-
-        pyplot.close(figure)
     svg = text.getvalue()
     svg = NOT_XML.sub("\ufffd", svg[svg.index("<svg") :])
     svg = re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d\d)\d+|\n", r"\1", path[0]), svg)

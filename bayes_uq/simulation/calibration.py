@@ -35,7 +35,7 @@ from bayes_uq.simulation.design import (
     predicted,
 )
 from bayes_uq.simulation.quantities import LocationPredictor, LogScale, labelled
-from bayes_uq.wording import number, percent
+from bayes_uq.wording import number, percent, share_text
 
 MOST_RANKED = 200  # draws
 ESS_PER_RANKED = 2  # chains are thinned until each draw that is kept stands for this many effective ones
@@ -133,8 +133,8 @@ class Calibration(Experiment):
             shown = [rows.index[0], *rows.iloc[1:].nsmallest(MOST_PLOTS - 1, "p_value").index]
             columns = {
                 "quantity": cells.names(rows),
-                "draws below the truth": cells.shares(rows["mean_pit"], ".1%"),
-                "held by the 90% interval": cells.shares(rows["covered_90"], ".1%"),
+                "draws below the truth": map(share_text, rows["mean_pit"]),
+                "held by the 90% interval": map(share_text, rows["covered_90"]),
                 "p": [p_text(p).removeprefix("p = ").removeprefix("p ") for p in rows["p_value"]],
                 "ranks": [Badge("flagged") if flagged else "" for flagged in rows["flagged"]],
             }

@@ -4,13 +4,11 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from bayes_uq.document import Badge, Folded, Method, Table, WithError
+from bayes_uq.document import Folded, Method, Table, WithError
 from bayes_uq.wording import number
 
 MOST_PANELS = 12
 MOST_ROWS = 300
-TONES = {"covers": "good", "as stated": "good", "undercovers": "bad", "too low": "bad"}
-TONES |= {"overcovers": "open", "too high": "open"}
 
 
 def in_words(row: pd.Series) -> str:
@@ -26,19 +24,11 @@ def named(rows: pd.DataFrame) -> dict[str, object]:
     return {"method": map(Method, rows["method"]), "quantity": names(rows)}
 
 
-def badge(word: str) -> Badge:
-    return Badge(word, TONES.get(word))
-
-
 def with_errors(rows: pd.DataFrame, column: str, shown: Callable[[float], str] | None = None) -> list[object]:
     return [
         WithError((shown or number)(value), shown(error) if shown else number(error, 2)) if pd.notna(error) else value
         for value, error in zip(rows[column], rows[f"{column}_mcse"], strict=True)
     ]
-
-
-def shares(values: pd.Series, form: str = ".0%") -> list[str]:
-    return [format(value, form) if pd.notna(value) else "–" for value in values]
 
 
 def folded(columns: dict[str, object]) -> Folded:

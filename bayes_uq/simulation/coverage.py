@@ -175,7 +175,7 @@ def _tables(summary: Conclusion) -> list[Part]:
             "coverage": cells.with_errors(rows, "coverage", "{:.1%}".format),
             "width": cells.with_errors(rows, "width"),
             "bias": cells.with_errors(rows, "bias"),
-            "verdict": map(cells.badge, rows["verdict"]),
+            "verdict": map(Badge, rows["verdict"]),
         }
         parts += [Heading(method), Table(columns, most=cells.MOST_ROWS)]
     return parts

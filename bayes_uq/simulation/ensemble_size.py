@@ -32,7 +32,7 @@ from bayes_uq.simulation.design import (
 )
 from bayes_uq.simulation.moments import moments
 from bayes_uq.simulation.quantities import at_inputs
-from bayes_uq.wording import percent
+from bayes_uq.wording import percent, share_text
 
 MEMBERS = (2, 5, 10, 20, 50, 100)
 PRECISION = 0.1
@@ -141,8 +141,8 @@ def _scatter_parts(summary: Conclusion) -> list[Part]:
         "members": rows["members"],
         "mean": cells.with_errors(rows, "mean"),
         "sd between repeats": cells.with_errors(rows, "scatter"),
-        "bias": cells.shares(rows["relative_bias"], "+.0%"),
-        "root mean square error": cells.shares(rows["relative_error"]),
+        "bias": rows["relative_bias"].apply(share_text, form="+.0%"),
+        "root mean square error": rows["relative_error"].apply(share_text, form=".0%"),
     }
     return [Figures(panels[: cells.MOST_PANELS], caption), cells.folded(columns)]
 

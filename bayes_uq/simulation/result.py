@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayes_uq.document import (
     Alert,
+    Badge,
     Code,
     Document,
     Findings,
@@ -20,7 +21,7 @@ from bayes_uq.document import (
     Table,
     plain,
 )
-from bayes_uq.simulation import cells, replicates
+from bayes_uq.simulation import replicates
 from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, MOST_FAILED, NO_DATA, Conclusion, Experiment, traits
 
 MOST_PRIORS = 60
@@ -87,7 +88,7 @@ class Simulation(Result):
 
     def _findings(self) -> list[Part]:
         fits = self.counts.sum(axis=1)
-        verdicts = {"verdict": [cells.badge(self.verdicts[name]) for name in fits.index]} if self.verdicts else {}
+        verdicts = {"verdict": [Badge(self.verdicts[name]) for name in fits.index]} if self.verdicts else {}
         troubles = [
             f"{method}: {count:,} of {fits[method]:,} fits {TROUBLES[status]}. "
             f"The first, in replicate {first}: {reason}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import reduce
 from operator import or_
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 import msgspec
 
@@ -31,10 +31,6 @@ _READING_KEYS: dict[str, Any] = {
     name: Annotated[reduce(or_, option.stated), " or ".join(map(_WORDS.__getitem__, option.stated))]
     for name, option in READING.items()
 }
-
-
-def keys_of(schema: type) -> dict[str, Any]:
-    return get_type_hints(schema, include_extras=True)
 
 
 def read_study(path: Path, keys: Mapping[str, Any], required: Iterable[str] = ()) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from inspect import signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import pandas as pd
 
@@ -25,7 +25,6 @@ from bayes_uq.studies.reading import (
     Text,
     TextOrNumber,
     Whole,
-    keys_of,
     read_study,
     take,
 )
@@ -139,7 +138,7 @@ def load_study(path: files.PathLike) -> Study:
         "test": File,
         "at": Annotated[str | Columns, "a file's name, or a table such as {x = [1, 2]}"],
     }
-    keys = keys_of(Study) | named | dict.fromkeys(SHORT_FORMS, Text)
+    keys = get_type_hints(Study, include_extras=True) | named | dict.fromkeys(SHORT_FORMS, Text)
     del keys["reading"]
     values: dict[str, Any] = {"title": path.stem} | read_study(path, keys, required=("data", "formula"))
     values |= {key: path.parent / name for key in named if isinstance(name := values.get(key), str)}
