@@ -11,7 +11,7 @@ from bayes_uq.analysis.checking.scores import Scores
 from bayes_uq.analysis.comparison import Comparison, assemble
 from bayes_uq.cli.options import given
 from bayes_uq.cli.packing import unpacked
-from bayes_uq.cli.results import Values
+from bayes_uq.cli.results import Plain
 from bayes_uq.errors import listing
 from bayes_uq.fits.fit import Fit
 from bayes_uq.kinetics.arrhenius import kinetics_of
@@ -28,7 +28,7 @@ class Rebuilt:
     description: str
     caveats: list[str]  # what was found then, and cannot be found again from these fits
 
-    def lacks(self, record: Values) -> list[str]:
+    def lacks(self, record: Plain) -> list[str]:
         """What the recorded run had and this has not, each with its cause."""
         fits, scores, methods = self.comparison.fits, self.comparison.scores, record["methods"]
         if (record["rows"] and not self.comparison.model.has_density) or any(
@@ -47,7 +47,7 @@ class Rebuilt:
         ]
 
 
-def is_recorded(fit: Fit, record: Values) -> bool:
+def is_recorded(fit: Fit, record: Plain) -> bool:
     """Whether a fit is one of those that the record describes."""
     own = record.get("methods", {}).get(fit.method)
     if own is None or own["draws"] != len(fit):
@@ -62,7 +62,7 @@ def is_recorded(fit: Fit, record: Values) -> bool:
     )
 
 
-def rebuilt(loaded: Sequence[Saved], record: Values) -> Rebuilt:
+def rebuilt(loaded: Sequence[Saved], record: Plain) -> Rebuilt:
     """`record` is that of the fits' own run, or empty. It stands in for what older fits do not keep."""
     context = min(loaded, key=lambda pair: not pair[0].traits.exact)[1]
     kept = given(**{key: context.get(key) for key in ("at", "level", "tolerance", "skipped")})

@@ -23,11 +23,11 @@ PAGE_KEYS = ("title", "description")  # of a study
 SIMULATED = "replicates.csv"  # a simulation's, whose report has the same name as a fit's
 NOT_GRADED = "NUTS FAILED its checks, so nothing is graded against it."
 
-type Values = Mapping[str, Any]
+type Plain = Mapping[str, Any]  # values that JSON can hold, such as those of a results.json
 type Writer = Callable[[Path], object]
 
 
-def as_json(values: Values) -> str:
+def as_json(values: Plain) -> str:
     """Plain values as JSON in ASCII, so that no name can act on a terminal."""
     return json.dumps({"generator": "bayes_uq", **values}, indent=1, allow_nan=False)
 
@@ -41,12 +41,12 @@ def read_record(path: Path) -> dict[str, Any]:
     return values if isinstance(values, dict) and values.get("generator") == "bayes_uq" else {}
 
 
-def fit_files(record: Values) -> list[str]:
+def fit_files(record: Plain) -> list[str]:
     """The fits of the run that wrote a results.json. Any other in its folder is the user's."""
     return [f"{method}.nc" for method in record.get("methods", ()) if Path(method).name == method]
 
 
-def _same_subject(earlier: Values, record: Values) -> bool:
+def _same_subject(earlier: Plain, record: Plain) -> bool:
     """Whether one run may replace the other: they share the model and its data, or else every value."""
     if "formula" in record:
         return all(earlier.get(key) == record[key] for key in ("formula", "name", "identity"))
@@ -60,7 +60,7 @@ def _same_subject(earlier: Values, record: Values) -> bool:
 class Written:
     paths: Sequence[Path]
     notes: Sequence[str] = ()  # where earlier files went
-    values: Values = field(default_factory=dict)  # of the record
+    values: Plain = field(default_factory=dict)  # of the record
 
     def finish(self, *shown: Result | Part, json: bool = False, failed: bool = False, alarm: str = "") -> None:
         """End a command. JSON has the output to itself, so the notes, and the `alarm` of a failure, go beside it."""
@@ -114,7 +114,7 @@ class Outputs:
 
         return MARKER
 
-    def write(self, result: Any, page: Values, values: Any = None, fits: Mapping[str, Writer] = {}) -> Written:
+    def write(self, result: Any, page: Plain, values: Any = None, fits: Mapping[str, Writer] = {}) -> Written:
         """`page` has the report's title and description. The record holds `values`, or else the result's own."""
         values = values or result.to_dict()
         text = f"{as_json(values)}\n"

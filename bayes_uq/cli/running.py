@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bayes_uq.analysis.comparison import Comparison
 from bayes_uq.cli.packing import packed
-from bayes_uq.cli.results import Outputs, Values, Writer, Written
+from bayes_uq.cli.results import Outputs, Plain, Writer, Written
 from bayes_uq.document import plain
 from bayes_uq.io import saved as storage
 from bayes_uq.modelling.origin import density_probe
@@ -25,7 +25,7 @@ def run_study(study: Study, model: BaseModel, folder: Path, with_report: bool) -
     return result, outputs.write(result, page, values, savers(result, result.caveats, page | kept))
 
 
-def savers(comparison: Comparison, caveats: Callable[[str], list[str]], kept: Values) -> dict[str, Writer]:
+def savers(comparison: Comparison, caveats: Callable[[str], list[str]], kept: Plain) -> dict[str, Writer]:
     """By method, what saves its fit with `kept` and all else that a report needs."""
     shared = {"level": comparison.level, "skipped": comparison.skipped, "at": plain(comparison.at.to_dict("list"))}
     fits: dict[str, Writer] = {}
