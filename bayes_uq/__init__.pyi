@@ -11,6 +11,7 @@ from .analysis.comparison import compare_draws as compare_draws
 from .analysis.estimands import Estimand as Estimand
 from .analysis.grading.grades import Tolerance as Tolerance
 from .analysis.grading.grades import grade as grade
+from .analysis.grouping import icc as icc
 from .analysis.split import predictive_draws as predictive_draws
 from .analysis.split import split as split
 from .errors import InputError as InputError

@@ -15,6 +15,7 @@ from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.plain import comparison_values
 from bayes_uq.analysis.sections.diagnostics import diagnostics_section
 from bayes_uq.analysis.sections.estimates import MOST_LINES, brief_parts, cut_line, parameter_parts, split_parts
+from bayes_uq.analysis.sections.groups import group_parts
 from bayes_uq.analysis.sections.model_fit import fit_parts, prior_parts
 from bayes_uq.analysis.sections.predictions import prediction_parts
 from bayes_uq.analysis.sections.provenance import provenance_section
@@ -58,6 +59,7 @@ class Comparison(Compared, Result):
             Section.on_page("The split", split_parts, self),
             evidence_section(self.fits, self.grades),
             Section.on_page("Parameters", parameter_parts, self),
+            Section.on_page("Groups", group_parts, self),
             diagnostics_section(self.first, self.level),
             Section.on_page("Model fit", fit_parts, self),
             Section.on_page("The priors' part", prior_parts, self.first),

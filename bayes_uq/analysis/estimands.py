@@ -8,10 +8,11 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from bayes_uq.arrays import Array, blocks, spread_out
+from bayes_uq.arrays import Array, spread_out
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.summary import draws_of
 from bayes_uq.modelling.parts import BaseModel
 
 
@@ -46,10 +47,8 @@ class Parameters(Estimand):
         return list(self.chosen)
 
     def values(self, fit: Fit) -> Array:
-        """A block of draws at a time, as a model may have very many others."""
-        model, place = fit.model, {name: j for j, name in enumerate(fit.model.parameter_names)}
-        columns = [place[name] for name in self.chosen]
-        return np.vstack([model.parameters(fit.draws[rows])[:, columns] for rows in blocks(len(fit), model.size)])
+        places = {name: j for j, name in enumerate(fit.model.parameter_names)}
+        return draws_of(fit, np.array([places[name] for name in self.chosen], int))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +94,21 @@ class LinearPredictor(Prediction):
 
 
 class MeanResponse(Prediction):
+    """In a new group, that group's own mean: each draw has its effects drawn anew."""
+
     @property
     def what(self) -> str:
         return "the probability" if self.family.takes_classes else "the mean"
 
     def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
         return predictive.mean()
+
+
+class PopulationMean(MeanResponse):
+    """In a new group, the mean over all groups."""
+
+    def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
+        return predictive.over_groups().mean()
 
 
 class NoiseVariance(Prediction):

@@ -1,6 +1,6 @@
 """The inputs at which to predict: the user's, or a choice from the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ class Inputs:
     rows: pd.DataFrame  # the complete rows, typed for the model
     given: bool = True  # false where the user named no rows
     unit: str = "input"  # what a row is called where it has too many columns to be spelt out
+    new: dict[tuple[str, ...], Array] = field(default_factory=dict)  # by grouping: the complete rows that are new to it
 
     @classmethod
     def of(cls, model: BaseModel, at: Any) -> "Inputs":
@@ -37,12 +38,31 @@ class Inputs:
             raise InputError("There are no rows to predict at.")
         typed, complete = model.new_rows(given)
         shown = with_dates(model, typed).set_axis(given.index)
-        return cls(shown, complete, typed[complete].reset_index(drop=True), given=at is not None)
+        rows = typed[complete].reset_index(drop=True)
+        terms = [own.term for own in getattr(model, "effects", ()) if own.term.groups and len(rows)]
+        new = {term.groups: term.design(rows)[0] < 0 for term in terms}
+        return cls(shown, complete, rows, given=at is not None, new=new)
 
     @classmethod
     def training(cls, model: BaseModel) -> "Inputs":
         rows = model.data[list(model.needs)].reset_index(drop=True)
         return cls(with_dates(model, rows), np.ones(len(rows), bool), rows, given=False, unit="training row")
+
+    @property
+    def new_group(self) -> Array:
+        """Which complete rows are in a group that the fit never saw."""
+        return np.any([np.zeros(len(self.rows), bool), *self.new.values()], axis=0)
+
+    def worded(self, places: Array | slice) -> pd.DataFrame:
+        """Those rows as text, with a mark on the label of each new group."""
+        text = self.shown.iloc[places].astype(object).map(cell_text)
+        for name in {groups[-1] for groups in self.new}:
+            new = np.zeros(len(self.shown), bool)
+            new[self.complete] = np.any([own for groups, own in self.new.items() if groups[-1] == name], axis=0)
+            text[name] = [
+                f"{cell} (new)".lstrip() if n else cell for cell, n in zip(text[name], new[places], strict=True)
+            ]
+        return text
 
     def beside(self, table: pd.DataFrame) -> pd.DataFrame:
         """The inputs, then a table with a row for each, under the user's index."""
@@ -52,10 +72,11 @@ class Inputs:
     def labels(self, positions: Array | slice = slice(None)) -> list[str]:
         """Each complete row, or those at `positions` among them, in words such as "x = 2, g = b"."""
         places = np.flatnonzero(self.complete)[positions]
-        shown = self.shown.iloc[places]
-        if shown.shape[1] > 4:
-            return [f"{self.unit} {place + 1}" for place in places]
-        cells = [[f"{name} = {cell_text(value)}" for value in column] for name, column in shown.items()]
+        if self.shown.shape[1] > 4:
+            marks = np.where(self.new_group[positions], " (a new group)", "")
+            return [f"{self.unit} {place + 1}{mark}" for place, mark in zip(places, marks, strict=True)]
+        shown = self.worded(places)
+        cells = [[f"{name} = {cell}" for cell in column] for name, column in shown.items()]
         return [", ".join(row) for row in zip(*cells, strict=True)] or ["any row"] * len(shown)
 
 
@@ -66,12 +87,15 @@ def with_dates(model: BaseModel, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def default_inputs(model: BaseModel) -> pd.DataFrame:
-    """Training rows: the most central, and the ends or levels of each input. A lone input adds its gap."""
+    """Training rows: the most central, and the ends or levels of each input. A lone input adds its gap.
+
+    Where there are groups, the same inputs follow in a new one.
+    """
     data = model.data.iloc[spread_out(model.rows, 100_000)][list(model.needs)]
     numeric = [name for name in model.inputs if name not in model.factors]
     if model.needs:
         data = data.sort_values([*model.needs])  # so that ties do not depend on the order of the rows
-    ranks = data[[name for name in model.needs if name not in model.factors]].rank(pct=True)
+    ranks = data[[name for name in model.needs if name not in (*model.factors, *model.groups)]].rank(pct=True)
     data = data.iloc[np.argsort(np.square(ranks - ranks.mean()).sum(axis=1).to_numpy(), kind="stable")]
     picks = [0]
     for name in model.inputs:
@@ -86,7 +110,19 @@ def default_inputs(model: BaseModel) -> pd.DataFrame:
         chosen = pd.concat([chosen, _widest_gap(model, chosen.iloc[:1], numeric[0])])
     if model.inputs:
         chosen = chosen.sort_values([*model.inputs])
+    if label_columns(model):
+        chosen = pd.concat([chosen, in_new_groups(model, chosen).drop_duplicates()])
     return with_dates(model, chosen.reset_index(drop=True))
+
+
+def label_columns(model: BaseModel) -> list[str]:
+    """The columns that only name groups, and so may be empty."""
+    return [name for name in model.groups if name not in model.inputs and model.data[name].dtype == "category"]
+
+
+def in_new_groups(model: BaseModel, rows: pd.DataFrame) -> pd.DataFrame:
+    """The typed rows without their labels."""
+    return rows.assign(**{name: rows[name].where(np.zeros(len(rows), bool)) for name in label_columns(model)})
 
 
 def _widest_gap(model: BaseModel, row: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -99,9 +135,9 @@ def _widest_gap(model: BaseModel, row: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def typical_row(model: BaseModel) -> pd.DataFrame:
-    """One row, typed for the model: the median of each number and the commonest level of each factor."""
+    """One row, typed for the model: the median of each number, the commonest level of each factor, and no group."""
     row = model.data.iloc[:1][list(model.needs)].copy()
     for name, column in model.data[list(model.needs)].items():
         levels = name in model.factors or column.dtype == "category"
         row.loc[:, name] = column.mode().iloc[0] if levels else column.quantile(0.5, interpolation="lower")
-    return row.reset_index(drop=True)
+    return in_new_groups(model, row.reset_index(drop=True))

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_uq.analysis.compared import Compared
+from bayes_uq.analysis.grouping import icc, location_effects
 from bayes_uq.document import plain
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel, HasRows
@@ -31,6 +32,9 @@ def fit_values(fit: Fit, summary: pd.DataFrame | None) -> dict[str, Any]:
         "checks": [asdict(c) for c in fit.checks],
     }
     values |= {"counts": fit.counts, "notes": fit.notes}
+    if summary is not None and fit.model.population < len(fit.model.parameter_names):
+        values["effects"] = {"count": len(fit.model.parameter_names) - fit.model.population}
+        values["effects"]["listed"] = len(summary) - fit.model.population
     return plain(values | {"parameters": {} if summary is None else summary.to_dict("index")})
 
 
@@ -38,6 +42,8 @@ def comparison_values(result: Compared, findings: dict[str, list[str]]) -> dict[
     methods = {}
     for name, fit in result.fits.items():
         methods[name] = fit_values(fit, result.summaries.get(name)) | {"split": plain(result.splits.get(name, []))}
+        if location_effects(fit.model):
+            methods[name]["icc"] = plain(icc(fit, result.level).to_dict("index"))
         if name in result.grades:
             methods[name]["grade"] = plain(result.grades[name])
         if scores := result.scores.get(name):

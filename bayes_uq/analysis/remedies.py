@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.compared import Compared
+from bayes_uq.analysis.grouping import icc, icc_sentence, location_effects, rows_or_groups
 from bayes_uq.analysis.split import ADVICE, is_probability
 from bayes_uq.families import Family
+from bayes_uq.fits.fit import Fit
 from bayes_uq.wording import estimate, number, percent
 
 MOST_NAMED = 3
@@ -13,6 +15,9 @@ TEMPLATES = {
     "noise": "At {places}, noise dominates{figure}. More rows would remove no more than that part; the rest takes "
     "better measurements or better predictors.",
     "lacking": "At {places}, data are lacking{figure}: measure there.",
+    "few groups": "At {places}, too little is known of the population{figure}: measure more groups.",
+    "groups": "At {places}, groups differ widely{figure}. Only rows from the new group itself, or better predictors, "
+    "would remove that part.",
     "outside": "At {places}, the inputs lie outside the data. Nothing vouches for the model there: do not use it.",
 }
 FOR_PROBABILITIES = {
@@ -34,8 +39,10 @@ def remedies(result: Compared) -> list[str]:
     for kind, template in (TEMPLATES | (FOR_PROBABILITIES if is_probability(family) else {})).items():
         rows = table[table["advice"] == ADVICE[kind]]
         if len(rows):
-            by_interval = is_probability(family) or (family.discrete and kind == "lacking")
-            figure = _widest(rows, family, result.level) if by_interval else _shares(rows)
+            by_interval = is_probability(family) or (family.discrete and kind in ("lacking", "few groups"))
+            figure = _widest(rows, family, result.level) if by_interval else _shares(rows["epistemic_share"])
+            if kind == "groups":
+                figure = _shares(np.square(rows["group_sd"] / rows["total_sd"]), "their spread")
             gap = "a gap in the data, where " if (rows["support"] == "gap").all() else ""
             places = _places(list(rows["label"]), len(table))
             sentences.append(template.format(places=places, figure=f" ({gap}{figure})" if figure else ""))
@@ -46,6 +53,24 @@ def remedies(result: Compared) -> list[str]:
         )
     if empty := int((~result.inputs.complete).sum()):
         sentences.append(f"{empty:,} of the rows to predict have an empty cell, and so no result.")
+    return sentences + (_on_groups(result.fits[name], result.level) if location_effects(result.model) else [])
+
+
+def _on_groups(fit: Fit, level: float) -> list[str]:
+    sentences = [icc_sentence(icc(fit, level))]
+    if found := rows_or_groups(fit):
+        share, term = found[0], found[1].term
+        groups, removed = (
+            f"groups of {':'.join(term.groups)}",
+            f"about {100 * share:.0f}%" if share > 0.01 else "under 1%",
+        )
+        sentences.append(
+            f"For the population's average, more {groups} would help more than more rows in the present "
+            f"{len(term.levels):,}: those could remove {removed} of its epistemic variance."
+            if share < 0.5
+            else f"For the population's average, more rows in each group would help, as would more {groups}: "
+            f"rows alone could remove {removed} of its epistemic variance."
+        )
     return sentences
 
 
@@ -57,12 +82,12 @@ def _places(labels: list[str], total: int) -> str:
     return " and ".join(f"({label})" if "," in label else label for label in labels)
 
 
-def _shares(rows: pd.DataFrame) -> str:
-    shares = (100 * rows["epistemic_share"]).dropna()
+def _shares(shares: pd.Series, part: str = "the epistemic part") -> str:
+    shares = (100 * shares).dropna()
     if shares.empty:
         return ""
     span = dict.fromkeys(f"{number(share, 2)}%" for share in (shares.min(), shares.max()))
-    return f"the epistemic part is {' to '.join(span)} of the variance"
+    return f"{part} is {' to '.join(span)} of the variance"
 
 
 def _widest(rows: pd.DataFrame, family: Family, level: float) -> str:

@@ -1,4 +1,4 @@
-"""Each prediction's uncertainty, split into noise (aleatoric) and ignorance (epistemic)."""
+"""Each prediction's uncertainty, split into noise (aleatoric), ignorance (epistemic) and the spread of new groups."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,11 +24,13 @@ FEW_DRAWS = 0.02  # a mean is dominated when under this share of the draws carri
 WIDEST = 0.2  # of a probability
 LARGEST_FACTOR = 3.0  # from the lower end to the upper, for the rarer outcome
 NEGLIGIBLE = 0.01  # a probability surely below this is well known, whatever the factor
-FIGURES = ("mean", "aleatoric_sd", "epistemic_sd", "total_sd")
-NEEDS_MEMBERS = ("epistemic_", "total_", "mean_lower", "mean_upper", "new_")
+FIGURES = ("mean", "aleatoric_sd", "epistemic_sd", "total_sd", "group_sd")
+NEEDS_MEMBERS = ("epistemic_", "total_", "mean_lower", "mean_upper", "new_", "group_lower", "group_upper")
 ADVICE = {
     "outside": "outside the data: do not use this",
     "lacking": "data are lacking: measure here",
+    "few groups": "groups are lacking: measure more groups",
+    "groups": "groups differ: measure this group",
     "noise": "noise dominates: measure better",
     "known": "the probability is well known",
     "unknown": "",
@@ -63,6 +65,7 @@ def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True
 
     `mean_lower` to `mean_upper` covers the mean of y, and `new_lower` to `new_upper` a new observation, both
     equal-tailed at `level`. `intervals=False` leaves out the second, which takes most of the time.
+    In a group that the fit never saw, `mean` is the population's, and `group_sd` the spread of groups about it.
     """
     fit.model.require_predictions()
     inputs, ends = Inputs.of(fit.model, at), tails(level)
@@ -74,7 +77,10 @@ def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True
 
     table = pd.concat(map_blocks(work, len(rows), len(fit), "Predicting"), ignore_index=True)
     table.insert(len(FIGURES), "support", support(fit.model, rows))
-    kinds = _advice(table, is_probability(fit.model.family))
+    new = inputs.new_group if len(inputs.rows) else np.zeros(1, bool)
+    kinds = _advice(table, is_probability(fit.model.family), new)
+    if fit.model.groups:
+        table.insert(0, "new_group", new)
     table = table.assign(level=level, advice=[ADVICE[kind] for kind in kinds], note=table.pop("note"))
     table = table.iloc[: len(inputs.rows)].set_axis(np.flatnonzero(inputs.complete)).reindex(range(len(inputs.shown)))
     table["note"] = table["note"].fillna("an input is empty")
@@ -86,12 +92,15 @@ def is_probability(family: Family) -> bool:
     return family.link in ("logit", "softmax")
 
 
-def _advice(table: pd.DataFrame, probability: bool) -> Array:
+def _advice(table: pd.DataFrame, probability: bool, new: Array) -> Array:
     """Keys of ADVICE. One outcome is mostly chance however little is known, so the share cannot judge a probability."""
     share, among, vague = table["epistemic_share"], table["support"], table.pop("vague")
+    lacking, varies = vague | ((share >= 0.5) & (not probability)), table.pop("vague_group")
     cases = {
         "outside": among == "outside",
-        "lacking": (among == "gap") | vague | ((share >= 0.5) & (not probability)),
+        "lacking": (among == "gap") | (lacking & ~new),
+        "few groups": lacking,
+        "groups": new & ((table["group_sd"] > table["aleatoric_sd"]) | varies),
         "noise": share < 0.5,
         "known": share >= 0.5,
     }
@@ -128,8 +137,15 @@ def predictive_draws(fit: Fit, at: Any = None, seed: int | None = 0) -> Array:
 
 
 def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], intervals: bool) -> pd.DataFrame:
-    family, means, variances = predictive.family, predictive.mean(), predictive.variance()
-    parts = [_figures(fit, mean, variance, ends) for mean, variance in zip(means, variances, strict=True)]
+    family, moments, new = predictive.family, predictive.moments(), predictive.new
+    parts = [_figures(fit, mean, within, between, new, ends) for mean, within, between in zip(*moments, strict=True)]
+    vague = {"vague": (unknown := _vague(predictive, moments[0])), "vague_group": unknown}
+    if fit.model.groups:
+        drawn = predictive.mean()
+        vague["vague_group"] = _vague(predictive, drawn)
+        for part, own, typical in zip(parts, drawn, predictive.typical().mean(), strict=True):
+            part["typical_mean"] = np.where(_withheld(fit, typical), np.nan, typical.mean(axis=0))
+            part["group_lower"], part["group_upper"] = np.quantile(own, ends, axis=0)
     columns = parts[0]
     if len(parts) > 1:  # the plain columns describe the likeliest class
         best = np.argmax([part["mean"] for part in parts], axis=0)
@@ -138,28 +154,39 @@ def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], interval
         for label, part in zip(family.outputs, parts, strict=True):
             columns |= {f"{key}[{label}]": values for key, values in part.items()}
     if family.takes_classes:
-        columns |= _entropies(fit, predictive.probabilities())
+        columns |= _entropies(fit, predictive)
     elif intervals:
         columns |= {"new_lower": predictive.quantile(ends[0]), "new_upper": predictive.quantile(ends[1])}
-    table = pd.DataFrame(columns | {"vague": _vague(predictive, means)})
+    table = pd.DataFrame(columns | vague)
     if len(fit) == 1:
         table[[name for name in table if name.startswith(NEEDS_MEMBERS)]] = np.nan
         table["note"] = "one member: the epistemic part is not estimated"
     return table
 
 
-def _figures(fit: Fit, mean: Array, variance: Array, ends: tuple[float, float]) -> dict[str, Array]:
-    """One output's split, from (draw, row) moments."""
+def _withheld(fit: Fit, values: Array) -> Array:
+    return (dominated(np.abs(values)) & fit.model.family.heavy_tailed) | (not fit.model.has_moments)
+
+
+def _figures(
+    fit: Fit, mean: Array, variance: Array, between: Array, new: Array, ends: tuple[float, float]
+) -> dict[str, Array]:
+    """One output's split, from (draw, row) moments: the mean, and the variances within and between groups."""
     parts, squares = total_variance(mean, variance), np.square(mean - mean.mean(axis=0))
-    values = mean.mean(axis=0), np.sqrt(parts.aleatoric), np.sqrt(parts.epistemic), np.sqrt(parts.total)
+    groups, whole = between.mean(axis=0), variance + between + squares
+    values = mean.mean(axis=0), *np.sqrt([parts.aleatoric, parts.epistemic, parts.total + groups, groups])
     errors = (
         fit.error(mean),
         _root_error(fit.error(variance), values[1]),
         sd_with_error(fit, mean)[1],
-        _root_error(fit.error(variance + squares), values[3]),
+        _root_error(fit.error(whole), values[3]),
+        _root_error(fit.error(between), values[4]) if new.any() else np.zeros_like(groups),
     )
-    unsteady = np.array([dominated(terms) for terms in (np.abs(mean), variance, squares, variance + squares)])
-    withheld = ~np.isfinite(values) | (unsteady & fit.model.family.heavy_tailed) | (not fit.model.has_moments)
+    unsteady = np.array([dominated(terms) for terms in (np.abs(mean), variance, squares, whole, between)])
+    # Under a log link the population's mean holds exp(sd² / 2), whose posterior mean need not exist.
+    heavy = fit.model.family.heavy_tailed | (new & (fit.model.family.link == "log"))
+    withheld = ~np.isfinite(values) | (unsteady & heavy) | (not fit.model.has_moments)
+    withheld[-1] &= new
     columns = dict(zip(FIGURES, np.where(withheld, np.nan, values), strict=True))
     columns["epistemic_share"] = np.square(columns["epistemic_sd"] / columns["total_sd"])
     columns |= dict(zip((f"{name}_mcse" for name in FIGURES), np.where(withheld, np.nan, errors), strict=True))
@@ -185,12 +212,16 @@ def _note(unsteady: Array, withheld: Array) -> str:
     return "; ".join(notes)
 
 
-def _entropies(fit: Fit, probabilities: Array) -> dict[str, Array]:
-    """H[E p] = E H[p] + mutual information, in nats, from (class, draw, row) probabilities."""
+def _entropies(fit: Fit, predictive: Predictive) -> dict[str, Array]:
+    """H[E p] = E H[p] + mutual information with the parameters + that with a new group's effects, in nats."""
+    probabilities = predictive.averaged(Predictive.probabilities)
     average = probabilities.mean(axis=1, keepdims=True)
-    own = entr(probabilities).sum(axis=0)
+    own = within = entr(probabilities).sum(axis=0)
+    if predictive.new.any():
+        within = predictive.averaged(lambda p: entr(p.probabilities()).sum(axis=0))
     cross = -np.where(average > 0, probabilities * np.log(average), 0).sum(axis=0)  # whose mean is H[E p]
     columns: dict[str, Array] = {}
-    for name, terms in {"aleatoric": own, "epistemic": np.maximum(cross - own, 0), "total": cross}.items():
+    parts = {"aleatoric": within, "epistemic": np.maximum(cross - own, 0), "total": cross}
+    for name, terms in (parts | {"group": np.maximum(own - within, 0)}).items():
         columns |= {f"{name}_entropy": terms.mean(axis=0), f"{name}_entropy_mcse": fit.error(terms)}
     return columns

@@ -1,9 +1,13 @@
 """The distribution of y at some rows under each of some draws."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, roots_hermitenorm
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family
@@ -11,6 +15,7 @@ from bayes_uq.families.base import Family
 MOST_DOUBLINGS = 60
 MOST_STEPS = 100
 QUANTILE_TOLERANCE = 1e-7  # on the probit scale
+FEWEST_NODES, MOST_NODES, MOST_POINTS = 16, 200, 1024  # on one axis of a rule for groups' effects, and in all of it
 
 
 @dataclass(frozen=True)
@@ -53,16 +58,68 @@ class Predictive:
         with np.errstate(over="ignore", invalid="ignore"):
             return self.family.sample(self.eta, self.known, rng)
 
-    def at(self, rows: Array | slice) -> "Predictive":
-        return Predictive(self.family, self.eta[:, :, rows], self.known[rows])
+    def _mapped(self, change: Callable[[Array], Array], known: Array) -> Self:
+        centre, spread = (None if part is None else change(part) for part in (self.centre, self.spread))
+        return replace(self, eta=change(self.eta), known=known, centre=centre, spread=spread)
 
-    def taken(self, picks: Array) -> "Predictive":
+    def at(self, rows: Array | slice) -> Self:
+        return self._mapped(lambda part: part[:, :, rows], self.known[rows])
+
+    def taken(self, picks: Array) -> Self:
         """Each row under its own choice of draws, given as (draw, row)."""
-        return Predictive(self.family, np.take_along_axis(self.eta, picks[None], axis=1), self.known)
+        return self._mapped(lambda part: np.take_along_axis(part, picks[None], axis=1), self.known)
 
-    def repeated(self, draws: int) -> "Predictive":
+    def repeated(self, draws: int) -> Self:
         """A single draw, `draws` times over."""
-        return Predictive(self.family, np.repeat(self.eta, draws, axis=1), self.known)
+        return self._mapped(lambda part: np.repeat(part, draws, axis=1), self.known)
+
+    @property
+    def new(self) -> Array:
+        """Which rows have an effect drawn anew."""
+        return np.zeros(self.eta.shape[2], bool) if self.spread is None else self.spread.any(axis=(0, 1))
+
+    def typical(self) -> "Predictive":
+        """With every new group's effects at 0."""
+        return Predictive(self.family, self.eta if self.centre is None else self.centre, self.known)
+
+    def averaged(self, of: Callable[["Predictive"], Array]) -> Array:
+        """The mean over new groups' effects of something that is (..., draw, row), and whose rows stand alone."""
+        values, new = of(self.typical()), self.new
+        if self.spread is None or not new.any():
+            return values
+        part, spread, total = self.typical().at(new), self.spread[:, :, new], 0.0
+        axes = np.flatnonzero(spread.any(axis=(1, 2)))
+        # A wide spread sharpens a logistic curve, and moves the weight of an exponential far out.
+        nodes = int(np.fmin(FEWEST_NODES + 3 * np.fmin(spread.max(), MOST_NODES) ** 2, MOST_NODES))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for point, weight in zip(*_rule(len(axes), nodes), strict=True):
+                eta = part.eta.copy()
+                eta[axes] += point[:, None, None] * spread[axes]
+                total = total + weight * of(replace(part, eta=eta))
+        values = values.copy()
+        values[..., new] = total
+        return values
+
+    def moments(self) -> tuple[Array, Array, Array]:
+        """Over new groups' effects: the mean of y, the mean variance within a group, and the variance between groups.
+
+        Each is (output, draw, row). In a known group they are `mean`, `variance` and 0.
+        """
+        if self.spread is None:
+            return (mean := self.mean()), self.variance(), np.zeros_like(mean)
+        family, spread, shift = self.family, self.spread.copy(), np.zeros_like(self.spread[:1])
+        if family.link == "identity" and family.spreads_with_scale and not family.positive:  # an effect only moves y
+            shift, spread[0] = self.spread[:1], 0
+        rest = replace(self, spread=spread)
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, square, within = rest.averaged(lambda p: np.stack([(m := p.mean()), np.square(m), p.variance()]))
+            between = square - np.square(mean)
+            between = np.where(between < 1e-13 * square, 0, between) + np.square(shift)  # less is rounding
+        return mean, within, np.where(between < 1e-200, 0, between)
+
+    def over_groups(self) -> "Predictive":
+        """The same, for a y from any group of the population rather than from the one that was drawn."""
+        return self if self.spread is None else OverGroups(self.family, self.eta, self.known, self.centre, self.spread)
 
     def quantile(self, level: float) -> Array:
         """The quantile of a new y at each row, from the mean of the draws' CDFs; NaN where that overflows."""
@@ -108,3 +165,30 @@ class Predictive:
             far_gap[rows] = np.where(crossed, near_gap[rows], far_gap[rows] / 2)
             near[rows], near_gap[rows] = guess, gap
         return np.where(bracketed & np.isfinite(near_gap), near, np.nan)
+
+
+class OverGroups(Predictive):
+    """New groups' effects count as noise: the moments are taken over them, and each y draws its own."""
+
+    def mean(self) -> Array:
+        return self.moments()[0]
+
+    def variance(self) -> Array:
+        return np.add(*self.moments()[1:])
+
+    def sample(self, rng: np.random.Generator) -> Array:
+        eta = self.centre + self.spread * rng.standard_normal(self.eta.shape)  # type: ignore[operator]
+        return Predictive(self.family, eta, self.known).sample(rng)
+
+
+@cache
+def _rule(axes: int, nodes: int) -> tuple[Array, Array]:
+    """(point, axis) points and their weights, for independent standard normals: Gauss-Hermite, or Sobol's for many."""
+    if axes <= 3:
+        points, weights = roots_hermitenorm(min(nodes, int(MOST_POINTS ** (1 / axes))))
+        grid = np.array(list(product(range(len(points)), repeat=axes)))
+        return points[grid], (weights / weights.sum())[grid].prod(axis=1)
+    from scipy.stats import qmc
+
+    half = ndtri(qmc.Sobol(axes, rng=0).random(MOST_POINTS // 2))
+    return np.vstack([half, -half]) / np.sqrt(np.square(half).mean(axis=0)), np.full(MOST_POINTS, 1 / MOST_POINTS)

@@ -11,9 +11,9 @@ from bayes_uq.fits.groups import SAMPLE, arviz_groups
 POINTWISE = ("observed_data", "posterior_predictive", "log_likelihood")
 
 
-def to_datatree(fit: Draws, rows: Array | None) -> xr.DataTree:
+def to_datatree(fit: Draws, rows: Array | None, effects: bool = True) -> xr.DataTree:
     """The draws, and the pointwise groups at `rows` of the training data."""
-    return xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in arviz_groups(fit, rows).items()})
+    return xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in arviz_groups(fit, rows, effects).items()})
 
 
 def stored_datatree(tree: xr.DataTree, draws: int, most: int) -> xr.DataTree:

@@ -8,7 +8,7 @@ from bayes_uq.arrays import spread_out
 from bayes_uq.document import Code, Document, Part, Result, Section, Table
 from bayes_uq.fits.draws import Draws
 from bayes_uq.fits.groups import ordinary_rows
-from bayes_uq.fits.summary import readable, summary
+from bayes_uq.fits.summary import effects_line, readable, summary
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -27,14 +27,17 @@ class Fit(Draws, Result):
             return stored
         return to_datatree(self, ordinary_rows(self))
 
-    def to_datatree(self, rows: int) -> "DataTree":
-        """The same, with the log likelihood and posterior predictive draws of a random `rows` of the rows."""
+    def to_datatree(self, rows: int, effects: bool = True) -> "DataTree":
+        """The same, with the log likelihood and posterior predictive draws of a random `rows` of the rows.
+
+        `effects=False` leaves group effects out of the posterior.
+        """
         from bayes_uq.fits.datatree import stored_datatree, to_datatree
 
         if (stored := getattr(self.model, "stored", None)) is not None:
             return stored_datatree(stored, self.theta.shape[1], rows)
         self.model.require_predictions()
-        return to_datatree(self, spread_out(self.model.rows, rows))
+        return to_datatree(self, spread_out(self.model.rows, rows), effects)
 
     def headline(self) -> str:
         state = f"; FAILED its checks: {'; '.join(self.problems)}" if self.problems else "; passed its checks"
@@ -44,4 +47,5 @@ class Fit(Draws, Result):
     def document(self) -> Document:
         stated = Code(repr(self.model).splitlines())
         lead: list[Part] = [self.headline(), *self.notes, *self.influence.notes, stated]
-        return Document(self.headline(), lead, [Section("Parameters", [Table(readable(summary(self)))])])
+        table = Table(readable(summary(self, effects=False)))
+        return Document(self.headline(), lead, [Section("Parameters", [table, effects_line(self.model)])])

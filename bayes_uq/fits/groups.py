@@ -9,6 +9,7 @@ from bayes_uq import limits
 from bayes_uq.arrays import Array
 from bayes_uq.fits.draws import Draws
 from bayes_uq.modelling.names import variable_names
+from bayes_uq.modelling.parts import Labelled
 
 SAMPLE = ("chain", "draw")
 MOST_POINTWISE = 25_000_000  # draws times rows: 400 MB for the two groups
@@ -25,9 +26,13 @@ def ordinary_rows(fit: Draws) -> Array | None:
     return np.arange(fit.model.rows) if fit.model.predicts and len(fit) * fit.model.rows <= MOST_POINTWISE else None
 
 
-def arviz_groups(fit: Draws, rows: Array | None) -> dict[str, Group]:
+def arviz_groups(fit: Draws, rows: Array | None, effects: bool = True) -> dict[str, Group]:
     """`posterior` and `sample_stats`; and with `rows`, `log_prior` and the pointwise groups at those rows."""
-    variables, posterior = fit.model.variables(fit.draws), sample_coords(fit)
+    model, posterior = fit.model, sample_coords(fit)
+    if effects or model.population == len(model.parameter_names):
+        variables = model.variables(fit.draws)
+    else:
+        variables = dict(zip(model.parameter_names, map(Labelled, model.population_of(fit.draws).T), strict=False))
     for name, variable in zip(variable_names(variables), variables.values(), strict=True):
         posterior |= {dim: ((dim,), np.array(labels)) for dim, labels in variable.coords.items()}
         values = variable.values.reshape(*fit.theta.shape[:2], *variable.values.shape[1:])

@@ -5,10 +5,14 @@ import html
 import numpy as np
 import pandas as pd
 
-from bayes_uq.arrays import Array
+from bayes_uq.arrays import Array, blocks, spread_out
 from bayes_uq.fits.draws import Draws
+from bayes_uq.modelling.parts import HasParameters
 from bayes_uq.numerics.chains import mixing
 from bayes_uq.wording import LEVEL, estimate, number, percent, tails
+
+MOST_LEVELS = 500  # of each effect, unless all are asked for
+MOST_CELLS = 5_000_000  # draws times parameters, summarised at once
 
 
 class Summary(pd.DataFrame):
@@ -21,13 +25,55 @@ class Summary(pd.DataFrame):
         return self.to_html(max_rows=60) + "".join(f"<p>{html.escape(n)}</p>" for n in self.attrs.get("notes", ()))
 
 
-def summary(fit: Draws, level: float = LEVEL) -> pd.DataFrame:
+def listed(model: HasParameters, most: int = MOST_LEVELS) -> Array:
+    """Positions of the population's parameters, then of each effect at up to `most` of its levels, a fixed choice."""
+    places = [np.arange(model.population)]
+    for own in getattr(model, "effects", ()):
+        levels = len(own.term.levels)
+        places += [start + spread_out(levels, most) for start in range(own.span.start, own.span.stop, levels)]
+    return np.sort(np.concatenate(places))
+
+
+def draws_of(fit: Draws, places: Array) -> Array:
+    """Those columns of `fit.parameters`, without holding all of a model's effects."""
+    if fit.model.population == len(fit.model.parameter_names):
+        return fit.parameters.to_numpy()[:, places]
+    draws = fit.draws
+    return np.vstack([fit.model.parameters(draws[rows])[:, places] for rows in blocks(*draws.shape)])
+
+
+def effects_line(model: HasParameters) -> str:
+    count = len(model.parameter_names) - model.population
+    return f"The model also has {count:,} effects; uq.summary(fit, effects=True) lists them." * bool(count)
+
+
+def summary(fit: Draws, level: float = LEVEL, effects: bool | None = None) -> pd.DataFrame:
     """By parameter: mean, sd, median, an equal-tailed interval, Monte Carlo errors and, for chains, mixing.
 
     `attrs["level"]` holds the level of `lower` and `upper`. Where the prior matters, `attrs["notes"]` says so, and
     the columns `prior_shift` and `prior_share` say how much.
+
+    The population's parameters come first. Group effects follow, for at most 500 groups of each grouping;
+    `effects=True` gives them all, and `effects=False` none.
     """
-    values = fit.parameters.to_numpy()
+    names = fit.model.parameter_names
+    places = np.arange(len(names)) if effects else listed(fit.model, MOST_LEVELS if effects is None else 0)
+    parts = [_figures(fit, draws_of(fit, places[part]), level) for part in blocks(len(places), len(fit), MOST_CELLS)]
+    columns, notes = dict(pd.concat(parts, ignore_index=True)), fit.influence.notes
+    if notes:
+        columns |= {
+            str(name): column.reset_index(drop=True).reindex(places, fill_value=0)
+            for name, column in fit.influence.table.items()
+        }
+    if effects is None and len(places) < len(names):
+        notes = (*notes, f"A random {MOST_LEVELS} groups stand for a larger grouping; effects=True lists them all.")
+    index = pd.Index([names[j] for j in places], name="parameter")
+    table = Summary({name: column.to_numpy() for name, column in columns.items()}, index=index)
+    table.attrs |= {"level": level, "notes": notes}
+    return table
+
+
+def _figures(fit: Draws, values: Array, level: float) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         lower, median, upper = np.quantile(values, [tails(level)[0], 0.5, tails(level)[1]], axis=0)
         sd, sd_error = sd_with_error(fit, values)
@@ -40,14 +86,7 @@ def summary(fit: Draws, level: float = LEVEL) -> pd.DataFrame:
     if len(fit.theta) > 1:
         mixed = mixing(values.T.reshape(-1, *fit.theta.shape[:2]))
         columns |= {"ess_bulk": mixed.ess_bulk, "ess_tail": mixed.ess_tail, "r_hat": mixed.rhat}
-    if fit.influence.notes:
-        columns |= {
-            str(name): np.pad(column, (0, values.shape[1] - len(column)))
-            for name, column in fit.influence.table.items()
-        }
-    table = Summary(columns, index=pd.Index(fit.model.parameter_names, name="parameter"))
-    table.attrs |= {"level": level, "notes": fit.influence.notes}
-    return table
+    return pd.DataFrame(columns)
 
 
 def sd_with_error(fit: Draws, values: Array) -> tuple[Array, Array]:

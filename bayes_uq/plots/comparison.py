@@ -1,6 +1,6 @@
 """Methods side by side: their parameters, their errors and their calibration."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from textwrap import wrap
 
 import numpy as np
@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from bayes_uq.arrays import Array
 from bayes_uq.plots.colours import ALERT, GREY, PALE, colour
 from bayes_uq.plots.drawing import drawing
-from bayes_uq.plots.style import SMALL, WIDE, label, short
+from bayes_uq.plots.style import PANEL, SMALL, WIDE, label, short
 
 
 @drawing(SMALL)
@@ -83,4 +83,17 @@ def regions(axes: Axes, method: str, measure: str, rows: pd.DataFrame, ends: Arr
     axes.plot(rows["observed"][flagged], y[flagged], "X", color=ALERT, markersize=7)
     axes.set_yticks(y, [short(region) for region in rows["region"]])
     axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.locator_params(axis="x", nbins=5)
+
+
+@drawing(lambda labels, **_: (PANEL[0], max(SMALL[1], 0.8 + 0.125 * len(labels)) if labels else PANEL[1]))
+def caterpillar(axes: Axes, name: str, method: str, labels: Sequence[str], medians: Array, ends: Array) -> None:
+    """`ends` is (end, group). Groups too many to be named have no `labels`."""
+    y, tint = np.arange(len(medians)), colour(method)
+    label(axes, title=short(name, 36), ylabel="" if labels else f"{len(y):,} groups, in order")
+    axes.axvline(0, color=GREY, linewidth=0.7, linestyle="--")
+    axes.hlines(y, *ends, color=tint, alpha=0.5 if labels else 0.3, linewidth=1.4 if labels else 0.6)
+    axes.plot(medians, y, "o", color=tint, markersize=3.2 if labels else 1)
+    axes.set_yticks(range(len(labels)), [short(text, 16) for text in labels], fontsize=7)
+    axes.set_ylim(-0.8, len(y) - 0.2)
     axes.locator_params(axis="x", nbins=5)

@@ -29,8 +29,10 @@ def bands(
     mean: Array,
     epistemic: Array,
     aleatoric: Array | None = None,
+    group: Array | None = None,
+    groups: Array | None = None,
 ) -> None:
-    """`mean` is (output, x), a band (end, output, x), and `kinds` the support at each x."""
+    """`mean` is (output, x), a band (end, output, x), and `kinds` the support at each x. `groups` is (group, x)."""
     label(axes, title=method, xlabel=name, ylabel=what)
     (seen, y), single, lines = data, len(outputs) == 1, []
     if levels:
@@ -45,6 +47,10 @@ def bands(
         for band, alpha in layers:
             fill = axes.vlines if levels else axes.fill_between
             fill(along, *band[:, k], color=tint, alpha=alpha, linewidth=8 * levels)
+        if groups is not None:
+            axes.plot(along, groups.T, color=tint, linewidth=0.4, alpha=0.45)
+        if group is not None:
+            axes.plot(along, group[:, k].T, "_" if levels else "--", color=tint, linewidth=0.9, markersize=14)
         lines += axes.plot(along, mean[k], "o" if levels else "-", color=tint, markersize=4)
     if not single:
         axes.legend(lines, [short(output, 16) for output in outputs], loc="center left", frameon=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_uq.analysis.estimands import Estimand, MeanResponse, Parameters, Prediction
+from bayes_uq.analysis.estimands import Estimand, MeanResponse, Parameters, PopulationMean, Prediction
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
@@ -53,7 +53,11 @@ def parameter_of(fit: Fit, name: str) -> FromFit:
 
 
 def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
-    """A new observation at one row, with both kinds of uncertainty; with `noise=False`, the mean there."""
+    """A new observation at one row, with both kinds of uncertainty; with `noise=False`, the mean there.
+
+    Predictions that name the same new group share its effects. Without a label the mean is the population's, and
+    each new observation is from a group of its own.
+    """
     model = _checked(fit).model
     inputs = Inputs.of(model, at)
     if len(inputs.shown) != 1 or not inputs.complete.all():
@@ -62,10 +66,12 @@ def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
         raise InputError("A prediction among more than two classes is not a number, so it cannot be an input.")
     place, where = inputs.labels()[0], support(model, inputs.rows)[0]
     lies = {"gap": "in a gap of", "outside": "outside"}.get(where)
+    named = any(new[0] and inputs.rows[list(groups)].notna().all(axis=None) for groups, new in inputs.new.items())
+    predictive = next(fit.predict(inputs.rows))[1]
     return FromFit(
         fit,
-        MeanResponse(model.family, inputs.rows, [place]),
-        next(fit.predict(inputs.rows))[1] if noise else None,
+        (MeanResponse if named else PopulationMean)(model.family, inputs.rows, [place]),
+        (predictive if named else predictive.over_groups()) if noise else None,
         heavy=_loosely_held(model) or (model.family.spreads_with_scale and (noise or model.family.positive)),
         notes=(f"The prediction at {place} lies {lies} its fit's data.",) if lies else (),
     )
@@ -73,7 +79,7 @@ def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
 
 def _loosely_held(model: BaseModel) -> bool:
     """Whether the coefficients keep Student's tails: no prior cuts them, or it does so too far out to help."""
-    return model.family.spreads_with_scale and (not model.density.proper or model.rows - model.size < FEW_DOF)
+    return model.family.spreads_with_scale and (not model.density.proper or model.rows - model.population < FEW_DOF)
 
 
 def _checked(fit: object) -> Fit:
@@ -107,7 +113,7 @@ class Fitted(Stored):
         model, found = self.fit.model, {}
         if not model.predicts:
             return {}
-        df = max(1, model.rows - model.size + 1)
+        df = max(1, model.rows - model.population + 1)
         for name, part, mean, variance in zip(
             self.names, self._parts, self.mean, np.diag(self.covariance), strict=True
         ):

@@ -13,6 +13,7 @@ from bayes_uq.families import Family
 from bayes_uq.families.opaque import Opaque
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.groups import SAMPLE
+from bayes_uq.fits.summary import draws_of, listed
 from bayes_uq.modelling.names import variable_names
 from bayes_uq.numerics.chains import mixing
 from bayes_uq.wording import LEVEL, estimate, number, percent, short
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 MOST_SUMMARISED, MOST_RANKED = 30, 3
+MOST_EFFECTS = 5  # of groups, after the population's parameters
 MOST_ROWS, MOST_DRAWS = 500, 1000  # of the predictive checks
 MOST_RANK_DRAWS = 400
 REPLICATES = 30
@@ -39,12 +41,21 @@ def _diagnostics(fit: Fit, level: float) -> Iterator[Part]:
         yield Table({"check": [c.text for c in fit.checks], "result": [Badge(c.status) for c in fit.checks]})
     if len(fit.theta) == 1 or len(fit) < FEWEST_DRAWS:
         return
-    names, values = fit.model.parameter_names, fit.model.parameters(fit.draws)
+    places, population = listed(fit.model), fit.model.population
+    names, values = [fit.model.parameter_names[j] for j in places], draws_of(fit, places)
     chains, step = values.T.reshape(-1, *fit.theta.shape[:2]), -(-len(fit) // MOST_RANK_DRAWS)
     with np.errstate(all="ignore"):
         worst = np.argsort(-np.nan_to_num(mixing(chains).rhat, nan=np.inf), kind="stable")
-    kept = worst[:MOST_SUMMARISED] if len(worst) > MOST_SUMMARISED else np.sort(worst)
-    yield _summary([names[i] for i in kept], chains[kept], level, len(names))
+    own, effects = worst[worst < population], worst[worst >= population]
+    kept = np.append(own[:MOST_SUMMARISED] if population > MOST_SUMMARISED else np.sort(own), effects[:MOST_EFFECTS])
+    part = f" These are the {MOST_SUMMARISED} of {population:,} quantities with the highest R-hat."
+    part *= population > MOST_SUMMARISED
+    if len(effects) > MOST_EFFECTS:
+        among = (
+            f"a sample of {len(effects):,}" if len(places) < len(fit.model.parameter_names) else f"the {len(effects):,}"
+        )
+        part += f" Last come the {MOST_EFFECTS} with the highest R-hat among {among} effects."
+    yield _summary([names[i] for i in kept], chains[kept], level, part)
     yield Heading("Ranks")
     ranked = {names[i]: _tree("posterior", names[i], chains[i, :, ::step]) for i in worst[:MOST_RANKED]}
     yield Figures(
@@ -73,7 +84,7 @@ def _tree(group: str, name: str, chains: Array) -> "DataTree":
     return xr.DataTree.from_dict({group: xr.Dataset(dict.fromkeys(variable_names([name]), (SAMPLE, chains)), coords)})
 
 
-def _summary(names: list[str], chains: Any, level: float, total: int) -> Table:
+def _summary(names: list[str], chains: Any, level: float, part: str) -> Table:
     import arviz_stats as azs
     import xarray as xr
 
@@ -94,7 +105,6 @@ def _summary(names: list[str], chains: Any, level: float, total: int) -> Table:
         "tail ESS": map("{:,.0f}".format, tail),
         "R-hat": map("{:.3f}".format, table["r_hat"]),
     }
-    part = f" These are the {len(names)} of {total:,} quantities with the highest R-hat." * (total > len(names))
     caption = (
         "ArviZ's summary. R-hat near 1 says that the chains agree; ESS is how many independent draws they are worth."
     )
@@ -107,7 +117,7 @@ def predictive_parts(fit: Fit) -> list[Part]:
         return []
     thin, family = fit.thinned(MOST_DRAWS), fit.model.family if fit.model.predicts else Opaque()
     try:
-        tree = thin.to_datatree(MOST_ROWS)
+        tree = thin.to_datatree(MOST_ROWS, effects=False)
     except NotApplicable as reason:
         return [Note(f"There is no posterior predictive or LOO check. {reason}")]
     rows = f"a random {MOST_ROWS:,} of the rows" if tree["observed_data"].sizes["row"] == MOST_ROWS else "all rows"

@@ -8,33 +8,38 @@ import pandas as pd
 
 from bayes_uq.analysis.advice import next_measurements
 from bayes_uq.analysis.compared import Compared
+from bayes_uq.analysis.estimands import Parameters
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.arrays import Array
 from bayes_uq.document import Badge, Figure, Figures, Folded, Heading, Legend, Method, Part, Table, WithError
+from bayes_uq.fits.summary import effects_line
 from bayes_uq.wording import cell_text, estimate, number, percent
 
 MOST_INPUTS, MOST_COLUMNS, MOST_PANELS, MOST_PARAMETERS, BINS = 30, 12, 12, 40, 80
 MOST_LINES, MOST_LABELS = 20, 4  # in text
+NEW_GROUPS = (
+    "(new) marks a group that the fit never saw. There the mean is the population's, over all groups, and the group "
+    "sd is how far groups' own means lie from it."
+)
 
 
 def split_parts(result: Compared) -> Iterator[Part]:
     if not result.splits:
         return
-    inputs = _labels(result.at.iloc[:, :MOST_COLUMNS])
+    inputs = _labels(result.inputs.worded(slice(None)).iloc[:, :MOST_COLUMNS])
     (first, table), *others = result.splits.items()
     caption = (
-        f"By {first}, with Monte Carlo errors. Aleatoric is the noise in y; epistemic is what the data leave "
-        "unknown. The two variances add up."
-    )
+        f"By {first}, with Monte Carlo errors. Aleatoric is the noise in y; epistemic is what the data leave unknown. "
+    ) + (f"{NEW_GROUPS} The three variances add up." if _has_new(table) else "The two variances add up.")
     yield Table(inputs | _split_columns(table, result.level), caption, MOST_INPUTS)
     for name, other in others:
         yield Folded(f"The same by {name}", [Table(inputs | _split_columns(other, result.level), most=MOST_INPUTS)])
     if "total_entropy" in table:
-        entropies = {part: table[f"{part}_entropy"] for part in ("aleatoric", "epistemic", "total")}
+        entropies = {part: table[f"{part}_entropy"] for part in (*_parts(table), "total")}
         yield Folded(f"The entropy by {first}, in nats", [Table(inputs | entropies, most=MOST_INPUTS)])
     if len(fit := result.fits[first]) > 1 and fit.passed and result.model.inputs:
         ranked = next_measurements(fit.thinned(1000), result.at.iloc[:MOST_INPUTS].reset_index(drop=True))
-        columns = _labels(ranked.iloc[:, : len(inputs)]) | {
+        columns = _labels(result.inputs.worded(ranked.index.to_numpy()).iloc[:, :MOST_COLUMNS]) | {
             "support": map(Badge, ranked["support"].fillna("–")),
             "advice": table["advice"].iloc[ranked.index].fillna(""),
             "over all these inputs": map(_share, ranked["reduction"]),
@@ -46,6 +51,22 @@ def split_parts(result: Compared) -> Iterator[Part]:
             "The share of the epistemic variance that one more observation there would remove, if the model "
             "holds there.",
         )
+
+
+def _has_new(table: pd.DataFrame) -> bool:
+    return "group_lower" in table and bool(table["new_group"].eq(True).any())
+
+
+def _parts(table: pd.DataFrame) -> tuple[str, ...]:
+    return ("aleatoric", "group", "epistemic") if _has_new(table) else ("aleatoric", "epistemic")
+
+
+def _typical(table: pd.DataFrame) -> dict[str, Any]:
+    """A column for the typical group, where its mean is not the population's."""
+    if not _has_new(table) or np.allclose(table["mean"], table["typical_mean"], rtol=1e-9, atol=0, equal_nan=True):
+        return {}
+    rows = zip(table["typical_mean"], table["total_sd"], table["new_group"].eq(True), strict=True)
+    return {"in a typical\ngroup": [estimate(mean, sd) if new else "" for mean, sd, new in rows]}
 
 
 def _labels(inputs: pd.DataFrame) -> dict[str, Any]:
@@ -68,10 +89,11 @@ def _split_columns(table: pd.DataFrame, level: float) -> dict[str, Any]:
     if classes and "predicted" in table:
         columns["likeliest class"] = table["predicted"].fillna("")
     columns |= {"probability" if classes else "mean": measured("mean")}
-    columns |= {"aleatoric sd": measured("aleatoric_sd"), "epistemic sd": measured("epistemic_sd")}
+    columns |= _typical(table) | {f"{part} sd": measured(f"{part}_sd") for part in _parts(table)}
     columns["epistemic share"] = map(_share, table["epistemic_share"])
     for kind, covers, sd in (
         ("mean", "the probability" if classes else "the mean", "epistemic_sd"),
+        *[("group", "the group's own", "total_sd")] * _has_new(table),
         ("new", "a new y", "total_sd"),
     ):
         if f"{kind}_lower" in table:
@@ -94,19 +116,20 @@ def _interval(low: float, high: float, sd: float) -> str:
 
 
 def _worst(result: Compared, most: int) -> dict[str, pd.DataFrame]:
-    """Each fit's summary. Of more than `most` parameters, those on which the fits differ most come first."""
-    base, *others = result.summaries.values()
+    """Each fit's summary of the population. Of more than `most` parameters, those on which fits differ most."""
+    summaries = {name: table.iloc[: result.model.population] for name, table in result.summaries.items()}
+    base, *others = summaries.values()
     if len(base) <= most:
-        return result.summaries
+        return summaries
     gaps = [(table[key] - base[key]).abs() / base["sd"] for table in others for key in ("mean", "sd")]
     worst = pd.concat(gaps or [base["mean_mcse"] / base["sd"]], axis=1).max(axis=1).fillna(np.inf).nlargest(most)
-    return {name: table.loc[worst.index] for name, table in result.summaries.items()}
+    return {name: table.loc[worst.index] for name, table in summaries.items()}
 
 
 def parameter_parts(result: Compared) -> list[Part]:
     if not result.model.identified:
         return []
-    tables, first, count = _worst(result, MOST_PARAMETERS), result.first.method, len(result.model.parameter_names)
+    tables, first, count = _worst(result, MOST_PARAMETERS), result.first.method, result.model.population
     base, drawn = tables[first], _worst(result, MOST_PANELS)[first].index
     columns: dict[Any, Any] = {"parameter": base.index}
     for name, t in tables.items():
@@ -116,7 +139,8 @@ def parameter_parts(result: Compared) -> list[Part]:
     def cut(shown: int) -> str:
         return f" These are the {shown} of {count:,} parameters on which the methods differ most." * (count > shown)
 
-    figures = [_densities(result, name) for name in drawn]
+    values = {method: Parameters(list(drawn)).values(fit) for method, fit in result.fits.items()}
+    figures = [_densities(name, {method: own[:, j] for method, own in values.items()}) for j, name in enumerate(drawn)]
     return [
         Legend(list(result.fits)),
         Figures(figures, "Each method's smoothed distribution of each parameter." + cut(len(drawn))),
@@ -124,8 +148,7 @@ def parameter_parts(result: Compared) -> list[Part]:
     ]
 
 
-def _densities(result: Compared, name: str) -> Figure:
-    draws = {method: fit.parameters[name].to_numpy() for method, fit in result.fits.items()}
+def _densities(name: str, draws: dict[str, Array]) -> Figure:
     draws = {method: values[np.isfinite(values)] for method, values in draws.items() if np.isfinite(values).any()}
     ends = np.array([np.quantile(values, [0.002, 0.998]) for values in draws.values()] or [np.zeros(2)])
     low, high = ends[:, 0].min(), ends[:, 1].max()
@@ -171,7 +194,8 @@ def _brief_parameters(result: Compared) -> Iterator[Part]:
     yield Table(columns)
     if others:
         yield f"shift: of the mean, in sds of {first}; ratio: of the sd, to that of {first}."
-    yield cut_line(len(result.model.parameter_names), "parameters, the worst first,")
+    yield cut_line(result.model.population, "parameters, the worst first,")
+    yield effects_line(result.model)
 
 
 def brief_split(table: pd.DataFrame, inputs: Inputs, level: float, most: int | None = None) -> Iterator[Part]:
@@ -180,10 +204,13 @@ def brief_split(table: pd.DataFrame, inputs: Inputs, level: float, most: int | N
     if classes and "predicted" in table:
         columns["likeliest\nclass"] = map(cell_text, shown["predicted"])
     columns["probability" if classes else "mean"] = map(estimate, shown["mean"], shown["total_sd"])
-    columns |= {f"{part}\nsd": shown[f"{part}_sd"] for part in ("aleatoric", "epistemic")}
+    columns |= _typical(shown) | {f"{part}\nsd": shown[f"{part}_sd"] for part in _parts(shown)}
     kind, covers = ("new_", "a new y") if "new_lower" in table else ("mean_", "the probability")
+    if kind == "mean_" and _has_new(shown):
+        kind, covers = "group_", "the group's own"
     columns[f"{percent(level)} interval\nfor {covers}"] = _intervals(shown, shown["total_sd"], kind)
     yield Table(columns | {"support": map(cell_text, shown["support"])}, most=len(shown), labels=labels)
+    yield NEW_GROUPS * _has_new(shown)
     for note in dict.fromkeys(filter(None, shown["note"])):
         yield f"Row {', '.join(str(row + 1) for row in np.flatnonzero(shown['note'] == note)[:MOST_LINES])}: {note}."
     if most:
@@ -191,8 +218,10 @@ def brief_split(table: pd.DataFrame, inputs: Inputs, level: float, most: int | N
 
 
 def _brief_labels(inputs: Inputs, most: int | None) -> dict[str, Any]:
-    shown = inputs.shown.iloc[:most]
-    return _labels(shown) if 0 < shown.shape[1] <= MOST_LABELS else {"input": map(str, range(1, len(shown) + 1))}
+    shown, new = inputs.worded(slice(most)), set(np.flatnonzero(inputs.complete)[inputs.new_group])
+    if 0 < shown.shape[1] <= MOST_LABELS:
+        return _labels(shown)
+    return {"input": [f"{row + 1}{' (new)' * (row in new)}" for row in range(len(shown))]}
 
 
 def cut_line(count: int, what: str) -> str:

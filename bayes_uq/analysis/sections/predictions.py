@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.compared import Compared
-from bayes_uq.analysis.inputs import typical_row, with_dates
+from bayes_uq.analysis.inputs import label_columns, typical_row, with_dates
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.document import Figure, Figures, Note, Part
@@ -18,6 +18,7 @@ from bayes_uq.wording import cell_text
 
 GRID, MAP_GRID, BEYOND = 90, 36, 0.15
 MOST_DRAWS, MOST_POINTS, MOST_PANELS, MOST_MAPS, MOST_LEVELS, MOST_CLASSES = 1000, 1000, 24, 8, 12, 8
+MOST_GROUPS, MOST_GROUP_DRAWS = 20, 200
 MOST_VECTOR_POINTS = 400  # over all of a method's panels
 
 
@@ -28,13 +29,17 @@ class Curves:
     mean: Array
     aleatoric: Array
     epistemic: Array
+    group: Array
 
 
 def curves(fit: Fit, rows: pd.DataFrame) -> Curves:
     """The split's mean and sds, without the Monte Carlo errors and quantiles that take most of its time."""
     with np.errstate(all="ignore"):
-        moments = ((p.mean(), p.variance()) for _, p in fit.thinned(MOST_DRAWS).predict(rows))
-        parts = np.concatenate([[m.mean(axis=1), np.sqrt(v.mean(axis=1)), m.std(axis=1)] for m, v in moments], axis=2)
+        moments = (p.moments() for _, p in fit.thinned(MOST_DRAWS).predict(rows))
+        parts = np.concatenate(
+            [[m.mean(axis=1), np.sqrt(v.mean(axis=1)), m.std(axis=1), np.sqrt(g.mean(axis=1))] for m, v, g in moments],
+            axis=2,
+        )
     return Curves(*np.where(np.abs(parts) < 1e150, parts, np.nan))
 
 
@@ -49,7 +54,7 @@ def prediction_parts(result: Compared) -> Iterator[Part]:
         yield Note(_reading(model, len(drawn)))
         for name in drawn:
             if grid := _grid(result, [name], GRID):
-                yield Figures(list(_slices(model, name, *grid)))
+                yield Figures(list(_slices(result, name, *grid)))
     if model.rows > MOST_POINTS:
         yield Note(f"A random {MOST_POINTS:,} of the {model.rows:,} rows are drawn.")
 
@@ -64,11 +69,15 @@ def _reading(model: BaseModel, drawn: int) -> str:
             "The line is the mean. The dark band is 2 epistemic sds to each side: what more data would "
             "shrink. The pale band is 2 aleatoric sds: the noise, which stays. The split table has the exact intervals."
         )
+    if labels := label_columns(model):
+        text += " The line is the population's, over all groups, and the dashed lines are 2 sds of groups' own means."
+        if len(model.family.outputs) == 1 and set(model.inputs[:drawn]) - set(model.factors):
+            text += f" Thin lines are known groups of {labels[0]}, {MOST_GROUPS} at most."
     text += f" Shading marks inputs in a gap or outside the data. Each panel uses up to {MOST_DRAWS:,} draws."
-    if len(model.needs) > 1:
+    if len(model.needs) - len(labels) > 1:
         held = ", ".join(
             f"{name} = {cell_text(column.iloc[0])}"
-            for name, column in list(with_dates(model, typical_row(model)).items())[:MOST_LEVELS]
+            for name, column in list(with_dates(model, typical_row(model)).drop(columns=labels).items())[:MOST_LEVELS]
         )
         text += (
             f" One input varies while the others stay at typical values ({held}); the dots are rows at any values "
@@ -101,7 +110,16 @@ def _values(model: BaseModel, name: str, points: int, beyond: float) -> Array:
     return np.linspace(start if low < 0 else max(start, low / 2), high + beyond * (high - low), points)
 
 
-def _slices(model: BaseModel, name: str, rows: pd.DataFrame, fitted: dict[str, Curves]) -> Iterator[Figure]:
+def _known_groups(fit: Fit, rows: pd.DataFrame, column: str) -> Array:
+    """(group, row) means in some groups of the first grouping, over those of any other."""
+    labels = fit.model.data[column].drop_duplicates()
+    labels = labels.iloc[spread_out(len(labels), MOST_GROUPS)].repeat(len(rows))
+    repeated = rows.iloc[np.arange(len(labels)) % len(rows)].assign(**{column: labels.array})
+    return curves(fit.thinned(MOST_GROUP_DRAWS), repeated).mean.reshape(-1, len(rows))
+
+
+def _slices(result: Compared, name: str, rows: pd.DataFrame, fitted: dict[str, Curves]) -> Iterator[Figure]:
+    model, labels = result.model, label_columns(result.model)
     family, picks, kinds = model.family, spread_out(model.rows, MOST_POINTS), support(model, rows)
     x, seen = (with_dates(model, frame[[name]])[name].to_numpy() for frame in (rows, model.data.iloc[picks]))
     y, first = model.y[picks], next(iter(fitted.values()))
@@ -117,7 +135,10 @@ def _slices(model: BaseModel, name: str, rows: pd.DataFrame, fitted: dict[str, C
     reach = max(floor, limits[0]), 1 if family.takes_classes else limits[1]
     for method, curve in fitted.items():
         sds = {"epistemic": curve.epistemic} | ({} if family.takes_classes else {"aleatoric": curve.aleatoric})
+        sds |= {"group": curve.group} if labels else {}
         bands = {part: np.clip(curve.mean + np.multiply.outer([-2, 2], sd), *reach) for part, sd in sds.items()}
+        if labels and len(family.outputs) == 1 and name not in model.factors:
+            bands["groups"] = _known_groups(result.fits[method], rows, labels[0])
         yield Figure(
             "bands", f"{what} against {name}, by {method}", shared | bands | {"method": method, "mean": curve.mean}
         )
@@ -152,4 +173,4 @@ def _maps(result: Compared) -> Part:
         "First the probability, then its epistemic sd, on one scale for all methods. Beyond the dashed line the "
         f"inputs lie outside the data, however sure the model seems. Each map uses up to {MOST_DRAWS:,} draws."
     )
-    return Figures(figures, caption)
+    return Figures(figures, caption + " The probability is the population's, over all groups." * bool(model.groups))
