@@ -80,19 +80,21 @@ def _noise(predictive: Predictive) -> tuple[str, Array | float]:
     family = predictive.family
     if _is_latent(family):
         return "latent", np.pi**2 / 3
+    logged = family.link == "log" or (family.positive and family.spreads_with_scale)
+    scale = "log" if logged else "logit" if family.link == "logit" else "response"
     if predictive.centre is not None and predictive.spread is not None:
         centre, spread = predictive.centre.copy(), predictive.spread.copy()
-        centre[0] += np.square(spread[0]) / 2 * (family.link == "log")  # the population's mean
+        centre[0] += np.square(spread[0]) / 2 * logged  # the population's mean
         spread[0] = 0
         predictive = Predictive(family, centre, predictive.known, centre, spread)
 
     def variance(at: Predictive) -> Array:
-        if family.link == "log":
+        if logged:
             return np.log1p(at.variance() / np.square(at.mean()))
-        return at.variance() / (np.square(at.mean() * (1 - at.mean())) if family.link == "logit" else 1)
+        return at.variance() / (np.square(at.mean() * (1 - at.mean())) if scale == "logit" else 1)
 
     with np.errstate(all="ignore"):
-        return family.link.replace("identity", "response"), predictive.averaged(variance)[0, :, 0]
+        return scale, predictive.averaged(variance)[0, :, 0]
 
 
 def _is_latent(family: Family) -> bool:

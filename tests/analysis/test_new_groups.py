@@ -79,7 +79,9 @@ def test_a_logit_link_against_adaptive_quadrature(sd):
     centre = np.full((1, 1, 1), -1.5)
     found = Predictive(Bernoulli(("a", "b")), centre, np.ones(1), centre, np.full((1, 1, 1), float(sd))).moments()
     first, second = (quad(lambda z, k=k: expit(sd * z - 1.5) ** k * norm.pdf(z), -9, 9)[0] for k in (1, 2))
-    np.testing.assert_allclose(np.ravel(found), [first, first - second, second - first**2], rtol=0.01 if sd > 4 else 1e-3)
+    np.testing.assert_allclose(
+        np.ravel(found), [first, first - second, second - first**2], rtol=0.01 if sd > 4 else 1e-3
+    )
 
 
 @pytest.mark.parametrize("classes", ["abc", "abcdef"])
@@ -116,7 +118,10 @@ def test_entropies_and_the_latent_correlation():
 
 def test_the_correlation_with_slopes_and_on_the_log_scale(growth):
     week = growth.model.data["week"].quantile(0.5, interpolation="lower")
-    shares, table = between(growth, week) / (between(growth, week) + growth.parameters["sigma"] ** 2), uq.icc(growth, 0.9)
+    shares, table = (
+        between(growth, week) / (between(growth, week) + growth.parameters["sigma"] ** 2),
+        uq.icc(growth, 0.9),
+    )
     np.testing.assert_allclose(table.loc["plant", ["lower", "upper"]].astype(float), shares.quantile([0.05, 0.95]))
     assert f"week = {week:g}" in repr(table)
     fit = fitted("lognormal")
