@@ -9,7 +9,7 @@ from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
-from bayes_uq.fits.summary import Summary, draws_of
+from bayes_uq.fits.summary import Summary, draws_of, sd_with_error
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.effects import Effects
 from bayes_uq.wording import LEVEL, cell_text, number, percent, tails
@@ -52,7 +52,13 @@ def icc(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     scale, noise = _noise(next(fit.predict(row))[1])
     shares = np.column_stack([variance / (totals[k] + noise) for (_, k), variance in variances.items()])
     lower, median, upper = np.quantile(shares, [ends[0], 0.5, ends[1]], axis=0)
-    columns = {"mean": shares.mean(axis=0), "sd": shares.std(axis=0), "lower": lower, "median": median, "upper": upper}
+    columns = {
+        "mean": shares.mean(axis=0),
+        "sd": sd_with_error(fit, shares)[0],
+        "lower": lower,
+        "median": median,
+        "upper": upper,
+    }
     if len(fit) == 1:
         columns |= dict.fromkeys(["sd", "lower", "upper"], np.nan)
     labels = [f"[{label}]" * bool(label) for label in model.family.locations]

@@ -45,6 +45,8 @@ def remedies(result: Compared) -> list[str]:
                 figure = _shares(np.square(rows["group_sd"] / rows["total_sd"]), "their spread")
             gap = "a gap in the data, where " if (rows["support"] == "gap").all() else ""
             places = _places(list(rows["label"]), len(table))
+            if len(rows) > MOST_NAMED and "new_group" in rows and rows["new_group"].nunique() == 1:
+                places += ", all in new groups" if rows["new_group"].iloc[0] else ", all in known groups"
             sentences.append(template.format(places=places, figure=f" ({gap}{figure})" if figure else ""))
     if unsteady := list(table["label"][table["unsteady"].astype(bool)]):
         sentences.append(
@@ -66,10 +68,10 @@ def _on_groups(fit: Fit, level: float) -> list[str]:
         )
         sentences.append(
             f"For the population's average, more {groups} would help more than more rows in the present "
-            f"{len(term.levels):,}: those could remove {removed} of its epistemic variance."
+            f"{len(term.levels):,}. Rows alone could remove {removed} of its epistemic variance."
             if share < 0.5
-            else f"For the population's average, more rows in each group would help, as would more {groups}: "
-            f"rows alone could remove {removed} of its epistemic variance."
+            else f"For the population's average, more rows in each group would help, as would more {groups}. "
+            f"Rows alone could remove {removed} of its epistemic variance."
         )
     return sentences
 

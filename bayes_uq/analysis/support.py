@@ -15,6 +15,7 @@ MARGIN = 1.5  # times the 99th percentile of the training rows' own distances to
 MOST_ROWS = 100_000
 MOST_PROBES = 1_000
 FARTHEST = 1.5  # times the training rows' largest Mahalanobis distance
+FEWEST_STEPS = 5  # distinct values, from which a replicated input vouches for the values between them
 SAME_POINT = 1e-9  # in sds
 BEYOND = 0.2  # times the distance from the middle value to that end: a tenth of the range of symmetric values
 FAR_BEYOND = 2.0  # the same in a column's own units, where the model sees it only through a transform
@@ -183,4 +184,6 @@ def _cloud(points: Array, numbers: int) -> _Cloud:
     variances, axes = np.linalg.eigh(numeric.T @ numeric / len(numeric))
     whiten = axes / np.sqrt(np.maximum(variances, 1e-12))
     radius = FARTHEST * float(np.linalg.norm(numeric @ whiten, axis=1).max())
-    return _Cloud(tree, neighbour, max(MARGIN * float(np.quantile(own, 0.99)), SAME_POINT), whiten, radius)
+    steps = [np.median(np.diff(values)) for values in map(np.unique, numeric.T) if len(values) >= FEWEST_STEPS]
+    reach = max(MARGIN * float(np.quantile(own, 0.99)), float(np.linalg.norm(steps)) / 2 + SAME_POINT)
+    return _Cloud(tree, neighbour, reach, whiten, radius)

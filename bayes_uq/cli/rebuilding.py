@@ -9,6 +9,7 @@ import numpy as np
 
 from bayes_uq.analysis.checking.scores import Scores
 from bayes_uq.analysis.comparison import Comparison, assemble
+from bayes_uq.analysis.estimands import Parameters
 from bayes_uq.cli.options import given
 from bayes_uq.cli.packing import unpacked
 from bayes_uq.cli.results import Plain
@@ -58,7 +59,9 @@ def is_recorded(fit: Fit, record: Plain) -> bool:
     return (
         (record["model"]["data"], own["seed"]) == (fit.model.fingerprint, fit.seed)
         and medians.keys() <= set(fit.model.parameter_names)
-        and np.allclose(fit.parameters[list(medians)].median(), list(medians.values()), rtol=1e-3, atol=1e-12)
+        and np.allclose(
+            np.median(Parameters(list(medians)).values(fit), axis=0), list(medians.values()), rtol=1e-3, atol=1e-12
+        )
     )
 
 

@@ -91,7 +91,7 @@ def _figures(fit: Draws, values: Array, level: float) -> pd.DataFrame:
 
 def sd_with_error(fit: Draws, values: Array) -> tuple[Array, Array]:
     """The sd of each column of (draw, column) `values`, dividing by the draws, and its Monte Carlo error."""
-    squares = np.square(values - values.mean(axis=0))
+    squares = np.square(values - values.mean(axis=0)) * (values != values[0]).any(axis=0)  # a constant has no rounding
     sd = np.sqrt(squares.mean(axis=0))
     error = np.divide(fit.error(squares), 2 * sd, out=np.zeros_like(sd), where=sd > 0)
     # A handful of draws cannot show their own kurtosis, so they get at least the normal's error.

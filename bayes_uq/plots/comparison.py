@@ -14,12 +14,16 @@ from bayes_uq.plots.style import PANEL, SMALL, WIDE, label, short
 
 
 @drawing(SMALL)
-def densities(axes: Axes, name: str, x: Array, heights: Mapping[str, Array]) -> None:
+def densities(
+    axes: Axes, name: str, x: Array, heights: Mapping[str, Array], held: Mapping[str, float] | None = None
+) -> None:
     label(axes, title=short(name, 30))
     for position, (method, density) in enumerate(heights.items()):
         axes.plot(x, density, color=colour(method), linewidth=1.2)
         if not position:
             axes.fill_between(x, density, color=colour(method), alpha=0.15, linewidth=0)
+    for method, value in (held or {}).items():
+        axes.axvline(value, color=colour(method), linewidth=1.2)
     axes.set(yticks=[], ylim=(0, None))
     axes.spines["left"].set_visible(False)
     axes.locator_params(axis="x", nbins=4)
@@ -30,12 +34,15 @@ def error_against_time(axes: Axes, seconds: Mapping[str, float], errors: Mapping
     """`errors` has each graded method's largest error and its noise floor."""
     label(axes, title="Error against time", xlabel="seconds", ylabel="largest error (1 = the tolerance)")
     axes.axhline(1, color=GREY, linestyle="--", linewidth=0.8)
+    top = min(10 * max([1.0, *(error for error, _ in errors.values() if error < 1e6)]), 1e6)
     for name, taken in seconds.items():
         x, tint = max(taken, 1e-4), colour(name)
         if name in errors:
-            error, floor = min(errors[name][0], 1e6), errors[name][1]
+            error, floor = min(errors[name][0], top), errors[name][1]
             axes.plot([x, x], [floor, error], "-_", markevery=[0], color=tint, linewidth=0.7)
-            axes.plot(x, error, "o", color=tint, label=name)
+            axes.plot(
+                x, error, "o" if error < top else "^", color=tint, label=name + " (off the scale)" * bool(error >= top)
+            )
         else:
             axes.axvline(x, linestyle=":", color=tint, label=name)
     axes.set(xscale="log", yscale="log")

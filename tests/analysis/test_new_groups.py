@@ -188,3 +188,16 @@ def test_a_summary_samples_a_large_grouping():
 def test_intervals_cover_in_a_new_group():
     shares = runpy.run_path(str(ROOT / "benchmarks/group_coverage.py"))["coverage"](20)
     assert (shares >= 0.8).all()  # under 16 of 20 has the chance 0.003
+
+
+def test_support_between_replicated_values(growth):
+    table = uq.split(growth, {"week": [3, 3.5, 12], "plant": ["P99"] * 3})
+    assert list(table["support"]) == ["inside", "inside", "outside"]
+    x = np.repeat([0.0, 1, 2, 3, 9], 20)
+    fit = uq.fit(uq.Model("y ~ x", {"x": x, "y": np.random.default_rng(0).normal(x)}), "laplace")
+    assert list(uq.split(fit, {"x": [1.5, 6]})["support"]) == ["inside", "gap"]
+
+
+def test_a_value_that_is_held_fixed_has_no_sd(growth):
+    fit = uq.fit(growth.model, "empirical-bayes")
+    assert uq.summary(fit).loc["sigma", "sd"] == uq.icc(fit).loc["plant", "sd"] == 0

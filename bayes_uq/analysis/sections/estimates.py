@@ -32,6 +32,8 @@ def split_parts(result: Compared) -> Iterator[Part]:
         f"By {first}, with Monte Carlo errors. Aleatoric is the noise in y; epistemic is what the data leave unknown. "
     ) + (f"{NEW_GROUPS} The three variances add up." if _has_new(table) else "The two variances add up.")
     yield Table(inputs | _split_columns(table, result.level), caption, MOST_INPUTS)
+    if _has_new(table):
+        yield _new_groups(table, result)
     for name, other in others:
         yield Folded(f"The same by {name}", [Table(inputs | _split_columns(other, result.level), most=MOST_INPUTS)])
     if "total_entropy" in table:
@@ -69,6 +71,17 @@ def _typical(table: pd.DataFrame) -> dict[str, Any]:
     return {"in a typical\ngroup": [estimate(mean, sd) if new else "" for mean, sd, new in rows]}
 
 
+def _new_groups(table: pd.DataFrame, result: Compared) -> Table:
+    places = np.flatnonzero(table["new_group"].eq(True))
+    rows, columns = table.iloc[places], _labels(result.inputs.worded(places).iloc[:, :MOST_COLUMNS])
+    what = "probability" if "total_entropy" in table else "mean"
+    columns[f"the population's {what}"] = map(estimate, rows["mean"], rows["total_sd"])
+    columns |= _typical(rows)
+    columns[f"{percent(result.level)} for the new group's own"] = _intervals(rows, rows["total_sd"], "group_")
+    typical = " A typical group has effects of 0." * bool(_typical(rows))
+    return Table(columns, f"A new group's own {what} is less certain than the population's.{typical}", MOST_INPUTS)
+
+
 def _labels(inputs: pd.DataFrame) -> dict[str, Any]:
     """The columns that label rows. Their headings end in a space, so that none is one of the results'."""
     return {f"{name} ": list(map(cell_text, column)) for name, column in inputs.items()}
@@ -83,17 +96,18 @@ def _split_columns(table: pd.DataFrame, level: float) -> dict[str, Any]:
 
     def measured(key: str) -> list[str | WithError]:
         pairs = zip(table[key], table[f"{key}_mcse"], strict=True)
-        return [number(v) if np.isnan(e) else WithError(estimate(v, 10 * e), number(e, 1)) for v, e in pairs]
+        return [
+            number(v) if np.isnan(e) or v == e == 0 else WithError(estimate(v, 10 * e), number(e, 1)) for v, e in pairs
+        ]
 
     columns: dict[str, Any] = {"support": map(Badge, table["support"].fillna("–"))}
     if classes and "predicted" in table:
         columns["likeliest class"] = table["predicted"].fillna("")
     columns |= {"probability" if classes else "mean": measured("mean")}
-    columns |= _typical(table) | {f"{part} sd": measured(f"{part}_sd") for part in _parts(table)}
+    columns |= {f"{part} sd": measured(f"{part}_sd") for part in _parts(table)}
     columns["epistemic share"] = map(_share, table["epistemic_share"])
     for kind, covers, sd in (
         ("mean", "the probability" if classes else "the mean", "epistemic_sd"),
-        *[("group", "the group's own", "total_sd")] * _has_new(table),
         ("new", "a new y", "total_sd"),
     ):
         if f"{kind}_lower" in table:
@@ -141,9 +155,10 @@ def parameter_parts(result: Compared) -> list[Part]:
 
     values = {method: Parameters(list(drawn)).values(fit) for method, fit in result.fits.items()}
     figures = [_densities(name, {method: own[:, j] for method, own in values.items()}) for j, name in enumerate(drawn)]
+    held = " A vertical line is a value that is held fixed." * any(figure.values["held"] for figure in figures)
     return [
         Legend(list(result.fits)),
-        Figures(figures, "Each method's smoothed distribution of each parameter." + cut(len(drawn))),
+        Figures(figures, f"Each method's smoothed distribution of each parameter.{held}{cut(len(drawn))}"),
         Table(columns, "Mean (sd), in the data's units." + cut(len(base))),
     ]
 
@@ -161,8 +176,10 @@ def _densities(name: str, draws: dict[str, Array]) -> Figure:
         kernel = np.exp(-0.5 * np.square(np.subtract.outer(x, x) / width))
         return kernel @ np.histogram(values, edges)[0] / (len(values) * width)
 
-    heights = {method: smoothed(values) for method, values in draws.items() if high > low}
-    return Figure("densities", f"The posterior of {name} under each method", {"name": name, "x": x, "heights": heights})
+    held = {method: values[0] for method, values in draws.items() if not np.ptp(values)}
+    heights = {method: smoothed(values) for method, values in draws.items() if high > low and method not in held}
+    shown = {"name": name, "x": x, "heights": heights, "held": held}
+    return Figure("densities", f"The posterior of {name} under each method", shown)
 
 
 def brief_parts(result: Compared) -> Iterator[Part]:

@@ -34,7 +34,7 @@ def _correlations(result: Compared) -> Table:
     columns: dict[Any, Any] = {"grouping": first.index}
     for name, table in tables.items():
         columns[Method(name)] = [
-            number(row.mean, 2) + f" ({number(row.lower, 2)} to {number(row.upper, 2)})" * bool(row.sd > 1e-12)
+            number(row.mean, 2) + f" ({number(row.lower, 2)} to {number(row.upper, 2)})" * bool(row.sd > 0)
             for row in table.itertuples()
         ]
     caption = (

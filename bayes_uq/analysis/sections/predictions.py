@@ -70,7 +70,7 @@ def _reading(model: BaseModel, drawn: int) -> str:
             "shrink. The pale band is 2 aleatoric sds: the noise, which stays. The split table has the exact intervals."
         )
     if labels := label_columns(model):
-        text += " The line is the population's, over all groups, and the dashed lines are 2 sds of groups' own means."
+        text += " The line is the population's, over all groups, and the dashes lie 2 sds of groups' own means from it."
         if len(model.family.outputs) == 1 and set(model.inputs[:drawn]) - set(model.factors):
             text += f" Thin lines are known groups of {labels[0]}, {MOST_GROUPS} at most."
     text += f" Shading marks inputs in a gap or outside the data. Each panel uses up to {MOST_DRAWS:,} draws."
