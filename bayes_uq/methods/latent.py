@@ -138,7 +138,7 @@ def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml
         "convergence",
         "passed" if converged else "failed",
         float(converged),
-        "the likelihood has " + ("a maximum" if converged else "no maximum that could be found, as under separation"),
+        "the likelihood has " + ("a maximum" if converged else "no maximum that could be found"),
     )
     return Fit(model, theta[None], checks=(check,), notes=tuple(notes), settings={"log_likelihood": likelihood})
 

@@ -50,6 +50,7 @@ EFFORTS = {
         Effort(100, 0.8, near_normal=True),
         Effort(300, 0.9, thin=2),
         Effort(1000, 0.99, max_depth=12, thin=4),
+        Effort(1000, 0.999, max_depth=13, thin=4),  # correlated slopes in a handful of groups
     ),
     "many modes": (Effort(500, 0.95, max_depth=12), Effort(1000, 0.99, max_depth=14)),  # 0.9 diverges now and then
 }

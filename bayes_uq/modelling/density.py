@@ -51,6 +51,7 @@ class Density(ABC):
     start: Array  # a reasonable theta from which to look for the mode
     proper = True  # whether its prior is
     geometry: Geometry = "near normal"
+    out_of_reach = 0  # other modes that hold real mass, at which no chain can start
     affordable_members: float = np.inf  # that an ensemble should have by default, where each refit is costly
     clusters: Array | None = None  # each row's group at the top level, where only whole groups are independent
 

@@ -59,3 +59,12 @@ def test_the_mode_is_found_where_the_noise_dwarfs_the_prior_on_the_mean(sine, lo
     assert noisy.mode.found
     peak = dict(zip(model.parameter_names, model.parameters(noisy.mode.theta[None])[0], strict=True))
     assert abs(peak["sigma_Intercept"] - log_sigma) < 4 / np.sqrt(2 * model.rows) and abs(peak["Intercept"]) < 0.1
+
+
+def test_far_outliers_do_not_capture_a_student_t_with_group_effects():
+    rng, g = np.random.default_rng(0), np.arange(60) % 6
+    x = rng.normal(size=60)
+    y = 2 * x + 0.3 * rng.normal(size=6)[g] + rng.normal(0, 0.2, 60)
+    x[:4], y[:4] = rng.normal(10, 0.3, 4), rng.normal(0, 0.2, 4)
+    fit = uq.fit(uq.Model("y ~ x + (1 | g)", {"x": x, "y": y, "g": g}, "student-t"))
+    assert fit.passed and abs(fit.parameters["x"].median() - 2) < 0.15

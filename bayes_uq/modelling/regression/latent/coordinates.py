@@ -6,6 +6,7 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.modelling.regression.latent import algebra, kernel
+from bayes_uq.modelling.regression.latent.conditional import Conditional
 from bayes_uq.modelling.regression.latent.marginal import Point, definite
 from bayes_uq.modelling.regression.latent.structure import Factor, Structure
 from bayes_uq.native.elementary import HALF_LOG_TWO_PI
@@ -14,6 +15,7 @@ from bayes_uq.threads import map_blocks
 
 MOST_ROTATED = 300  # levels; for more, the product costs more than it saves, and only their mean is exact
 DENSE_ENOUGH = 0.15  # the share of a coupling that is not 0, from which a dense product is quicker
+FAR = 3.0  # in a log sd
 NEAR_ZERO = 0.3  # the sd of a log sd, from which a chain may pass through 0
 LEAST_SHARE = 0.02  # of a coefficient's variance, that stays when every sd vanishes
 
@@ -79,18 +81,18 @@ def _population(peak: Point, precision: Array, steps: Array, near: list[Point], 
     )
     root = np.linalg.cholesky(peak.conditional.covariance[cells])
     back = np.linalg.inv(root)
-    growth = [
-        (back @ other.conditional.covariance[cells] @ back.T - np.eye(len(root))) / np.expm1(2 * step)
-        for other, step in zip(near, steps, strict=True)
-    ]
-    sds = np.isin(np.flatnonzero(~inner), peak.marginal.structure.sds)
-    axes = np.linalg.eigh(np.einsum("h,hik->ik", sds * covariance.diagonal(), growth))[1]
-    shares = (
-        np.einsum("ia,hik,ka->ha", axes, growth, axes).clip(0)
-        * (sds | (np.flatnonzero(~inner) < peak.marginal.structure.sds.min()))[:, None]
-    )
+    outer, sds = np.flatnonzero(~inner), peak.marginal.structure.sds
+    growth = np.zeros((len(outer), *root.shape))
+    for h, place in enumerate(outer):
+        # A variance that only levels off as an sd grows is best left alone, so an sd is tried far out.
+        other, step = (_widened(peak, place), FAR) if place in sds else (near[h].conditional, steps[h])
+        if (place in sds or place < sds.min()) and other.definite:
+            growth[h] = (back @ other.covariance[cells] @ back.T - np.eye(len(root))) / np.expm1(2 * step)
+    axes = np.linalg.eigh(np.einsum("h,hik->ik", np.isin(outer, sds) * covariance.diagonal(), growth))[1]
+    shares = np.einsum("ia,hik,ka->ha", axes, growth, axes).clip(0)
     shares /= np.maximum(1, shares.sum(axis=0) / (1 - LEAST_SHARE))
-    hyper = {"hyper_places": np.flatnonzero(~inner), "hyper_centre": centre, "folds": folds}
+    caps = np.einsum("ia,ik,ka->a", root @ axes, peak.prior_bend[cells], root @ axes).clip(0, 0.9)
+    hyper = {"caps": caps, "hyper_places": np.flatnonzero(~inner), "hyper_centre": centre, "folds": folds}
     hyper["hyper_scale"] = slopes[:, None] * np.linalg.cholesky(covariance)
     return hyper | {
         "inner_places": np.flatnonzero(inner),
@@ -98,6 +100,14 @@ def _population(peak: Point, precision: Array, steps: Array, near: list[Point], 
         "drift": drift,
         "shares": shares,
     }
+
+
+def _widened(peak: Point, place: int) -> Conditional:
+    """With one sd far larger, the same likelihood, and no prior on the coefficients but what keeps them finite."""
+    structure, population = peak.marginal.structure, peak.population + FAR * (np.arange(len(peak.population)) == place)
+    roots = [factor.root(population)[0] for factor in structure.factors]
+    prior = np.abs(peak.prior_bend) * np.exp(-2 * FAR) * np.eye(len(population))
+    return Conditional(structure, peak.conditional.precision, roots, peak.marginal.inner, prior)
 
 
 def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | None, Array]:

@@ -1,6 +1,7 @@
 """The log posterior of a formula model with effects whose sds are inferred."""
 
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,22 +12,24 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.modelling.density import Coordinates, Density, Replicates
 from bayes_uq.modelling.observations import Observations
+from bayes_uq.modelling.regression.density import FixedDensity
 from bayes_uq.modelling.regression.effects import Effects
 from bayes_uq.modelling.regression.joint_prior import JointPrior
 from bayes_uq.modelling.regression.latent.conditional import Conditional
 from bayes_uq.modelling.regression.latent.coordinates import LatentCoordinates
 from bayes_uq.modelling.regression.latent.marginal import Marginal, Point, Unsolved, definite
 from bayes_uq.modelling.regression.latent.structure import Structure, is_nested
-from bayes_uq.modelling.regression.packing import Packed, plan_of, runs_of, without_rows
+from bayes_uq.modelling.regression.packing import Packed, plan_of, prior_slots, runs_of, without_rows
 from bayes_uq.modelling.regression.predictors import LOCATION_SCALE, Predictor
 from bayes_uq.modelling.regression.starts import least_squares_start
 from bayes_uq.native.elementary import HALF_LOG_TWO_PI
 from bayes_uq.native.plan import Plan
 from bayes_uq.numerics.curvature import Curvature
-from bayes_uq.numerics.modes import Mode
+from bayes_uq.numerics.modes import REAL_MASS, Mode
 
 NO_PEAK = "The effects have no peak from which to start. Check the model for terms that the data cannot tell apart."
 MEMBERS_WORK, LARGE_REST = 1.5e7, 500
+APART = 6.0  # sds between two modes' coefficients, which no chain crosses
 COLLAPSED = 6.0  # how far a log sd falls below its marginal mode before the joint mode counts as lost
 
 
@@ -183,18 +186,45 @@ class LatentDensity(Density):
         quadratic = self._quadratic and bool((inner == self.coefficients).all())
         return Marginal(self.structure, self.observations, self._prior if prior else None, inner, quadratic)
 
-    def first_point(self, marginal: Marginal) -> Point:
+    def first_point(self, marginal: Marginal, fixed: Array | None = None) -> Point:
+        """From `start`, or with other fixed effects."""
+        start = self.start[: self.structure.population].copy()
+        start[: 0 if fixed is None else len(fixed)] = 0 if fixed is None else fixed
         try:
             with np.errstate(all="ignore"):
-                return marginal.at(self.start[: self.structure.population])
+                return marginal.at(start)
         except Unsolved:
             raise NotApplicable(NO_PEAK) from None
 
     @cached_property
+    def peaks(self) -> list[Point]:
+        """The hyperparameters' modes that hold real mass, with the coefficients and the effects integrated out.
+
+        Where rows can be set aside as outliers, each mode of the fixed part alone is a start too.
+        """
+        marginal, starts = self.marginal(self.coefficients), [None]
+        if self.observations.family.robust:
+            prior = self.prior.first(self.predictors[-1].span.stop)
+            fixed = FixedDensity(self.predictors, self.packed, self.observations, prior, prior_slots(prior))
+            starts += [mode.theta for mode in fixed.modes]  # type: ignore[misc]
+        found: list[Point] = []
+        for start in starts:
+            with suppress(NotApplicable):
+                found.append(marginal.maximum(self.first_point(marginal, start), done=1e-3)[0])
+        if not found:
+            raise NotApplicable(NO_PEAK)
+        best, *others = sorted(found, key=lambda point: -point.value)
+        sds = np.sqrt(best.conditional.covariance.diagonal()[: len(self.coefficients)]) if others else 0
+        apart = (p for p in others if (np.abs(p.population - best.population) > APART * sds)[self.coefficients].any())
+        return [best, *(point for point in apart if point.value > best.value + np.log(REAL_MASS))]
+
+    @property
     def peak(self) -> Point:
-        """The hyperparameters' mode, with the coefficients and the effects integrated out."""
-        marginal = self.marginal(self.coefficients)
-        return marginal.maximum(self.first_point(marginal), done=1e-3)[0]
+        return self.peaks[0]
+
+    @property
+    def out_of_reach(self) -> int:  # type: ignore[override]
+        return len(self.peaks) - 1
 
     @cached_property
     def around(self) -> tuple[Array, Array, list[Point]]:

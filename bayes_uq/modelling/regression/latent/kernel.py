@@ -75,6 +75,7 @@ LAYOUT = Layout(
     inner_scale=Shaped("inners inners"),  # a line for each direction
     drift=Shaped("hypers inners"),
     shares=Shaped("hypers inners"),  # of each direction's variance, that grow as exp(2 hyper)
+    caps=Shaped("inners"),  # the prior's share of each direction's precision, which bounds that growth
     noise=int,  # the place of log sigma, if the likelihood's curvature is 1 / sigma^2
     sigma=int,  # the same, if the largest factor is left out. The likelihood of the rest is then these:
     squares=Shaped("2"),  # the rows' weight, and the sum of squares
@@ -165,7 +166,7 @@ def _population(plan: Pointer, z: int, theta_at: int, moved_at: int, small: int)
         _add(drift, even, plan[AT.drift] + h * inners * DOUBLE, inners)
         _add(small + 3 * line, math.expm1(2 * moved[place]), plan[AT.shares] + h * inners * DOUBLE, inners)
     for i in range(inners):
-        sds[i] = math.sqrt(sds[i])
+        sds[i] = math.sqrt(sds[i] / (1 + doubles(plan[AT.caps])[i] * (sds[i] - 1)))
         doubles(step)[i] = sds[i] * doubles(z)[hypers + i]
     value += _sum_of_logs(small + 3 * line, inners)
     combine(plan[AT.inner_scale], inners, inners, inners, step, drift)
@@ -186,7 +187,9 @@ def _population_back(plan: Pointer, z: int, gradient: int, moved_at: int, slopes
     project(plan[AT.inner_scale], inners, inners, inners, own, in_variance)
     for i in range(inners):
         out[hypers + i] = doubles(in_variance)[i] * sds[i]
-        doubles(in_variance)[i] = (out[hypers + i] * doubles(z)[hypers + i] + 1) / (sds[i] * sds[i])
+        cap, variance = doubles(plan[AT.caps])[i], sds[i] * sds[i]
+        in_log = out[hypers + i] * doubles(z)[hypers + i] + 1
+        doubles(in_variance)[i] = in_log / variance * (1 - cap * variance) ** 2 / (1 - cap)
     for h in range(hypers):
         place, at = integers(plan[AT.hyper_places])[h], h * inners * DOUBLE
         in_log = slopes[place] + math.exp(2 * doubles(moved_at)[place]) * _dot(

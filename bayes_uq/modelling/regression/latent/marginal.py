@@ -143,10 +143,10 @@ class Point:
             + rows.constant
             - (self.rest[count:] @ self.rest[count:] + np.vdot(self.effects, self.effects)) / 2
         )
-        self._prior_slope, self._prior_bend = np.zeros(count), np.zeros((count, count))
+        self._prior_slope, self.prior_bend = np.zeros(count), np.zeros((count, count))
         if marginal.prior is not None:
             (value,), (self._prior_slope,), (lower,) = marginal.prior.derivatives(self.population[None], True)
-            self.joint, self._prior_bend = self.joint + value, np.diag(lower.diagonal()) - lower - lower.T
+            self.joint, self.prior_bend = self.joint + value, np.diag(lower.diagonal()) - lower - lower.T
 
     def worse_than(self, other: "Point", decrement: float) -> bool:
         return not self.joint > other.joint - (np.inf if decrement < 1e-6 else 1e-12 * abs(other.joint))
@@ -169,7 +169,7 @@ class Point:
 
     @cached_property
     def conditional(self) -> Conditional:
-        structure, inner, bends, prior = self.marginal.structure, self.marginal.inner, self._bends, self._prior_bend
+        structure, inner, bends, prior = self.marginal.structure, self.marginal.inner, self._bends, self.prior_bend
         conditional = Conditional(structure, Precision.of(structure, bends), self.roots, inner, prior)
         if not conditional.definite:  # far from the peak: keep the size of each predictor's own curvature
             own = np.isin(np.arange(len(bends)), np.cumsum(np.arange(1, len(self.eta) + 1)) - 1)[:, None]
@@ -236,7 +236,7 @@ class Point:
             )
             total = pull[0] + leverage[0] - back, pull[1] + leverage[1] - own
         gradient = (
-            total[0][:count] + self._prior_slope - self._prior_bend @ (self._skew[0][:count] * self.marginal.inner)
+            total[0][:count] + self._prior_slope - self.prior_bend @ (self._skew[0][:count] * self.marginal.inner)
         )
         for factor, (root, slopes) in zip(structure.factors, self.found, strict=True):
             largest = factor is structure.largest
@@ -290,7 +290,7 @@ class Point:
                 matrix[hyper, hyper] = np.diag(
                     np.append(told, [told.min() / 2] * (hyper.stop - hyper.start - len(told))) + 0.5
                 )
-        return definite((matrix + self._prior_bend)[np.ix_(outer, outer)])
+        return definite((matrix + self.prior_bend)[np.ix_(outer, outer)])
 
 
 def definite(matrix: Array, least: float = 1e-6) -> Array:
