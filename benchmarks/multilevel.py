@@ -74,7 +74,9 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--draws", type=int, default=DRAWS, help="in each of a peer's chains; its warm-up follows")
     parser.add_argument("--cap", type=float, default=600, help="seconds after which a run is stopped")
     parser.add_argument("--repeats", type=int, default=3, help="of our runs and lme4's; a peer's NUTS runs once")
-    parser.add_argument("--results", type=Path, default=PEERS / "multilevel-results", help="the folder of saved results")
+    parser.add_argument(
+        "--results", type=Path, default=PEERS / "multilevel-results", help="the folder of saved results"
+    )
     parser.add_argument("--show", action="store_true", help="run nothing, and print the saved results")
     arguments = parser.parse_args()
     for option, names in CHOICES.items():

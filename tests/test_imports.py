@@ -17,7 +17,8 @@ def test_no_modules_import_in_a_circle():
     assert len(list(TopologicalSorter(imports).static_order())) == len(imports) > 100  # a circle raises CycleError
 
 
-def test_no_class_name_means_two_things():
+def test_no_type_name_means_two_things():
     modules = (ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py"))
-    names = Counter(node.name for module in modules for node in module.body if isinstance(node, ast.ClassDef))
+    types = [node for module in modules for node in module.body if isinstance(node, ast.ClassDef | ast.TypeAlias)]
+    names = Counter(node.name if isinstance(node, ast.ClassDef) else node.name.id for node in types)
     assert [name for name, count in names.items() if count > 1] == []

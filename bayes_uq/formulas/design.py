@@ -16,8 +16,8 @@ from bayes_uq.formulas.codings import Coding, Levels, coding_for, refuse_not_fin
 from bayes_uq.formulas.expressions import Values, as_factor
 from bayes_uq.formulas.parsing import expand, term_columns
 
-type Part = tuple[Coding, bool]  # a coding, reduced or not
-type Block = tuple[Part, ...]  # their product
+type Coded = tuple[Coding, bool]  # a coding, reduced or not
+type Block = tuple[Coded, ...]  # their product
 
 ROW_BLOCK_CELLS = 4_000_000  # 32 MB of the matrix at a time bounds the temporaries
 
@@ -65,12 +65,12 @@ class Design:
         factors = {name: as_factor(name, frame) for name in self._columns}
         return {name: frame[name].to_numpy() if f is None else f for name, f in factors.items()}
 
-    def parts(self, frame: pd.DataFrame) -> dict[Part, Array]:
+    def parts(self, frame: pd.DataFrame) -> dict[Coded, Array]:
         """The (row, column) values whose products make the matrix."""
         with np.errstate(all="ignore"):
             return self._values(self._arrays(frame))
 
-    def _values(self, rows: Values) -> dict[Part, Array]:
+    def _values(self, rows: Values) -> dict[Coded, Array]:
         return {(coding, reduced): coding.columns(rows, reduced) for coding, reduced in self._parts}
 
     def _fill(self, matrix: Array, rows: Values) -> None:

@@ -14,7 +14,7 @@ import pandas as pd
 from bayes_uq.arrays import Array
 from bayes_uq.formulas.basis import Basis
 from bayes_uq.formulas.codings import Levels, Spline
-from bayes_uq.formulas.design import Part, interaction
+from bayes_uq.formulas.design import Coded, interaction
 from bayes_uq.formulas.expressions import names_in
 
 NORMAL_IQR = 1.349
@@ -77,7 +77,7 @@ class Standard:
 
 
 @dataclass(frozen=True)
-class _Part:
+class _Standard:
     values: Array
     size: Array  # what each column adds to the predictor's variance: 1 for a number, its share of rows for a level
     meaning: str
@@ -93,9 +93,9 @@ def _sample(matrix: Array) -> Array:
     return np.flatnonzero(np.random.default_rng(0).random(rows) < chance)
 
 
-def _standard_parts(raw: dict[Part, Array], frame: pd.DataFrame) -> dict[Part, _Part]:
+def _standard_parts(raw: dict[Coded, Array], frame: pd.DataFrame) -> dict[Coded, _Standard]:
     """A function of some columns is taken beyond the earlier functions of the same columns, plain ones first."""
-    parts: dict[Part, _Part] = {}
+    parts: dict[Coded, _Standard] = {}
     earlier: list[tuple[set[str], Array]] = []
     for part in sorted(raw, key=lambda part: not isinstance(part[0].argument, ast.Name)):
         (coding, reduced), values = part, raw[part]
@@ -104,9 +104,9 @@ def _standard_parts(raw: dict[Part, Array], frame: pd.DataFrame) -> dict[Part, _
         elif values.shape[1] == 1 and ((values == values.min()) | (values == values.max())).all():
             flags = values == values.max()
             flags = flags if flags.mean() <= 0.5 else ~flags
-            parts[part] = _Part(1.0 * flags, flags.mean(axis=0), "between its two values")
+            parts[part] = _Standard(1.0 * flags, flags.mean(axis=0), "between its two values")
         elif coding.spans_intercept and not reduced:  # a spline's columns are then weights that add up to 1
-            parts[part] = _Part(values, np.square(values).mean(axis=0), "as the curve's heights")
+            parts[part] = _Standard(values, np.square(values).mean(axis=0), "as the curve's heights")
         else:
             inputs, columns, spline = set(names_in(coding.argument)), [], isinstance(coding, Spline)
             weights = None
@@ -118,7 +118,7 @@ def _standard_parts(raw: dict[Part, Array], frame: pd.DataFrame) -> dict[Part, _
                 columns.append((column - np.median(column)) / column.std() if spline else _scaled(column))
                 earlier.append((inputs, columns[-1]))
             meaning = ("per sd" if spline else "per IQR / 1.35") + " of what the lower terms leave" * bool(lower)
-            parts[part] = _Part(np.column_stack(columns), np.ones(len(columns)), meaning, numeric=True)
+            parts[part] = _Standard(np.column_stack(columns), np.ones(len(columns)), meaning, numeric=True)
     return parts
 
 
@@ -127,17 +127,17 @@ def commonest(counts: Array, labels: list[str]) -> int:
     return min(range(len(labels)), key=lambda k: (-counts[k], labels[k]))
 
 
-def _levels(coding: Levels, reduced: bool, values: Array) -> _Part:
+def _levels(coding: Levels, reduced: bool, values: Array) -> _Standard:
     weights = coding.weights[reduced]
     if not reduced:
-        return _Part(values, np.square(values).mean(axis=0), "for each level")
+        return _Standard(values, np.square(values).mean(axis=0), "for each level")
     if not np.isin(weights, (0, 1)).all():
         values = values - np.median(values, axis=0)
-        return _Part(values, np.minimum(np.square(values).mean(axis=0), 1), "on its own contrasts")
+        return _Standard(values, np.minimum(np.square(values).mean(axis=0), 1), "on its own contrasts")
     reference = 1 - values.sum(axis=1)
     base = commonest(weights @ values.sum(axis=0) + ~weights.any(axis=1) * reference.sum(), coding.levels)
     values = np.where(weights[base] == 1, reference[:, None], values)  # the reference takes the commonest's place
-    return _Part(values, values.mean(axis=0), f"on each level's difference from {coding.levels[base]!r}")
+    return _Standard(values, values.mean(axis=0), f"on each level's difference from {coding.levels[base]!r}")
 
 
 def _scaled(column: Array, centred: bool = True) -> Array:
@@ -166,7 +166,7 @@ def _beyond(column: Array, lower: list[Array], weights: Array) -> Array:
     return column - known @ np.linalg.lstsq(known * weights[:, None], column * weights)[0]
 
 
-def _inflation(mains: dict[Part, _Part]) -> tuple[dict[Part, Array], float]:
+def _inflation(mains: dict[Coded, _Standard]) -> tuple[dict[Coded, Array], float]:
     """By how much to widen each main term's prior variance, and the intercept's, where terms nearly repeat each other.
 
     The data then settle single coefficients far less well than their sum, and a prior of the usual width would not be
@@ -189,7 +189,7 @@ def _inflation(mains: dict[Part, _Part]) -> tuple[dict[Part, Array], float]:
     return found, max(1.0, distance / allowed)
 
 
-def _meaning(parts: list[_Part]) -> str:
+def _meaning(parts: list[_Standard]) -> str:
     if not parts:
         return "at the medians and the commonest levels"
     return parts[0].meaning if len(parts) == 1 else "on the product of the standardised terms"

@@ -14,7 +14,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.tables import cells
 
-type Column = Array | pd.Categorical
+type Cells = Array | pd.Categorical
 
 MOST_RESPELT = 1000
 
@@ -91,7 +91,7 @@ def training_rows(
     sources = {name: _source(frame, name) for name in columns}
     for name in reference.keys() - sources.keys():
         raise unknown("column in the model for the reference level of", name, sources)
-    typed: dict[str, Column] = {}
+    typed: dict[str, Cells] = {}
     kinds = {}
     for name, source in sources.items():
         levels = name in reference or (name in factors and source.dtype.kind not in "iuf")
@@ -147,7 +147,7 @@ def new_rows(
 ) -> tuple[pd.DataFrame, Array]:
     """Every row of `data` in the types of `training`, and a mask of the complete ones."""
     frame = as_frame(data)
-    typed: dict[str, Column] = {}
+    typed: dict[str, Cells] = {}
     for name in columns:
         source, dtype = _source(frame, name), training[name].dtype
         if isinstance(dtype, pd.CategoricalDtype):
@@ -181,7 +181,7 @@ def _is_single(value: object) -> bool:
     return isinstance(value, str) or (pd.api.types.is_scalar(value) and not isinstance(value, complex))
 
 
-def _typed(source: pd.Series) -> tuple[Column, str]:
+def _typed(source: pd.Series) -> tuple[Cells, str]:
     """A column as floats or levels, and what it held if that deserves a note."""
     if source.dtype.kind in "iuf":
         return source.to_numpy(dtype=float, na_value=np.nan), ""
@@ -318,14 +318,14 @@ def _refuse_infinite(source: pd.Series, values: Array) -> None:
         )
 
 
-def _complete(columns: Mapping[str, Column], rows: int) -> Array:
+def _complete(columns: Mapping[str, Cells], rows: int) -> Array:
     complete = np.ones(rows, dtype=bool)
     for column in columns.values():
         complete &= ~pd.isna(column)
     return complete
 
 
-def _no_rows(columns: Mapping[str, Column], rows: int) -> str:
+def _no_rows(columns: Mapping[str, Cells], rows: int) -> str:
     if not rows:
         return "The data have no rows."
     empty = {name: int(pd.isna(column).sum()) for name, column in columns.items()}

@@ -33,7 +33,7 @@ HDF5 = b"\x89HDF"
 NEEDED_FOR = {"diverging": "divergences", "energy": "E-BFMI", "reached_max_treedepth": "saturated trees"}
 EVEN_WEIGHTS = 0.1  # weights that vary by less than this share could move no mean by more than as many sds
 
-type Columns = dict[tuple[str, Cell], Array]  # (chain, draw) values by variable and entry
+type Entries = dict[tuple[str, Cell], Array]  # (chain, draw) values by variable and entry
 
 
 @dataclass
@@ -41,7 +41,7 @@ class _Source:
     """What a file holds, whatever its format."""
 
     name: str
-    columns: Columns
+    columns: Entries
     others: dict[str, Array]  # (chain, draw) values that are no parameter, under the tool's names
     notes: list[str] = field(default_factory=list)
     chained: bool = True  # false where the draws may be several chains, end to end

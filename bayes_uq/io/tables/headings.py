@@ -5,7 +5,7 @@ from collections import Counter
 from statistics import median_low
 
 from bayes_uq.errors import InputError
-from bayes_uq.io.tables.layout import Rows
+from bayes_uq.io.tables.layout import Grid
 from bayes_uq.tables import cells
 
 NUMERIC = re.compile(f"{cells.DRESSED_NUMBER}|{cells.NUMBER}|{cells.ISO_DATE}|{cells.DAY_AND_MONTH}")
@@ -13,7 +13,7 @@ YEAR = re.compile(r"(?:1[89]|20)\d\d")
 MEASURED = re.compile(rf"{NUMERIC.pattern}|{cells.LIMIT}|ND|BDL|n\.d\.")
 
 
-def find(rows: Rows, lines: list[int]) -> int:
+def find(rows: Grid, lines: list[int]) -> int:
     """The row with the most names among those that reach across the table, above its first numbers.
 
     `lines` holds each row's line in the file.
@@ -68,11 +68,11 @@ def _numbers_start(filled: dict[int, list[str]]) -> tuple[set[int], int]:
     return numeric, next((i for k, i in enumerate(filled) if all(is_data[k : k + 2])), max(filled))
 
 
-def _column(rows: Rows, position: int) -> list[str]:
+def _column(rows: Grid, position: int) -> list[str]:
     return [row[position] for row in rows if position < len(row)]
 
 
-def _is_years(row: list[str], below: Rows) -> bool:
+def _is_years(row: list[str], below: Grid) -> bool:
     """Whether a row's numbers are rising years, above columns that hold something else."""
     numbers = {j: cell for j, cell in enumerate(row) if NUMERIC.fullmatch(cell)}
     years = list(numbers.values())
@@ -81,7 +81,7 @@ def _is_years(row: list[str], below: Rows) -> bool:
     return rising and 2 * sum(bool(YEAR.fullmatch(cell)) for cell in under) < len(under)
 
 
-def _is_data(row: list[str], below: Rows, numeric: set[int], spaced: bool) -> bool:
+def _is_data(row: list[str], below: Grid, numeric: set[int], spaced: bool) -> bool:
     """Whether the likeliest row of names could be an observation. `spaced`: a line above splits into names."""
     heads = [cell for j, cell in enumerate(row) if j in numeric and (j or cell)]
     numbers = [cell for cell in heads if NUMERIC.fullmatch(cell)]
@@ -99,7 +99,7 @@ def _is_data(row: list[str], below: Rows, numeric: set[int], spaced: bool) -> bo
     )
 
 
-def _has_two_headings(rows: Rows) -> bool:
+def _has_two_headings(rows: Grid) -> bool:
     """In a table of text: whether the second row, like the first and unlike any other, shares no cell."""
     counts = Counter(pair for row in rows for pair in enumerate(row))
     apart = [all(counts[pair] == 1 for pair in enumerate(row)) for row in rows]

@@ -12,7 +12,7 @@ import pandas as pd
 from bayes_uq.errors import InputError
 from bayes_uq.tables import cells
 
-type Rows = list[list[str]]
+type Grid = list[list[str]]
 
 SEPARATORS = ("\t", ";", "|", ",")  # a tie goes to the first, since commas also serve as decimal marks
 TOP_ROWS = 200  # the header is looked for among these
@@ -27,7 +27,7 @@ def records(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(source, delimiter=separator, skipinitialspace=True)
 
 
-def split_rows(lines: list[str], separator: str) -> tuple[Rows, list[int]]:
+def split_rows(lines: list[str], separator: str) -> tuple[Grid, list[int]]:
     """The top rows, and the number of lines up to the end of each."""
     reader = records(lines, separator)
     found = [([cells.plain(cell) for cell in row], reader.line_num) for row in islice(reader, TOP_ROWS)]
@@ -63,7 +63,7 @@ def decimal_marks(texts: pd.Series) -> set[str]:
     return {mark for mark in ".," if len(present) and present.str.fullmatch(_number_pattern(mark)).all()}
 
 
-def plain_columns(top: Rows, decimal: str | None) -> tuple[set[int], str | None]:
+def plain_columns(top: Grid, decimal: str | None) -> tuple[set[int], str | None]:
     """The columns that the parser can read as numbers itself, and the mark that their top rows show."""
     columns = dict(enumerate(zip(*filter(any, top), strict=False)))
     for mark in decimal or ".,":

@@ -266,7 +266,7 @@ def _blanked(stream: TextIO, options: _Options) -> tuple[TextIO, Array]:
     return io.StringIO("".join(text)), omitted
 
 
-def _passed_over(above: layout.Rows, numbers: Sequence[int], skip: int | None) -> list[str]:
+def _passed_over(above: layout.Grid, numbers: Sequence[int], skip: int | None) -> list[str]:
     """The note on the lines above the names. `above` holds those that `skip` did not cover."""
     texts = [" ".join(filter(None, row)) for row in above if any(row)]
     if not (skip or texts):
@@ -277,7 +277,7 @@ def _passed_over(above: layout.Rows, numbers: Sequence[int], skip: int | None) -
     return [f"The column names are on line {header} of the file. {passed} passed over."]
 
 
-def _names(row: list[str], body: layout.Rows, text: list[str], separator: str, row_names: bool | None) -> list[str]:
+def _names(row: list[str], body: layout.Grid, text: list[str], separator: str, row_names: bool | None) -> list[str]:
     """The names, after an empty one where each row starts with a name of its own, as from R's write.table."""
     filled = [cells_ for cells_ in body if any(cells_)]
     widths = set(map(len, filled))
@@ -341,7 +341,7 @@ def _below(stream: TextIO, lines: int) -> TextIO:
     return stream
 
 
-def _header(rows: layout.Rows, numbers: list[int], skip: int | None) -> int:
+def _header(rows: layout.Grid, numbers: list[int], skip: int | None) -> int:
     if not any(map(any, rows)):
         raise InputError("It holds no table" + (f" after --skip {skip}." if skip else "."))
     header = headings.find(rows, numbers) if skip is None else next(i for i, row in enumerate(rows) if any(row))
