@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.inputs import in_new_groups, typical_row, with_dates
+from bayes_uq.analysis.inputs import Inputs, in_new_groups, typical_row, with_dates
 from bayes_uq.arrays import Array, blocks, spread_out
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.families import Family
@@ -138,7 +138,8 @@ def rows_or_groups(fit: Fit) -> tuple[float, Effects] | None:
     """
     model = fit.model
     rows = in_new_groups(model, model.data.iloc[spread_out(model.rows, MOST_AVERAGED)])
-    effects = [own for own in group_effects(model) if not own.predictor and np.less(own.term.design(rows)[0], 0).all()]
+    new = Inputs.of(model, rows).new
+    effects = [own for own in group_effects(model) if not own.predictor and new[own.term.groups].all()]
     if not effects or len(fit) < 100:
         return None
     population = np.hstack([p.typical().eta[0] for _, p in fit.predict(rows)]).mean(axis=1)

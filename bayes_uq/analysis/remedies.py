@@ -45,7 +45,7 @@ def remedies(result: Compared) -> list[str]:
                 figure = _shares(np.square(rows["group_sd"] / rows["total_sd"]), "their spread")
             gap = "a gap in the data, where " if (rows["support"] == "gap").all() else ""
             places = _places(list(rows["label"]), len(table))
-            if len(rows) > MOST_NAMED and "new_group" in rows and rows["new_group"].nunique() == 1:
+            if MOST_NAMED < len(rows) < len(table) and "new_group" in rows and rows["new_group"].nunique() == 1:
                 places += ", all in new groups" if rows["new_group"].iloc[0] else ", all in known groups"
             sentences.append(template.format(places=places, figure=f" ({gap}{figure})" if figure else ""))
     if unsteady := list(table["label"][table["unsteady"].astype(bool)]):
