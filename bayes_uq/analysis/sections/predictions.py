@@ -123,7 +123,7 @@ def _slices(result: Compared, name: str, rows: pd.DataFrame, fitted: dict[str, C
     family, picks, kinds = model.family, spread_out(model.rows, MOST_POINTS), support(model, rows)
     x, seen = (with_dates(model, frame[[name]])[name].to_numpy() for frame in (rows, model.data.iloc[picks]))
     y, first = model.y[picks], next(iter(fitted.values()))
-    ends = (first.mean + np.multiply.outer([-2, 2], first.aleatoric))[..., kinds == "inside"]
+    ends = (first.mean + np.multiply.outer([-2, 2], np.hypot(first.aleatoric, first.group)))[..., kinds == "inside"]
     floor = 0.0 if family.positive or family.discrete else -np.inf
     low, high = max(floor, np.nanmin(np.append(ends, y))), np.nanmax(np.append(ends, y))
     limits, what = (low - 0.15 * (high - low), high + 0.15 * (high - low)), model.response
