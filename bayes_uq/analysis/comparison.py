@@ -3,9 +3,11 @@
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from inspect import signature
 from typing import Any
 
 from bayes_uq.analysis import findings
+from bayes_uq.analysis.checking.groupings import named_grouping
 from bayes_uq.analysis.checking.scores import checked_folds, score
 from bayes_uq.analysis.checking.sensitivity import prior_findings
 from bayes_uq.analysis.compared import Compared
@@ -84,12 +86,14 @@ def compare(
     tolerance: Tolerance | tuple[float, float] | None = None,
     test: Any = None,
     folds: int | None = None,
+    groups: Any = None,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Comparison:
     """Fit a model by NUTS and by `methods`, split each one's predictions at `at`, and grade them.
 
     `draws` is one number for every method or a number by method, and `settings` gives each method's own
     options. NUTS is scored by PSIS-LOO; with `test` rows or `folds`, every method is scored on those.
+    With `groups`, a column's name or a label for each row, folds and bootstraps take whole groups.
     """
     model = registry.as_model(model)
     asked = model.default_methods if methods is None else [methods] if isinstance(methods, str) else methods
@@ -109,21 +113,31 @@ def compare(
         raise InputError("Give a test set or a number of folds, not both.")
     if test is not None:
         model.observed(test)
-    if folds is not None:
+    if folds is not None or groups is not None:
         model.require_predictions()
-        checked_folds(folds, model.rows)
+        checked_folds(folds, model.rows, None if groups is None else named_grouping(model, groups))
     fits, skipped = {}, {}
     _ = model.density.plan  # loading the compiled code counts against no method
     for name in names:
         try:
             alone = copy.copy(model)  # it has forgotten the mode, so that each method's seconds include that search
-            fit = registry.fit(alone, name, counts.get(name), seed, **settings.get(name, {}))
+            fit = registry.fit(
+                alone, name, counts.get(name), seed, **group_setting(name, groups) | dict(settings.get(name, {}))
+            )
             fits[name] = replace(fit, model=model) if fit.model is alone else fit
         except NotApplicable as reason:
             if name == REFERENCE:
                 raise
             skipped[name] = str(reason)
-    return assemble(fits.values(), inputs, level=level, tolerance=tolerance, test=test, folds=folds, skipped=skipped)
+    return assemble(
+        fits.values(), inputs, level=level, tolerance=tolerance, test=test, folds=folds, groups=groups, skipped=skipped
+    )
+
+
+def group_setting(method: str, groups: Any) -> dict[str, Any]:
+    """`groups` as a setting, for a method that takes it."""
+    takes = groups is not None and "groups" in signature(registry.method_named(method).load()).parameters
+    return {"groups": groups} if takes else {}
 
 
 def assemble(
@@ -134,6 +148,7 @@ def assemble(
     tolerance: Tolerance | tuple[float, float] | None = None,
     test: Any = None,
     folds: int | None = None,
+    groups: Any = None,
     skipped: Mapping[str, str] | None = None,
 ) -> Comparison:
     """The comparison of fits that exist already. Without one from a sampler, nothing is graded."""
@@ -159,7 +174,7 @@ def assemble(
     for name, fit in named.items():
         if test is not None or folds is not None or (fit is reference and fit.passed and model.predicts):
             try:
-                scores[name] = score(fit, test, folds)
+                scores[name] = score(fit, test, folds, groups)
             except NotApplicable as reason:
                 unscored[name] = str(reason)
     result = Comparison(model, inputs, level, named, splits, grades, scores, dict(skipped or {}), unscored)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from bayes_uq.analysis.checking.patterns import CLUSTERING, FOUND
 from bayes_uq.analysis.checking.scores import MODEL
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.grading.evidence import ADVERSE
@@ -92,6 +93,13 @@ def _model(result: Compared) -> list[str]:
                 "The bootstrap also parts from the posterior by more than chance allows. As the model is at fault, "
                 "the posterior's widths are the ones to doubt."
             )
+        if CLUSTERING in set(scores.checks["pattern"][scores.checks["result"] == FOUND]):
+            sentences += [
+                f"As the residuals cluster, {name} is right to resample whole groups, and the model is wrong to ignore "
+                "them. Where their widths differ, the posterior's are the ones to doubt."
+                for name, fit in result.fits.items()
+                if fit.options.get("groups") is not None
+            ]
     return [*(sentences or ["This was not checked, as there is no reference to check it with."]), *result.prior_notes]
 
 

@@ -35,7 +35,7 @@ def command(
     hidden: Annotated[str | None, option("16,16", "Fit a network with these layers; 0 for none.")] = None,
     methods: Annotated[str | None, option("A,B", "Beside NUTS.  [default: laplace,bootstrap]")] = None,
     psis: Annotated[bool, typer.Option("--psis", help="Also correct each density by PSIS.")] = False,
-    groups: Annotated[str | None, option("COLUMN", "A bootstrap resamples whole groups of this column.")] = None,
+    groups: Annotated[str | None, option("COLUMN", "Hold out and resample whole groups of this column.")] = None,
     at: options.At = None,
     draws: Annotated[int | None, option("N", "Draws in all.  [default: 4000]")] = None,
     members: Annotated[int | None, option("N", "Members of a bootstrap or an ensemble.")] = None,

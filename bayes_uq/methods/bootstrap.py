@@ -25,7 +25,8 @@ type Refit = Callable[[Replicates], tuple[Array, Array]]
 
 def _explain(miss: Mismatch) -> list[str]:
     if miss.reference.model.density.clusters is not None:
-        return miss.thin_groups() or miss.few_groups("stand poorly for their population, and so do resamples of them")
+        few = miss.few_groups("stand poorly for their population, and so do resamples of them")
+        return miss.crossed_groups() + (miss.thin_groups() or few)
     return miss.off_mode("Each member is") if "shifted" in miss.verdicts and not miss.misfit else []
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
@@ -13,6 +15,8 @@ from bayes_uq.wording import number
 
 CLEAR = 4.0  # standard errors, before a feature of the posterior is named as a cause
 FEW_GROUPS = 30
+FEW_ROWS = 20  # in a group
+WELL_KNOWN = 0.3  # an sd's relative doubt, above which that doubt alone can skew the effects
 MOST_EFFECTS = 300  # that are looked at
 NOTABLE_SKEW = 0.25
 FARTHEST = 3.0  # sds
@@ -31,6 +35,20 @@ def declares[**P](traits: Traits) -> Callable[[Callable[P, Fit]], Callable[P, Fi
         return declared
 
     return decorate
+
+
+class EffectSd(NamedTuple):
+    """An sd of effects, with its draws by the method and by the reference."""
+
+    name: str
+    ours: Array
+    theirs: Array
+    groups: int  # 0 where the effects are not those of groups
+    span: slice  # of the effects in theta
+
+
+def _few(groups: int, effect: str) -> list[str]:
+    return [f"So few groups ({groups}) {effect}."] if 0 < groups < FEW_GROUPS else []
 
 
 @dataclass(frozen=True)
@@ -59,6 +77,10 @@ class Mismatch:
         skew, cut = np.mean(values**3, axis=0), np.clip(values, -FARTHEST, FARTHEST)
         cut = (cut - cut.mean(axis=0)) / cut.std(axis=0)
         sure = np.sign(skew) * np.mean(cut**3, axis=0) > CLEAR * self.reference.error(cut**3 - 3 * cut)
+        if self.reference.model.population < len(skew):  # a method for latent effects may follow some of the skew
+            own = self._unconstrained(self.fit.draws)
+            own = (own - own.mean(axis=0)) / np.maximum(own.std(axis=0), 1e-300)
+            sure &= np.sign(skew) * np.mean(own**3, axis=0) < np.abs(skew) / 2
         clear = np.where(sure & (np.abs(skew) > NOTABLE_SKEW), np.abs(skew), 0)
         if not clear[j := clear.argmax()]:
             return []
@@ -75,7 +97,7 @@ class Mismatch:
         mode = self.reference.model.mode
         if not mode.found:
             return []
-        values = self._unconstrained(self.reference.draws - mode.theta)
+        values = self._unconstrained(self.reference.draws) - self._unconstrained(mode.theta[None])
         apart = values.mean(axis=0) / values.std(axis=0)
         if abs(apart[j := np.abs(apart).argmax()]) < max(self.mean_tolerance / 2, CLEAR / np.sqrt(len(values))):
             return []
@@ -87,15 +109,24 @@ class Mismatch:
     def thin_groups(self) -> list[str]:
         """Discrete rows, too few in a group to make its effect Gaussian."""
         model = self.reference.model
-        if (clusters := model.density.clusters) is None or not model.family.discrete:
+        thin = [
+            sd
+            for sd in self._sds
+            if sd.groups and model.rows <= FEW_ROWS * sd.groups and sd.theirs.std() < WELL_KNOWN * sd.theirs.mean()
+        ]
+        if not (thin and model.family.discrete):
             return []
-        skews = np.abs(np.mean(self._standardised[:, model.population :] ** 3, axis=0))
+        name, ours, theirs, groups, span = max(
+            thin, key=lambda sd: abs(sd.ours.mean() - sd.theirs.mean()) / sd.theirs.std()
+        )
+        effects = self.reference.draws[:, span][:, :MOST_EFFECTS]
+        skews = np.abs(np.mean(((effects - effects.mean(axis=0)) / effects.std(axis=0)) ** 3, axis=0))
         if (skew := np.quantile(skews, 0.75)) < max(NOTABLE_SKEW, CLEAR * np.sqrt(6 / len(self.reference))):
             return []
-        name, ours, theirs = max(self._sds, key=lambda sd: abs(sd[1].mean() - sd[2].mean()) / sd[2].std())
-        if abs(ours.mean() - theirs.mean()) < self.mean_tolerance * theirs.std():
+        noise = self.fit.error(ours[:, None])[0] + self.reference.error(theirs[:, None])[0]
+        if abs(ours.mean() - theirs.mean()) < max(self.mean_tolerance * theirs.std(), CLEAR * noise):
             return []
-        rows = f"{model.rows / len(np.unique(clusters)):.1f} {'binary ' * model.family.takes_classes}rows"
+        rows = f"{model.rows / groups:.1f} {'binary ' * model.family.takes_classes}rows"
         return [
             f"With few rows in each group ({rows} on average), a group's effect is far from Gaussian (skewness "
             f"{skew:.1f} or more in a quarter of them). Laplace's approximation then misjudges {name}: "
@@ -104,32 +135,52 @@ class Mismatch:
 
     def at_zero(self) -> list[str]:
         return [
-            f"It puts the variance at zero, as if all groups were alike, where the posterior allows {name} up to "
-            f"{number(np.quantile(theirs, 0.975))}."
-            for name, ours, theirs in self._sds
-            if not ours.any()
+            f"It puts the variance at zero{', as if all groups were alike' * bool(sd.groups)}, where the posterior "
+            f"allows {sd.name} up to {number(np.quantile(sd.theirs, 0.975))}."
+            for sd in self._sds
+            if not sd.ours.any()
         ]
 
     def fixed_variances(self) -> list[str]:
-        name, ours, theirs = max(self._sds, key=lambda sd: sd[2].std() / sd[2].mean())
+        if not (held := [sd for sd in self._sds if np.ptp(sd.ours) == 0]):
+            return []
+        name, ours, theirs, groups, _ = max(held, key=lambda sd: sd.theirs.std() / sd.theirs.mean())
         low, high = np.quantile(theirs, [0.025, 0.975])
         return [
             f"It ignores doubt about the variances: {name} is held at {number(ours[0])}, where the posterior's 95% "
             f"interval is {number(low)} to {number(high)}.",
-            *self.few_groups("leave the variances uncertain"),
+            *_few(groups, "leave the variances uncertain"),
         ]
 
     def few_groups(self, effect: str) -> list[str]:
-        clusters = self.reference.model.density.clusters
-        count = np.inf if clusters is None else len(np.unique(clusters))
-        return [f"So few groups ({count}) {effect}."] if count < FEW_GROUPS else []
+        """Of the groups that were resampled."""
+        return _few(len(np.unique(self._resampled)), effect)
+
+    def crossed_groups(self) -> list[str]:
+        """A grouping that cuts across the resampled one is the same in every member."""
+        model, resampled = self.reference.model, self._resampled
+        terms = {own.term.name: own.term for own in getattr(model, "effects", ()) if own.term.groups}
+        return [
+            f"The groups of {name} cut across those that are resampled, so every member has the same ones, and misses "
+            "the doubt that comes from which of them were sampled."
+            for name, term in terms.items()
+            if "too narrow" in self.verdicts
+            and pd.Series(resampled).groupby(term.design(model.data)[0]).nunique().max() > 1
+        ]
 
     @cached_property
-    def _sds(self) -> list[tuple[str, Array, Array]]:
-        """Each sd of effects, with its draws here and in the reference."""
-        names = [name for own in getattr(self.reference.model, "effects", ()) for name in own.sd_names]
+    def _resampled(self) -> Array:
+        model, groups = self.reference.model, self.fit.options.get("groups")
+        return pd.factorize(np.asarray(model.density.clusters) if groups is None else model.labels(groups))[0]
+
+    @cached_property
+    def _sds(self) -> list[EffectSd]:
+        model = self.reference.model
+        ours, theirs = (each.model.population_of(each.draws) for each in (self.fit, self.reference))
         return [
-            (name, self.fit.parameters[name].to_numpy(), self.reference.parameters[name].to_numpy()) for name in names
+            EffectSd(name, ours[:, j], theirs[:, j], len(own.term.levels) * bool(own.term.groups), own.span)
+            for own in getattr(model, "effects", ())
+            for j, name in enumerate(own.sd_names, own.hyper.start)
         ]
 
     def _unconstrained(self, theta: Array) -> Array:

@@ -10,8 +10,8 @@ import pandas as pd
 
 import bayes_uq
 from bayes_uq import files
-from bayes_uq.analysis.comparison import REFERENCE, Comparison
-from bayes_uq.errors import InputError, listing, unknown
+from bayes_uq.analysis.comparison import REFERENCE, Comparison, group_setting
+from bayes_uq.errors import InputError, unknown
 from bayes_uq.io.tables.reading import read_table
 from bayes_uq.methods import registry
 from bayes_uq.methods.importance import CORRECTED
@@ -107,14 +107,11 @@ class Study:
 
     def settings(self, names: Iterable[str]) -> dict[str, dict[str, Any]]:
         """What the study's keys mean for each of these methods."""
-        return {name: {"groups": self.groups} for name in names if self.groups is not None and _takes_groups(name)}
+        return {name: own for name in names if (own := group_setting(name, self.groups))}
 
     def compare(self, model: BaseModel) -> Comparison:
         names = self.method_names(model)
         counts = {name: self.members if registry.method_named(name).traits.ensemble else self.draws for name in names}
-        if not (settings := self.settings(names)) and self.groups is not None:
-            able = listing(name for name in registry.METHODS if _takes_groups(name))
-            raise InputError(f"groups = {self.groups!r} applies to none of {listing(names)}. Add one of {able}.")
         at, test = self.rows_at(), None if self.test is None else self._other_table(self.test)
         return bayes_uq.compare(
             with_notes(model, notes_on({"The rows to predict": at, "The test set": test}, model)),
@@ -126,7 +123,7 @@ class Study:
             tolerance=self.tolerance,
             test=test,
             folds=self.folds,
-            settings=settings,
+            groups=self.groups,
         )
 
 
@@ -151,7 +148,3 @@ def joined(formulas: Mapping[str, str], short: Mapping[str, str]) -> dict[str, s
     for name in formulas.keys() & short.keys():
         raise InputError(f"{name} has two formulas, {short[name]!r} and {formulas[name]!r}. Give one.")
     return {**formulas, **short}
-
-
-def _takes_groups(method: str) -> bool:
-    return "groups" in signature(registry.method_named(method).load()).parameters

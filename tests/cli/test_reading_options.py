@@ -80,6 +80,6 @@ def test_groups_reach_the_bootstrap_or_are_refused(capsys, table):
     means = (table["k"] + table["région"] % 3).groupby(table["région"]).mean()
     assert groups["Intercept"]["sd"] == pytest.approx(means.std(ddof=0) / np.sqrt(12), rel=4 / np.sqrt(600))
     assert groups["Intercept"]["sd"] > 2 * rows["Intercept"]["sd"]
-    assert "applies to none of 'nuts', 'laplace'" in printed(capsys, *command, "laplace", "--groups", "x", status=[2])
+    assert "of whole groups of région" in printed(capsys, *command, "laplace", "--groups", "région")
     Path("s.toml").write_text('data = "g.csv"\nformula = "k ~ 1"\ngroups = "région"\n', encoding="utf-8")
     assert load_study("s.toml").settings(["nuts", "bootstrap"]) == {"bootstrap": {"groups": "région"}}

@@ -6,7 +6,12 @@ matter more than the total.
 A test set's rows all share the error of the fit, so each is worth less than an independent row: `worth` is that
 share. Among training rows a held-out prediction moves against the row's own y, so groups made by the
 prediction would miss under a right model. Those are judged only on a test set.
+
+Rows that were held out with their group share its error too, and are worth less again.
 """
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -25,9 +30,24 @@ SMALLEST_MISS = 0.1  # in sds of one row's outcome: 5 points at 50%, 2 at 95%
 EVERYWHERE = "all rows"
 
 
-def calibration(model: BaseModel, points: pd.DataFrame, y: Array, fresh: bool) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Worth:
+    """What a held-out row is worth, as a share of an independent one."""
+
+    share: float
+    clusters: Sequence[Array]  # each row's group, in each grouping whose rows miss together
+
+    def of(self, misses: Array, chosen: Array, variance: float) -> float:
+        """`variance` is that of the misses' sum in independent rows. With few groups, this errs on the safe side."""
+        squares = [np.square(np.bincount(codes[chosen], misses)).sum() for codes in self.clusters]
+        return self.share / max([1.0, *(square / (variance + 1e-300) for square in squares)])
+
+
+def calibration(
+    model: BaseModel, points: pd.DataFrame, y: Array, fresh: bool, clusters: Sequence[Array] = ()
+) -> pd.DataFrame:
     """Expected against observed shares: of intervals by level, or of classes by predicted probability."""
-    everything, worth = np.ones(len(y), bool), _worth(model, y, fresh)
+    everything, worth = np.ones(len(y), bool), _worth(model, y, fresh, clusters)
     if not model.family.takes_classes:
         return _flagged([_coverage(points, everything, level, worth) | {"region": EVERYWHERE} for level in LEVELS])
     rows = []
@@ -42,12 +62,15 @@ def calibration(model: BaseModel, points: pd.DataFrame, y: Array, fresh: bool) -
     return table.assign(flagged=table["flagged"] & (fresh | (table["region"] == EVERYWHERE)))
 
 
-def by_region(model: BaseModel, points: pd.DataFrame, y: Array, inputs: pd.DataFrame, fresh: bool) -> pd.DataFrame:
+def by_region(
+    model: BaseModel, points: pd.DataFrame, y: Array, inputs: pd.DataFrame, fresh: bool, clusters: Sequence[Array] = ()
+) -> pd.DataFrame:
     """The same within each quarter or level of each column or exposure, and on a test set, of the prediction."""
-    columns = dict(with_dates(model, inputs[list(model.needs)]).items())
+    names = [name for name in model.needs if name in model.inputs or name not in model.groups]
+    columns = dict(with_dates(model, inputs[names]).items())
     if fresh and len(model.needs) > 1 and "predicted" in points:
         columns[f"predicted {model.response}"] = points["predicted"]
-    rows, worth = [], _worth(model, y, fresh)
+    rows, worth = [], _worth(model, y, fresh, clusters)
     for name, column in columns.items():
         for region, chosen in _regions(str(name), column.reset_index(drop=True), name in model.factors):
             if model.family.takes_classes:
@@ -61,8 +84,8 @@ def by_region(model: BaseModel, points: pd.DataFrame, y: Array, inputs: pd.DataF
     return _flagged(rows)
 
 
-def _worth(model: BaseModel, y: Array, fresh: bool) -> float:
-    return model.rows / (model.rows + len(y)) if fresh else 1.0
+def _worth(model: BaseModel, y: Array, fresh: bool, clusters: Sequence[Array]) -> Worth:
+    return Worth(model.rows / (model.rows + len(y)) if fresh else 1.0, clusters)
 
 
 def _checked_classes(model: BaseModel) -> range:
@@ -85,11 +108,11 @@ def _regions(name: str, column: pd.Series, levels: bool) -> list[tuple[str, Arra
     return regions
 
 
-def _coverage(points: pd.DataFrame, chosen: Array, level: float, worth: float) -> dict[str, object]:
+def _coverage(points: pd.DataFrame, chosen: Array, level: float, worth: Worth) -> dict[str, object]:
     return _between(points, chosen, *tails(level), worth) | {"measure": f"{percent(level)} interval"}
 
 
-def _between(points: pd.DataFrame, chosen: Array, low: float, high: float, worth: float) -> dict[str, object]:
+def _between(points: pd.DataFrame, chosen: Array, low: float, high: float, worth: Worth) -> dict[str, object]:
     """The share of rows between two predictive quantiles. A count on an end counts in part, which keeps it exact."""
     level = round(high - low, 10)
     below, up_to = points["below"].to_numpy()[chosen], points["up_to"].to_numpy()[chosen]
@@ -97,7 +120,8 @@ def _between(points: pd.DataFrame, chosen: Array, low: float, high: float, worth
     covered = np.divide(
         overlap, up_to - below, out=1.0 * ((low <= below) & (below <= high)), where=up_to > below + 1e-12
     )
-    count, hits = worth * len(covered), worth * float(covered.sum())
+    share = worth.of(covered - level, chosen, len(covered) * level * (1 - level))
+    count, hits = share * len(covered), share * float(covered.sum())
     at_most = betainc(count - hits, hits + 1, 1 - level) if hits < count else 1.0
     at_least = betainc(hits, count - hits + 1, level) if hits > 0 else 1.0
     error = np.sqrt(level * (1 - level) / count)
@@ -105,9 +129,10 @@ def _between(points: pd.DataFrame, chosen: Array, low: float, high: float, worth
     return {**figures, "chance": 2 * min(at_most, at_least)}
 
 
-def _share(model: BaseModel, points: pd.DataFrame, y: Array, chosen: Array, k: int, worth: float) -> dict[str, object]:
+def _share(model: BaseModel, points: pd.DataFrame, y: Array, chosen: Array, k: int, worth: Worth) -> dict[str, object]:
     p = points[f"p{k}"].to_numpy()[chosen]
-    variance, miss = np.sum(p * (1 - p)) / worth, np.sum(y[chosen] == k) - p.sum()
+    misses, variance = (y[chosen] == k) - p, np.sum(p * (1 - p))
+    variance, miss = variance / worth.of(misses, chosen, variance), misses.sum()
     # One case more in the variance, and half a case less in the miss, keep a few rare cases from alarming.
     chance = 2 * ndtr(-(abs(miss) - 0.5) / np.sqrt(variance + 1))
     figures = {"expected": p.mean(), "observed": np.mean(y[chosen] == k), "error": np.sqrt(variance) / len(p)}

@@ -20,6 +20,7 @@ class Column:
     levels: bool = False
     date: bool = False
     stated: bool = True  # false where no formula could name it
+    source: str = ""  # the data's column
 
     @cached_property
     def distinct(self) -> Array:
@@ -43,23 +44,27 @@ class Column:
         return dummies - dummies.mean(axis=0)
 
     def logged(self) -> "Column":
-        return Column(f"log({self.name})", np.log(self.values), stated=self.stated)
+        return Column(f"log({self.name})", np.log(self.values), stated=self.stated, source=self.source)
 
     @property
     def positive(self) -> bool:
         return not (self.levels or self.date) and self.values.min() > 0 and len(self.distinct) > 2
 
 
+def spelt(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"
+
+
 def columns_of(residuals: Residuals) -> list[Column]:
-    """All that a prediction reads. Where a PyMC model hides its predictors, its slopes stand in for them."""
+    """What a prediction reads, but for groups' labels. Where a PyMC model hides its predictors, its slopes stand in."""
     model, found = residuals.model, []
-    for name in model.needs:
+    for name in (name for name in model.needs if name in model.inputs or name not in model.groups):
         column = residuals.rows[name]
         levels = name in model.factors or column.dtype == "category"
         values = pd.factorize(column)[0] if levels else column.to_numpy(float)
-        found.append(Column(name if name.isidentifier() else f"`{name}`", values, levels, name in model.dates))
+        found.append(Column(spelt(name), values, levels, name in model.dates, source=name))
     found = [column for column in found if not column.levels or len(column.distinct) < len(column.values)]
-    if not found and residuals.slopes.shape[2] in range(1, MOST_SLOPES + 1):
+    if not (found or model.groups) and residuals.slopes.shape[2] in range(1, MOST_SLOPES + 1):
         slopes = zip(model.user_axes()[0], residuals.slopes[0].T, strict=True)
         found = [
             Column(f"[what {name} multiplies]", np.round(slope / np.abs(slope).max(), 6), stated=False)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import chdtr, log_ndtr, logsumexp, ndtri, stdtr
 
 from bayes_uq.analysis.checking.columns import MOST_LEVELS, Column, predictions
-from bayes_uq.analysis.checking.residuals import FEWEST_LEFT, STRIDES, Residuals
+from bayes_uq.analysis.checking.groupings import FEWEST_LEFT
+from bayes_uq.analysis.checking.residuals import STRIDES, Residuals
 from bayes_uq.analysis.checking.signs import FALSE_ALARM, SMALLEST, Outcome, Sign, chi_square, either, strongest
 from bayes_uq.analysis.checking.terms import MOST_TESTED, NO_ROOM
 from bayes_uq.arrays import Array
@@ -156,7 +157,7 @@ def overdispersion(residuals: Residuals, columns: list[Column]) -> Outcome:
     if family.link != "log":
         remedy = (
             "If successes are rare, choose the negative-binomial family with log(trials) as an offset. Otherwise "
-            "give each row a random effect in a PyMC model."
+            "give each row an effect of its own: number the rows in a column called row, and add (1 | row)."
         )
     # Once it is clear, the likelihood ratio alone ranks it, as it does the other patterns.
     return Sign(max(min(plain, CLEAR), _mixture_ratio(residuals, _with_row_effects, 3.0)), found, remedy).among(2)

@@ -179,6 +179,7 @@ def _one_way(steps: Array) -> bool:
 def _without_trend(residuals: Residuals, columns: list[Column]) -> Residuals | None:
     """The residuals less a smooth trend along the rows; None if the rows are sorted by y or by them."""
     rows = len(residuals.y)
+    columns = [*columns, *(Column(each.name, each.codes, levels=True) for each in residuals.groupings)]
     if _sorted(residuals.y, columns) or _sorted(residuals.y / residuals.fitted.known, columns):
         return None
     places = ndtri((np.arange(rows) + 0.5) / rows)

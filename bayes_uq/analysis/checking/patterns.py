@@ -1,21 +1,24 @@
 """Every search for a pattern, as one table."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.checking import noise, order, terms
+from bayes_uq.analysis.checking import between, noise, order, terms
 from bayes_uq.analysis.checking.columns import Column, as_modelled, columns_of
-from bayes_uq.analysis.checking.residuals import Residuals
+from bayes_uq.analysis.checking.groupings import Grouping
+from bayes_uq.analysis.checking.residuals import Residuals, has_latent
 from bayes_uq.analysis.checking.signs import Outcome, Sign, strongest
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.fits.fit import Fit
 
 MOST_ROWS, MOST_CELLS = 20_000, 5_000_000
 FEWEST_DF, FEWEST_EVENTS = 10, 10  # below these, finding nothing means nothing
+MANY_GROUPS = 100  # from which a part of large data is taken as whole groups
+CLUSTERING = "clustered residuals"
 FOUND, NOT_FOUND, UNCHECKED = "found", "not found", "not checked"
 COLUMNS = ["pattern", "result", "chance", "detail", "remedy", "term"]
 
@@ -32,6 +35,8 @@ class Pattern:
 PATTERNS = (
     Pattern("curvature", terms.curvature),
     Pattern("an interaction", terms.interaction),
+    Pattern(CLUSTERING, between.clustering),
+    Pattern("a varying slope", between.varying_slope, priority=0.9),
     Pattern("a season", order.season, in_order=True),
     Pattern("serial correlation", order.serial, in_order=True, priority=0.8),
     Pattern("excess zeros", noise.zeros, of_mean=False),
@@ -42,12 +47,17 @@ PATTERNS = (
 )
 
 
-def patterns(fit: Fit, test: tuple[pd.DataFrame, Array] | None = None) -> pd.DataFrame:
-    """A row for each pattern that the model could show in its training rows or in `test`, the clearest first."""
+def patterns(
+    fit: Fit, test: tuple[pd.DataFrame, Array] | None = None, groupings: Sequence[Grouping] = ()
+) -> pd.DataFrame:
+    """A row for each pattern that the model could show in its training rows or in `test`, the clearest first.
+
+    `groupings` are of the training rows. Test rows share the errors of a model's effects, so are not searched then.
+    """
     model = fit.model
     with np.errstate(all="ignore"):
-        searches = _searches(fit, model.data, model.y, PATTERNS) if model.weights is None else []
-        if test is not None:
+        searches = _searches(fit, model.data, model.y, PATTERNS, groupings) if model.weights is None else []
+        if test is not None and not has_latent(model):
             searches += _searches(fit, *test, [pattern for pattern in PATTERNS if pattern.of_mean])
     rows: list[tuple[Any, ...]] = []
     for pattern in PATTERNS:
@@ -63,23 +73,29 @@ def patterns(fit: Fit, test: tuple[pd.DataFrame, Array] | None = None) -> pd.Dat
     return pd.DataFrame([row[1:] for row in sorted(rows, key=lambda row: -row[0])], columns=COLUMNS)
 
 
-def _searches(fit: Fit, rows: pd.DataFrame, y: Array, sought: Sequence[Pattern]) -> list[dict[Pattern, Outcome]]:
+def _searches(
+    fit: Fit, rows: pd.DataFrame, y: Array, sought: Sequence[Pattern], groupings: Sequence[Grouping] = ()
+) -> list[dict[Pattern, Outcome]]:
     """Of many rows a random part is searched, and for patterns in time also a run from the middle."""
     model, rows = fit.model, rows.reset_index(drop=True)
-    size = model.size if model.identified else len(model.needs)
+    size = (model.population if has_latent(model) else model.size) if model.identified else len(model.needs)
     most = min(MOST_ROWS, max(MOST_CELLS // max(1, size * len(model.family.outputs)), 2 * size))
     chosen, run = spread_out(len(y), most), np.arange(most) + (len(y) - most) // 2
-    searches = [_search(fit, rows.iloc[chosen], y[chosen], sought)]
-    if len(y) > most:
-        searches.append(_search(fit, rows.iloc[run], y[run], [p for p in sought if p.in_order], run=True))
-    return searches
+    for grouping in [each for each in groupings if each.count * most >= MANY_GROUPS * len(y)][:1]:
+        places = np.random.default_rng(0).permutation(grouping.count)[grouping.codes]
+        chosen = np.sort(np.argsort(places, kind="stable")[:most])
+    parts = [(chosen, sought), (run, [p for p in sought if p.in_order])][: 1 + (len(y) > most)]
+    return [
+        _search(fit, rows.iloc[part], y[part], own, [each.at(part) for each in groupings], part is run)
+        for part, own in parts
+    ]
 
 
 def _search(
-    fit: Fit, rows: pd.DataFrame, y: Array, sought: Sequence[Pattern], run: bool = False
+    fit: Fit, rows: pd.DataFrame, y: Array, sought: Sequence[Pattern], groupings: Sequence[Grouping], run: bool
 ) -> dict[Pattern, Outcome]:
     try:
-        residuals = Residuals.of(fit, rows, y)
+        residuals = replace(Residuals.of(fit, rows, y), groupings=groupings)
     except FloatingPointError:
         return dict.fromkeys(sought, "the predictions overflow")
     columns = as_modelled(residuals, columns_of(residuals))

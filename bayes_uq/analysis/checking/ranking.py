@@ -53,6 +53,7 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
     clear = -table["difference"] > np.maximum(NEGLIGIBLE, 2 * table["difference_error"])
     table["verdict"] = np.where(table["difference"] == 0, "best", np.where(clear, "worse", "too close to call"))
     sampled = [f"Estimated from a random {len(rows):,} of the rows."] if len(rows) < first.rows else []
+    sampled += ["The scores are for new rows in known groups."] * any(model.groups for model in stated.values())
     table["note"] = [
         " ".join(
             [

@@ -4,6 +4,7 @@ Shapes: a change of the location predictors is (location, row, column). `whiten`
 (output * row, column), where each row has unit variance and the test is one of least squares.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from bayes_uq.analysis.checking.groupings import FEWEST_LEFT, DrawnEffects, Grouping
 from bayes_uq.analysis.checking.signs import chi_square, f_test
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.families.predictive import Predictive
@@ -20,7 +22,6 @@ from bayes_uq.modelling.parts import BaseModel
 DRAWS = 200
 SPANNED = 1e-9  # a column with a smaller share of its square outside the model's span is within it
 LEARNT = 0.1  # a network has learnt a direction if its draws vary there by this share of the noise variance
-FEWEST_LEFT = 3  # degrees of freedom after a test
 FEW_ROWS, FEW_PARAMETERS = 200, 20
 STRIDES = np.array([0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1, 1.2, 1.5, 2, 3, 5])  # in scoring steps
 SCALE_SHIFTS = (0.0, -0.5, 0.25, 0.5, 1.0, 2.0, 4.0)
@@ -36,14 +37,20 @@ class Residuals:
     jitter: Array  # (row,) uniforms that break ties
     slopes: Array  # the changes that the model can make
     tangent: Array  # the same span, orthonormal once whitened
+    groupings: Sequence[Grouping] = ()
+    effects: Sequence[DrawnEffects] = ()
 
     @classmethod
     def of(cls, fit: Fit, rows: pd.DataFrame, y: Array) -> "Residuals":
-        """At the posterior mean of the predictors. An approximation gives way to the mode, where there is one."""
+        """At the posterior mean of the predictors. An approximation gives way to the mode, where there is one.
+
+        With latent effects it is at one draw. Their shrunken means would leave residuals that are too small and
+        correlated, while a draw's are distributed as the truth's are (Yuan and Johnson 2012).
+        """
         model, count = fit.model, len(fit.model.family.locations)
         draws = fit.draws[:: -(-len(fit) // DRAWS)]
-        at_mode = model.identified and not fit.traits.exact and model.mode.found
-        eta, known = _predictors(model, model.mode.theta[None] if at_mode else draws, rows)
+        latent, at_mode = has_latent(model), not fit.traits.exact and has_mode(model)
+        eta, known = _predictors(model, model.mode.theta[None] if at_mode else draws[-1:] if latent else draws, rows)
         fitted = Predictive(model.family, eta.mean(axis=1, keepdims=True), known)
         scales = _predictors(model, draws, rows.iloc[:5])[0][count:]
         empty, jitter = np.zeros((count, len(y), 0)), fit.stream("residuals").random(len(y))
@@ -56,6 +63,9 @@ class Residuals:
             variances, axes = np.linalg.eigh(white.T @ white)
             return bare.given(spread @ axes[:, variances > LEARNT]).given(bare.each(np.ones((len(y), 1))))
         centre = model.mode.theta if at_mode else draws[np.square(eta - fitted.eta)[0].sum(axis=1).argmin()]
+        if latent:
+            centre, draws = draws[-1], draws[:, : model.population]
+            bare = replace(bare, effects=DrawnEffects.of(model, centre, rows) if count == 1 else ())
         slopes = _slopes(model, centre, 0.01 * draws.std(axis=0) + 1e-8, rows)
         return replace(bare, slopes=slopes).given(slopes)
 
@@ -160,6 +170,14 @@ class Residuals:
             gain = self._peak(np.concatenate([self.tangent, new], axis=2)) - self._peak(self.tangent)
         return chi_square(2 * gain * factor, added)
 
+    def test_term(self, columns: Array) -> float | None:
+        """The same for (row, column) terms of the mean, which may show in the groups' effects instead."""
+        if (surprise := self.test(self.each(columns))) is None:
+            return None
+        others = [each.test(self.tangent[0], columns) for each in self.effects]
+        made = [surprise, *(other for other in others if other is not None)]
+        return max(made) - float(np.log(len(made)))
+
     def _peak(self, changes: Array) -> float:
         """The highest log likelihood under these changes and any shift of the scales."""
         from scipy.optimize import minimize
@@ -188,16 +206,25 @@ class Residuals:
         return float(best.max() - best[0])
 
 
+def has_latent(model: BaseModel) -> bool:
+    return model.identified and model.population < len(model.parameter_names)
+
+
+def has_mode(model: BaseModel) -> bool:
+    """Whether there is a mode that stands for the posterior."""
+    return model.identified and not has_latent(model) and model.mode.found
+
+
 def _predictors(model: BaseModel, theta: Array, rows: pd.DataFrame) -> tuple[Array, Array]:
     parts = [part for _, part in model.predict(theta, rows)]
     return np.concatenate([part.eta for part in parts], axis=2), np.concatenate([part.known for part in parts])
 
 
 def _slopes(model: BaseModel, theta: Array, steps: Array, rows: pd.DataFrame) -> Array:
-    """The location predictors' derivatives in theta, by differences, which every kind of model can give."""
-    points = theta + np.vstack([np.zeros(len(theta)), np.diag(steps)])
-    slopes = np.empty((len(model.family.locations), len(rows), len(theta)))
-    for block in blocks(len(rows), len(theta), 5_000_000):
+    """The location predictors' derivatives in theta's first `len(steps)`, by differences, as any model allows."""
+    points = theta + np.vstack([np.zeros(len(theta)), np.eye(len(steps), len(theta)) * steps[:, None]])
+    slopes = np.empty((len(model.family.locations), len(rows), len(steps)))
+    for block in blocks(len(rows), len(steps), 5_000_000):
         for part, predictive in model.predict(points, rows.iloc[block]):
             slopes[:, block][:, part] = (predictive.linear[:, 1:] - predictive.linear[:, :1]).transpose(0, 2, 1) / steps
     return np.nan_to_num(slopes, posinf=0, neginf=0, copy=False)

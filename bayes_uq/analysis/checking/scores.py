@@ -1,5 +1,6 @@
 """Whether the model fits: patterns in its residuals, and scores and coverage on rows that it has not seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.checking.calibration import FEWEST_ROWS, by_region, calibration
+from bayes_uq.analysis.checking.groupings import Grouping, mean_error, named_grouping, own_groupings
 from bayes_uq.analysis.checking.patterns import COLUMNS, FOUND, NOT_FOUND, UNCHECKED, patterns
 from bayes_uq.analysis.checking.pointwise import pointwise
+from bayes_uq.analysis.checking.residuals import has_mode
 from bayes_uq.analysis.checking.signs import FALSE_ALARM
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.document import (
@@ -31,6 +34,7 @@ from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.limits import whole
 from bayes_uq.methods.registry import refit
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.numerics.pareto import khat_limit
 from bayes_uq.wording import estimate, number
 
@@ -168,51 +172,88 @@ def _listed(names: pd.Series) -> str:
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
-def score(fit: Fit, test: Any = None, folds: int | None = None) -> Scores:
+def score(fit: Fit, test: Any = None, folds: int | None = None, groups: Any = None) -> Scores:
     """Score a fit on `test` rows, or by refitting it in `folds`.
 
     With neither, the exact posterior is scored by PSIS-LOO, which needs no refit, and any other method in ten folds.
+    `groups`, a column's name or a label for each row, holds out whole groups, and so scores predictions for new ones.
     """
     model = fit.model
     model.require_predictions()
     if test is not None and folds is not None:
         raise InputError("Give a test set or a number of folds, not both.")
+    named, groupings = None if groups is None else named_grouping(model, groups), own_groupings(model, model.data)
+    groupings += [named] if named and not any(named.same_as(each) for each in groupings) else []
     if test is not None:
-        rows, y, dropped = model.observed(test)
-        if not len(rows):
-            raise InputError("The test set has no complete row.")
-        notes = [f"{dropped:,} test rows with an empty cell were left out."] if dropped else []
-        return _scores(fit, "a test set", rows, y, pointwise(fit, rows, y), notes, fresh=True)
+        return _on_test_set(fit, test, groupings)
     if model.weights is not None:
         raise NotApplicable("Weighted rows cannot be held out one by one. Score this fit on a test set.")
     chosen = spread_out(model.rows, MOST_ROWS)
     rows, y = model.data.iloc[chosen], model.y[chosen]
     notes = [f"A random {len(y):,} of the {model.rows:,} rows were scored."] if len(y) < model.rows else []
-    if folds is None and fit.traits.exact:
+    if named and (why := _cannot_leave(model, named)):
+        named, notes = None, [*notes, f"Single rows were held out and not whole groups. {why}"]
+    known = " of rows in known groups" * bool(model.groups)
+    if not named and folds is None and fit.traits.exact:
         points = pointwise(fit, rows, y, leave_out=True)
-        return _scores(fit, "PSIS-LOO", rows, y, points, notes + unreliable_rows(fit, points["khat"].to_numpy()))
-    folds = checked_folds(min(FOLDS, model.rows) if folds is None else folds, model.rows)
-    points, failed = _cross_validated(fit, chosen, folds)
+        notes += unreliable_rows(fit, points["khat"].to_numpy())
+        return _scores(fit, f"PSIS-LOO{known}", rows, y, points, notes, groupings)
+    folds = checked_folds(folds, model.rows, named)
+    points, failed = _cross_validated(fit, chosen, folds, named.codes if named else np.arange(model.rows))
     if failed:
         notes.append(f"The refits of {failed} of the {folds} folds failed their checks, so these scores are in doubt.")
-    return _scores(fit, f"{folds}-fold cross-validation", rows, y, points, notes)
+    if not named:
+        return _scores(fit, f"{folds}-fold cross-validation{known}", rows, y, points, notes, groupings)
+    notes.append(
+        f"The scores are for new groups of {named.name}, with standard errors from its {named.count:,} groups."
+    )
+    source = f"{folds}-fold cross-validation of whole groups of {named.name}"
+    return _scores(fit, source, rows, y, points, notes, groupings, [named.at(chosen)])
 
 
-def checked_folds(folds: object, rows: int) -> int:
-    return whole(f"With {rows:,} rows, the number of folds", folds, 2, rows)
+def _on_test_set(fit: Fit, test: Any, groupings: Sequence[Grouping]) -> Scores:
+    model = fit.model
+    rows, y, dropped = model.observed(test)
+    if not len(rows):
+        raise InputError("The test set has no complete row.")
+    notes = [f"{dropped:,} test rows with an empty cell were left out."] if dropped else []
+    shared, where = own_groupings(model, rows), ""
+    if shared:
+        new = np.any(list(model.new_groups(rows).values()), axis=0)  # type: ignore[attr-defined]
+        where = f" in {'new' if new.all() else 'known and new' if new.any() else 'known'} groups"
+        notes += [f"{new.sum():,} of the {len(y):,} test rows are in groups that the fit never saw."] * bool(new.any())
+    return _scores(fit, f"a test set{where}", rows, y, pointwise(fit, rows, y), notes, groupings, shared, fresh=True)
+
+
+def _cannot_leave(model: BaseModel, grouping: Grouping) -> str:
+    for name in model.factors:
+        if grouping.same_as(Grouping((name,), pd.factorize(model.data[name])[0])):
+            return f"{name} is a fixed factor, which says nothing of a new group."
+    return model.fixed_rows
+
+
+def checked_folds(folds: object, rows: int, grouping: Grouping | None = None) -> int:
+    count, unit = (grouping.count, "groups") if grouping else (rows, "rows")
+    return whole(f"With {count:,} {unit}, the number of folds", min(FOLDS, count) if folds is None else folds, 2, count)
 
 
 def unreliable_rows(fit: Fit, khat: Array) -> list[str]:
     limit = khat_limit(len(fit))
     count = int((~(khat <= limit)).sum())
     why = "are so influential that PSIS-LOO is unreliable for them"
-    return [f"{count:,} of {len(khat):,} rows {why} (k-hat above {limit:.2f}); use folds instead."] if count else []
+    advice = "; use folds instead."
+    if fit.model.groups:
+        advice = (
+            ", as a row can be that largely sets its group's effect. Use folds to score new rows in known groups, or "
+            f'groups="{own_groupings(fit.model, fit.model.data)[0].columns[0]}" to score new groups.'
+        )
+    return [f"{count:,} of {len(khat):,} rows {why} (k-hat above {limit:.2f}){advice}"] if count else []
 
 
-def _cross_validated(fit: Fit, chosen: Array, folds: int) -> tuple[pd.DataFrame, int]:
-    """The design and priors stay as they are, and the folds are the same for every method."""
+def _cross_validated(fit: Fit, chosen: Array, folds: int, units: Array) -> tuple[pd.DataFrame, int]:
+    """The design and priors stay as they are, and the folds are the same for every method. None splits a unit."""
     model = fit.model
-    fold_of = np.random.default_rng(0).permutation(model.rows) % folds
+    fold_of = np.random.default_rng(0).permutation(units.max() + 1)[units] % folds
     parts, failed = [], 0
     for fold in np.unique(fold_of[chosen]):
         held = chosen[fold_of[chosen] == fold]
@@ -223,18 +264,30 @@ def _cross_validated(fit: Fit, chosen: Array, folds: int) -> tuple[pd.DataFrame,
 
 
 def _scores(
-    fit: Fit, source: str, rows: pd.DataFrame, y: Array, points: pd.DataFrame, notes: list[str], fresh: bool = False
+    fit: Fit,
+    source: str,
+    rows: pd.DataFrame,
+    y: Array,
+    points: pd.DataFrame,
+    notes: list[str],
+    groupings: Sequence[Grouping],
+    shared: Sequence[Grouping] = (),
+    fresh: bool = False,
 ) -> Scores:
+    """`groupings` are those of the training rows, and `shared` those in which held-out rows miss together."""
     values = points[[key for key in SCORES if key in points]].rename(columns=SCORES)
     with np.errstate(invalid="ignore"):
         table = pd.DataFrame({"mean": values.mean(skipna=False), "error": values.sem(skipna=False)})
+        if errors := [mean_error(values, grouping.codes) for grouping in shared]:
+            table["error"] = np.max(errors, axis=0)
     if lost := int((~np.isfinite(values)).any(axis=1).sum()):
         notes.append(f"{lost:,} rows have no finite score, as their predictions overflow.")
     if not fit.passed:
         notes.append(f"{fit.method} failed its checks, so these scores are in doubt.")
-    tables = calibration(fit.model, points, y, fresh), by_region(fit.model, points, y, rows, fresh)
-    checks = patterns(fit, (rows, y) if fresh else None)
-    if not (fit.traits.exact or (fit.model.identified and fit.model.mode.found)):  # the residuals are the method's own
+    clusters = [grouping.codes for grouping in shared]
+    tables = calibration(fit.model, points, y, fresh, clusters), by_region(fit.model, points, y, rows, fresh, clusters)
+    checks = patterns(fit, (rows, y) if fresh else None, groupings)
+    if not (fit.traits.exact or has_mode(fit.model)):  # the residuals are the method's own
         checks.loc[checks["result"] == FOUND, ["remedy", "term"]] = ASK_NUTS, ""
     checks.loc[len(checks)] = _coverage_check(fit, source, tables, len(y) - lost)
     checks = checks.sort_values("result", key=lambda result: result != FOUND, kind="stable", ignore_index=True)

@@ -19,7 +19,7 @@ NO_ROOM = "too few rows are left beside the model's parameters"
 
 def added_term(residuals: Residuals, columns: Array, found: str, term: str, remedy: str = "") -> list[Sign]:
     """The sign that (row, column) terms are missing, or none if they cannot be tested."""
-    surprise = residuals.test(residuals.each(columns))
+    surprise = residuals.test_term(columns)
     if surprise is None:
         return []
     if not residuals.model.identified:

@@ -25,6 +25,7 @@ EQUIVALENCE = 1.645  # standard errors: two one-sided tests at 5%
 FALSE_ALARM = 0.05  # over all of a verdict's quantities together
 WASSERSTEIN_FLOOR = 1.45  # times the integral of sqrt(F (1 - F)): the 95th percentile for normal draws
 FEWEST_FOR_DIRECTIONS = 40
+NARROWEST = 1e-16  # the sd ratio by which a constant is sized
 
 SHIFT, SD_RATIO, NOISE_RATIO, WASSERSTEIN = (
     "mean shift",
@@ -72,7 +73,7 @@ class Pair:
         ours, theirs = self.values, self.reference_values
         our_squares, their_squares = (np.square(v - v.mean(axis=0)) for v in (ours, theirs))
         sd = np.sqrt(their_squares.mean(axis=0))
-        ratio = np.sqrt(our_squares.mean(axis=0)) / sd
+        ratio = np.sqrt(our_squares.mean(axis=0)) / sd * (np.ptp(ours, axis=0) != 0)
         graded = (sd > 0) & ~dominated(their_squares)
         shift = (ours.mean(axis=0) - theirs.mean(axis=0)) / sd
         own = np.square(np.maximum(ratio, 1)) / self.fit.effective(ours)
@@ -176,7 +177,7 @@ def judge(table: pd.DataFrame, tolerance: Tolerance, picked_from: float = 1.0) -
     def size(figure: Array) -> Array:
         """1 at the tolerance; ratios count by their logarithms, so that halving is as bad as doubling."""
         edge = np.where(figure < 1, np.log1p(-tolerance.sd), np.log1p(tolerance.sd))
-        return np.where(ratio, np.log(figure) / edge, np.abs(figure) / allowed)
+        return np.where(ratio, np.log(np.maximum(figure, NARROWEST)) / edge, np.abs(figure) / allowed)
 
     return table.assign(
         error=np.where(distances, np.nan, error),
@@ -189,10 +190,15 @@ def judge(table: pd.DataFrame, tolerance: Tolerance, picked_from: float = 1.0) -
     )
 
 
+def without_effects(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["effect"].ne(True)] if "effect" in table else table
+
+
 def overall(table: pd.DataFrame) -> tuple[Verdict, pd.Series | None]:
-    """The verdict of judged rows, and the row that names it."""
-    for verdicts in (ADVERSE, ("inconclusive",), ("agrees",)):
-        rows = table[table["verdict"].isin(verdicts)]
+    """The verdict of judged rows, and the row that names it. A group's effect counts only where it is clearly off."""
+    first = without_effects(table)
+    for own, verdicts in ((first, ADVERSE), (table, ADVERSE), (first, ("inconclusive",)), (first, ("agrees",))):
+        rows = own[own["verdict"].isin(verdicts)]
         if len(rows):
             worst = rows.iloc[int(np.argmax(rows["size"].fillna(np.inf)))]
             return worst["verdict"], worst
@@ -205,6 +211,7 @@ def growth_needed(table: pd.DataFrame) -> tuple[float, float]:
     Where noise could explain a difference, the aim is that an exact sampler would agree. Elsewhere the
     difference is taken as real, and has to be told from the tolerance.
     """
+    table = without_effects(table)
     rows = table[table["verdict"] == "inconclusive"].dropna(subset=["value", "own_variance", "reference_variance"])
     if rows.empty:
         return 1.0, 1.0

@@ -26,6 +26,7 @@ from bayes_uq.numerics.pareto import khat_limit
 from bayes_uq.wording import number, percent
 
 MOST_INPUTS = 200
+MOST_EFFECTS = 100
 CLASS_ROWS = 500
 SHOWN = ["quantity", "measure", "value", "error", "floor_low", "floor_high", "tolerance", "verdict"]
 
@@ -211,11 +212,23 @@ def _round_up(count: float) -> int:
 def _parameter_rows(fit: Fit, reference: Fit) -> list[pd.DataFrame]:
     if not reference.model.identified:
         return []
-    pair = Pair.of(Parameters(reference.model.parameter_names), fit, reference)
-    rows = [pair.moments(), pair.wasserstein()]
-    if directions := Pair(fit, reference, fit.draws, reference.draws, pair.names).worst_directions():
+    model = reference.model
+    pair = Pair.of(Parameters.with_effects(model, MOST_EFFECTS), fit, reference)
+    effects = pair.names[model.population :]
+    rows = [table.assign(effect=table["quantity"].isin(effects)) for table in (pair.moments(), pair.wasserstein())]
+    ours, theirs = map(_leading, (fit, reference))
+    if effects:  # what a method holds constant is named by itself, and not as a direction
+        varies = np.ptp(ours, axis=0) > 0
+        ours, theirs = ours[:, varies], theirs[:, varies]
+    if directions := Pair(fit, reference, ours, theirs, pair.names[: model.population]).worst_directions():
         rows.append(directions.moments().iloc[[0, 4, 5]])  # the first one's shift, and the others' sd ratios
     return rows
+
+
+def _leading(fit: Fit) -> Array:
+    """The draws of theta without any effects."""
+    effects = len(fit.model.parameter_names) - fit.model.population
+    return fit.draws[:, : fit.model.size - effects]
 
 
 def _prediction_rows(fit: Fit, reference: Fit, inputs: Inputs, chosen: Array) -> list[pd.DataFrame]:
@@ -236,7 +249,7 @@ def _class_agreement(fit: Fit, reference: Fit) -> ClassAgreement:
     ours = np.hstack([p.probabilities().mean(axis=1) for _, p in fit.predict(rows)])
     blocks = (p.probabilities() for _, p in reference.predict(rows))
     theirs, sd = np.concatenate([[block.mean(axis=1), block.std(axis=1)] for block in blocks], axis=2)
-    noise = 1.96 * sd * math.sqrt(sum(1 / each.effective(each.draws).min() for each in (fit, reference)))
+    noise = 1.96 * sd * math.sqrt(sum(1 / each.effective(_leading(each)).min() for each in (fit, reference)))
     second, first = np.sort(theirs, axis=0)[-2:]
     return ClassAgreement(
         rows=len(rows),
@@ -252,5 +265,7 @@ def _in_words(row: pd.Series) -> str:
         return (
             f"worst: {row['quantity']} is off by {abs(row['value']):.2f} sd; chance gives up to {row['floor_high']:.2f}"
         )
+    if row["value"] == 0:
+        return f"worst: {row['quantity']} is held at one value"
     chance = f"chance gives {row['floor_low']:.2f} to {row['floor_high']:.2f}"
     return f"worst: the sd of {row['quantity']} is {number(row['value'])} times the reference's; {chance}"

@@ -46,7 +46,7 @@ class Sandwich:
 def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
     """None unless the fit resamples rows, and the sandwich lies near or past the tolerance."""
     model, single_rows = fit.model, fit.traits.resamples_rows and fit.options.get("groups") is None
-    if not single_rows or len(fit) < FEWEST_MEMBERS or not model.predicts:
+    if not single_rows or len(fit) < FEWEST_MEMBERS or not model.predicts or model.groups:
         return None
     try:
         log_ratios, directions, shares = _log_ratios(model)

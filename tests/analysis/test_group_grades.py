@@ -1,0 +1,80 @@
+"""Grades of models with group effects, and their reasons, each also where it would be false."""
+
+import json
+import tracemalloc
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+import bayes_uq as uq
+from bayes_uq.analysis.grading.evidence import ADVERSE
+
+THIN, ZERO, FEW, CROSSED = "few rows in each group", "variance at zero", "So few groups", "cut across"
+
+
+@cache
+def exact(shared, name):
+    folder = shared / "multilevel"
+    case = json.loads((folder / f"{name}.json").read_text())
+    data = uq.read_table(folder / f"{name}.csv")
+    return uq.fit(uq.Model(case["formula"], data, case["family"], priors=case["priors"]))
+
+
+def graded(shared, name, method, draws=None):
+    reference = exact(shared, name)
+    grade = uq.grade(uq.fit(reference.model, method, draws), reference)
+    return grade, " ".join(grade.reasons)
+
+
+@pytest.mark.parametrize("name", ["sleepstudy", "penicillin", "epil"])
+def test_nested_laplace_agrees(shared, name):
+    grade, _ = graded(shared, name, "nested-laplace")
+    assert (grade.parameters, grade.predictions, grade.reasons) == ("agrees", "agrees", ()), grade
+
+
+def test_few_binary_rows_defeat_nested_laplace(shared):
+    grade, reasons = graded(shared, "toenail", "nested-laplace")
+    assert grade.parameters in ADVERSE and f"{THIN} (6.5 binary rows" in reasons, grade
+    assert FEW not in graded(shared, "toenail", "empirical-bayes")[1]
+
+
+def test_empirical_bayes_holds_the_variances(shared):
+    grade, reasons = graded(shared, "dyestuff2", "empirical-bayes")
+    assert grade.parameters == "too narrow" and "is held at one value" in grade.worst["parameters"]
+    assert ZERO in reasons and f"{FEW} (6)" in reasons and np.isfinite(grade.error)
+    assert grade.parameter_evidence.query("verdict != 'not graded'").notna().all(axis=None)
+    for name in ("sleepstudy", "epil"):
+        grade, reasons = graded(shared, name, "empirical-bayes")
+        assert grade.parameters == "too narrow" and "ignores doubt about the variances" in reasons
+        assert ZERO not in reasons and THIN not in reasons
+    assert f"{FEW} (6)" in graded(shared, "penicillin", "empirical-bayes")[1]  # samples, and not the 24 plates
+
+
+def test_the_bootstrap_of_groups(shared):
+    grade, reasons = graded(shared, "dyestuff2", "bootstrap", 100)
+    assert grade.parameters in ADVERSE and f"{FEW} (6)" in reasons and CROSSED not in reasons
+    assert grade.sandwich is None and "sandwich" not in reasons
+    assert f"of sample {CROSSED}" in graded(shared, "penicillin", "bootstrap", 40)[1]
+    assert CROSSED not in graded(shared, "pastes", "bootstrap", 40)[1]
+
+
+def test_laplace_is_not_what_lme4_does(shared):
+    assert "not what lme4 or INLA use" in graded(shared, "penicillin", "laplace")[1]
+    with pytest.raises(uq.NotApplicable, match="no usable mode"):
+        graded(shared, "dyestuff2", "laplace")
+
+
+def test_many_effects_are_judged_on_a_sample():
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(5000), 2)
+    model = uq.Model("y ~ 1 + (1 | g)", {"y": rng.normal(size=5000)[g] + rng.normal(size=len(g)), "g": g})
+    ours, theirs = (
+        uq.Fit(model, model.density.anchor.theta + 0.1 * rng.normal(size=(1, 1000, model.size))) for _ in "ab"
+    )
+    tracemalloc.start()
+    grade, peak = uq.grade(ours, theirs, at={"g": [0]}), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert grade.parameters == "agrees" and len(grade.parameter_evidence) < 400 and peak < ours.theta.nbytes
+    moved = replace(ours, theta=ours.theta + 0.1 * (np.arange(model.size) >= model.population))
+    assert uq.grade(moved, theirs, at={"g": [0]}).parameters == "shifted"
