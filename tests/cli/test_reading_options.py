@@ -70,7 +70,7 @@ def test_a_study_has_the_keys_and_names_the_file_that_a_note_is_about(capsys, ta
     assert json.loads(printed(capsys, "compare", "s.toml", *QUICK, "--json", "--missing", "", "-o", "o"))["rows"] == 120
 
 
-def test_groups_reach_the_bootstrap_or_are_refused(capsys, table):
+def test_groups_reach_the_bootstrap_and_the_scores(capsys, table):
     table.assign(k=table["k"] + table["région"] % 3).to_csv("g.csv", index=False)
     command = ["compare", "g.csv", "k ~ 1", "--no-report", "--json", "--members", "300", "--methods"]
     rows, groups = (
@@ -80,6 +80,6 @@ def test_groups_reach_the_bootstrap_or_are_refused(capsys, table):
     means = (table["k"] + table["région"] % 3).groupby(table["région"]).mean()
     assert groups["Intercept"]["sd"] == pytest.approx(means.std(ddof=0) / np.sqrt(12), rel=4 / np.sqrt(600))
     assert groups["Intercept"]["sd"] > 2 * rows["Intercept"]["sd"]
-    assert "of whole groups of région" in printed(capsys, *command, "laplace", "--groups", "région")
+    assert "cross-validation of whole groups" in printed(capsys, *command, "laplace", "--groups", "région")
     Path("s.toml").write_text('data = "g.csv"\nformula = "k ~ 1"\ngroups = "région"\n', encoding="utf-8")
     assert load_study("s.toml").settings(["nuts", "bootstrap"]) == {"bootstrap": {"groups": "région"}}

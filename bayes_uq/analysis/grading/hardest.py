@@ -16,7 +16,8 @@ def hardest_rows(fit: Fit, reference: Fit, rows: pd.DataFrame, most: int) -> tup
 
     Both fits predict at as many rows as the budget allows, first with a few draws and then with all.
     """
-    width = reference.model.population if reference.model.groups else reference.model.size
+    model = reference.model
+    width = model.population if model.predicts and model.groups else model.size
     draws, cells = max(len(fit), len(reference)), min(MOST_CELLS, MOST_PRODUCTS // width)
     chosen = _candidates(rows, max(most, cells // PILOT_DRAWS))
     searched = len(chosen)
