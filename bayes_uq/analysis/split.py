@@ -184,7 +184,7 @@ def _figures(
     )
     unsteady = np.array([dominated(terms) for terms in (np.abs(mean), variance, squares, whole, between)])
     # Under a log link the population's mean holds exp(sd² / 2), whose posterior mean need not exist.
-    heavy = fit.model.family.heavy_tailed | (new & (fit.model.family.link == "log"))
+    heavy = fit.model.family.heavy_tailed | (new & unsteady[0] & (fit.model.family.link == "log"))
     withheld = ~np.isfinite(values) | (unsteady & heavy) | (not fit.model.has_moments)
     withheld[-1] &= new
     columns = dict(zip(FIGURES, np.where(withheld, np.nan, values), strict=True))

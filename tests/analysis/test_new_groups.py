@@ -74,6 +74,12 @@ def test_the_three_parts_under_a_log_link():
     assert row["group_sd"] ** 2 == pytest.approx((mean**2 * np.expm1(variance)).mean())
 
 
+def test_a_population_mean_that_three_groups_cannot_give_is_left_empty():
+    row = uq.split(fitted("poisson", groups=3), {"x": [0]}).iloc[0]
+    assert row[["mean", "group_sd"]].isna().all() and "left empty" in row["note"]
+    assert row["new_lower"] < row["typical_mean"] < row["new_upper"]
+
+
 @pytest.mark.parametrize("sd", [0.1, 1, 4, 10])
 def test_a_logit_link_against_adaptive_quadrature(sd):
     centre = np.full((1, 1, 1), -1.5)
