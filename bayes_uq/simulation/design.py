@@ -5,7 +5,7 @@ A cell is one method at one size. A replicate's values are (cell, quantity, colu
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -56,13 +56,18 @@ class Setup:
         """That estimand at the study's inputs."""
         return kind(self.model.family, self.inputs.rows, self.inputs.labels())
 
-    def require_known_groups(self, design: str) -> None:
+    def in_known_groups(self, design: str) -> "Setup":
+        """Without the default inputs that are in new groups. The user's own are refused."""
         new = self.model.new_groups(self.inputs.rows) if self.model.groups else {}  # type: ignore[attr-defined]
         for name in (name for name, rows in new.items() if rows.any()):
+            if not self.inputs.given:
+                known = Inputs.of(self.model, self.inputs.shown[~np.any(list(new.values()), axis=0)])
+                return replace(self, inputs=replace(known, given=False))
             raise InputError(
                 f"The design {design} follows the epistemic sd in known groups, but an input has a new or empty label "
                 f"of {name!r}. Give each input one of the data's labels, or use the design coverage."
             )
+        return self
 
 
 @dataclass(frozen=True)

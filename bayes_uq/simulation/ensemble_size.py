@@ -48,7 +48,7 @@ class EnsembleSize(Experiment):
     def __init__(self, plan: Setup, sizes: Any = MEMBERS, precision: float = PRECISION) -> None:
         if not isinstance(precision, Real) or not 0 < precision < 1:
             raise InputError(f"precision is a share between 0 and 1, such as 0.1, not {precision!r}.")
-        plan.require_known_groups(self.name)
+        plan = plan.in_known_groups(self.name)
         self.plan = plan
         self.precision: float = float(precision)
         self.sizes = checked_sizes(sizes, "members", limits.DRAWS)

@@ -52,10 +52,10 @@ class SampleSize(AgainstTruth):
     size_name = "rows"
 
     def __init__(self, plan: Setup, sizes: Any = None, tolerance: Any = None, **truth: Any) -> None:
+        plan = plan.in_known_groups(self.name)
         self.plan, self.tolerance, model = plan, as_tolerance(tolerance), plan.model
         self.sizes = _usual_sizes(model) if sizes is None else checked_sizes(sizes, "rows", limits.ROWS)
         limits.DESIGN_CELLS.check(self.sizes[-1] * (model.population if model.groups else model.size))
-        plan.require_known_groups(self.name)
         if not isinstance(model, TabularModel):
             raise NotApplicable("The design sample-size needs a model that can take other rows, which this one cannot.")
         self._with_rows = model.with_rows

@@ -39,6 +39,7 @@ def test_the_size_designs_keep_to_known_groups():
     options = {"methods": ["empirical-bayes"], "replicates": 2, "draws": 1000, "cores": 1}
     result = uq.simulate(model, "sample-size", sizes=[20, 200], **options)
     assert result.counts["failed"].sum() == 0 and "does not show what more groups" in result.summary.findings[-1]
+    assert uq.simulate(model, "ensemble-size", sizes=[3], replicates=2, cores=1).counts["ok"].sum() == 2
     for design in ("sample-size", "ensemble-size"):
         with pytest.raises(uq.InputError, match="new or empty label of 'g'"):
             uq.simulate(model, design, at=AT, cores=1)
