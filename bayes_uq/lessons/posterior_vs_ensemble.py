@@ -189,7 +189,7 @@ def _slopes(case: Case) -> Picture:
     edges = np.linspace(ends.min(), ends.max(), BINS)
     for name in METHODS:
         heights = np.histogram(case.slopes(name), edges)[0] / len(case.slopes(name)) / np.diff(edges)
-        exact = name == "nuts"
+        exact = case.fits[name].traits.exact
         axes.stairs(heights, edges, color=colour(name), fill=exact, alpha=0.4 if exact else 1, lw=1.5, label=name)
     axes.locator_params("x", nbins=5)
     axes.set(yticks=[], ylim=(0, 1.2 * axes.get_ylim()[1]))
