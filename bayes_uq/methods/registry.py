@@ -28,6 +28,8 @@ DRAWS = 4000
 MEMBERS = 1000
 LIBRARIES = ("bayes-uq", "nutpie", "numpy", "scipy", "numba", "formulaic", "pandas", "arviz", "pymc")
 
+ALWAYS_HELD = 1000  # draws, of a model of any size: shorter chains cannot pass their checks
+
 
 @dataclass(frozen=True)
 class Registered:
@@ -43,6 +45,8 @@ class Registered:
     def default_draws(self, model: BaseModel) -> int:
         """Fewer where so many could not be held, or each member is costly."""
         most = min(self.draws, limits.DRAW_CELLS.most // (1 if self.traits.exact else 4) // model.size // 4 * 4)
+        if self.traits.exact:
+            return max(most, min(self.draws, ALWAYS_HELD))
         return int(min(most, model.density.affordable_members)) if self.traits.ensemble else most
 
     def load(self) -> Run:
@@ -109,7 +113,8 @@ def fit(
         checked_draws(chosen.default_draws(model) if draws is None else draws, chosen.fewest),
         checked_seed(seed),
     )
-    limits.DRAW_CELLS.check(draws * model.size)
+    if draws > ALWAYS_HELD:
+        limits.DRAW_CELLS.check(draws * model.size)
     accepted = list(inspect.signature(run).parameters)[3:]
     for setting in settings.keys() - set(accepted):
         raise unknown(f"setting of {name} called", setting, ["draws", "seed", "psis", *accepted])

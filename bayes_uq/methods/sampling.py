@@ -16,6 +16,7 @@ from bayes_uq.numerics.chains import plain_rhat
 
 # Among more effects than this, chance alone takes the largest R-hat past its limit.
 MOST_CHECKED, SAMPLE_CHECKED, PLAIN_RHAT_LIMIT = 5_000, 200, 1.05
+SHORT_CHAIN, SHORT_SAMPLE = 500, 10  # in shorter chains, it does so among a few dozen
 
 
 def until_passed[E](attempt: Callable[[int, E], Fit], efforts: Sequence[E], draws: int, retry: bool) -> Fit:
@@ -49,9 +50,10 @@ def checked_chains(model: BaseModel, theta: Array, stats: dict[str, Array], sett
     flat, kept = theta.reshape(-1, model.size), np.arange(len(model.parameter_names))
     extra = _visits(model, theta)
     if (effects := len(kept) - model.population) > MOST_CHECKED:
-        kept = np.append(kept[: model.population], model.population + spread_out(effects, SAMPLE_CHECKED))
+        sample = SHORT_SAMPLE if theta.shape[1] < SHORT_CHAIN else SAMPLE_CHECKED
+        kept = np.append(kept[: model.population], model.population + spread_out(effects, sample))
         worst = max(plain_rhat(np.moveaxis(theta[..., part], 2, 0)).max() for part in blocks(model.size, len(flat)))
-        where = f" among all {effects:,} effects, of which a random {SAMPLE_CHECKED} had the other checks"
+        where = f" among all {effects:,} effects, of which a random {sample} had the other checks"
         extra += (at_most("plain R-hat", worst, PLAIN_RHAT_LIMIT, ".3f", where),)
     values = np.vstack([model.parameters(flat[rows])[:, kept] for rows in blocks(len(flat), model.size)])
     checks = (
