@@ -25,10 +25,11 @@ def map_blocks[T](
     width: int,
     label: str,
     rng: np.random.Generator | None = None,
+    threaded: bool = True,
 ) -> list[T]:
     """Run `work` on blocks of `count` items of `width` cells, each block with random numbers of its own.
 
-    The blocks do not depend on the cores, so neither do the results.
+    The blocks do not depend on the cores, so neither do the results. Work that is mostly Python is slower `threaded`.
     """
     slices = list(blocks(count, width, BLOCK_CELLS))
     streams = (rng or np.random.default_rng(0)).spawn(len(slices))
@@ -36,7 +37,7 @@ def map_blocks[T](
     pool = ThreadPoolExecutor(cores())
     try:
         with progress(label, count) as update:
-            mapped = pool.map if cores() > 1 and len(slices) > 1 else map
+            mapped = pool.map if threaded and cores() > 1 and len(slices) > 1 else map
             for block, result in zip(slices, mapped(work, slices, streams), strict=True):
                 results.append(result)
                 update(block.stop)

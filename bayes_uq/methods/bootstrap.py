@@ -18,6 +18,7 @@ from bayes_uq.threads import map_blocks
 
 MOST_FAILED = 0.05  # beyond this share, the members that are left no longer stand for the ensemble
 NEVER_LOST = 50  # rows of a level: resampling rows loses it with a chance of e^-50
+THREADED_ROWS = 10_000  # with fewer, a refit of latent effects spends its time in Python
 
 type Groups = str | Sequence[object] | Array | None
 type Refit = Callable[[Replicates], tuple[Array, Array]]
@@ -26,7 +27,7 @@ type Refit = Callable[[Replicates], tuple[Array, Array]]
 def _explain(miss: Mismatch) -> list[str]:
     if miss.reference.model.density.clusters is not None:
         few = miss.few_groups("stand poorly for their population, and so do resamples of them")
-        return miss.crossed_groups() + (miss.thin_groups() or few)
+        return miss.crossed_groups() + (few or miss.thin_groups())
     return miss.off_mode("Each member is") if "shifted" in miss.verdicts and not miss.misfit else []
 
 
@@ -146,13 +147,9 @@ def ensemble(
         replicates = make(block, rng)
         return *refit(replicates), _lost_level(model, replicates, rare)
 
-    results = map_blocks(
-        work,
-        members,
-        model.rows + (model.size if model.density.geometry == "latent" else model.size**2),
-        "Refitting members",
-        rng,
-    )
+    latent = model.density.geometry == "latent"
+    width, threaded = model.rows + model.size ** (1 if latent else 2), not latent or model.rows > THREADED_ROWS
+    results = map_blocks(work, members, width, "Refitting members", rng, threaded)
     theta, found, lost = (np.concatenate(part) for part in zip(*results, strict=True))
     failed = int((~found).sum())
     if members - failed < 2:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import bayes_uq as uq
+from bayes_uq import limits
 from bayes_uq.analysis.grading.evidence import ADVERSE
 
 THIN, ZERO, FEW, CROSSED = "few rows in each group", "variance at zero", "So few groups", "cut across"
@@ -78,3 +79,21 @@ def test_many_effects_are_judged_on_a_sample():
     assert grade.parameters == "agrees" and len(grade.parameter_evidence) < 400 and peak < ours.theta.nbytes
     moved = replace(ours, theta=ours.theta + 0.1 * (np.arange(model.size) >= model.population))
     assert uq.grade(moved, theirs, at={"g": [0]}).parameters == "shifted"
+
+
+def test_few_groups_are_not_blamed_on_laplace(shared):
+    data = uq.read_table(shared / "multilevel" / "cbpp.csv")
+    model = uq.Model("incidence ~ C(period) + (1 | herd)", data, trials="size")
+    text = str(uq.grade(uq.fit(model, "bootstrap", 400), uq.fit(model)))
+    assert "So few groups (15)" in " ".join(text.split())
+    assert "Laplace" not in text
+
+
+def test_the_widest_models_keep_chains_long_enough_to_check(monkeypatch):
+    rng, group = np.random.default_rng(0), np.arange(18_000) // 3
+    model = uq.Model("y ~ (1 | g)", {"y": rng.normal(size=6000)[group] + rng.normal(size=18_000), "g": group})
+    monkeypatch.setattr(limits, "DRAW_CELLS", replace(limits.DRAW_CELLS, most=100 * model.size))
+    fit = uq.fit(model)
+    assert (len(fit), fit.passed) == (1000, True)
+    with pytest.raises(uq.InputError, match="values to hold"):
+        uq.fit(model, draws=1004)

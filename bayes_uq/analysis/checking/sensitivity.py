@@ -87,7 +87,7 @@ def prior_sensitivity(fit: Fit) -> pd.DataFrame:
     prior = model.density.log_prior(draws)
     if not fit.traits.exact:
         raise NotApplicable(f"Power-scaling reweights the exact posterior, and this fit is by {fit.method}.")
-    names, values = model.parameter_names, model.parameters(draws)
+    names, values = model.parameter_names[: model.population], model.population_of(draws)
     groups = {"posterior": (values - values.mean(axis=0)) / values.std(axis=0)}
     untied = np.linspace(0, 1e-6, len(draws))  # ArviZ refuses equal weights, which a flat prior gives
     groups |= {"log_prior": untied + model.density.log_top_prior(draws), "log_likelihood": log_posterior(fit) - prior}

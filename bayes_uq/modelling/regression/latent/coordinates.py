@@ -85,7 +85,7 @@ def _population(peak: Point, precision: Array, steps: Array, near: list[Point], 
     growth = np.zeros((len(outer), *root.shape))
     for h, place in enumerate(outer):
         # A variance that only levels off as an sd grows is best left alone, so an sd is tried far out.
-        other, step = (_widened(peak, place), FAR) if place in sds else (near[h].conditional, steps[h])
+        other, step = (_widened(peak, int(place)), FAR) if place in sds else (near[h].conditional, steps[h])
         if (place in sds or place < sds.min()) and other.definite:
             growth[h] = (back @ other.covariance[cells] @ back.T - np.eye(len(root))) / np.expm1(2 * step)
     axes = np.linalg.eigh(np.einsum("h,hik->ik", np.isin(outer, sds) * covariance.diagonal(), growth))[1]
