@@ -28,7 +28,7 @@ from bayes_uq.numerics.curvature import Curvature
 from bayes_uq.numerics.modes import REAL_MASS, Mode
 
 NO_PEAK = "The effects have no peak from which to start. Check the model for terms that the data cannot tell apart."
-MEMBERS_WORK, LARGE_REST = 1.5e7, 500
+MEMBERS_WORK, MOST_MEMBERS, LARGE_REST = 1.5e7, 400, 500
 APART = 6.0  # sds between two modes' coefficients, which no chain crosses
 COLLAPSED = 6.0  # how far a log sd falls below its marginal mode before the joint mode counts as lost
 
@@ -113,8 +113,9 @@ class LatentDensity(Density):
 
     @property
     def affordable_members(self) -> int:  # type: ignore[override]
-        """A hundred cost less than NUTS does, unless the dense rest is large."""
-        return max(100 if self.structure.rest < LARGE_REST else 20, int(MEMBERS_WORK / self.work) // 10 * 10)
+        """On large data a hundred cost less than NUTS, unless the dense rest is large. On small data fifty cost more."""
+        fewest = 100 if self.structure.rest < LARGE_REST else 20
+        return min(max(fewest, int(MEMBERS_WORK / self.work) // 10 * 10), MOST_MEMBERS)
 
     def derivatives(self, theta: Array, curvature: Array | bool = False) -> tuple[Array, Array, Array]:
         if np.any(curvature):
