@@ -113,7 +113,7 @@ class LatentDensity(Density):
 
     @property
     def affordable_members(self) -> int:  # type: ignore[override]
-        """On large data a hundred cost less than NUTS, unless the dense rest is large. On small data fifty cost more."""
+        """On large data a hundred cost less than NUTS, unless the dense rest is large."""
         fewest = 100 if self.structure.rest < LARGE_REST else 20
         return min(max(fewest, int(MEMBERS_WORK / self.work) // 10 * 10), MOST_MEMBERS)
 
