@@ -66,6 +66,6 @@ def test_saved_fits_remember_their_rows(gappy, tmp_path):
     }
     with pytest.raises(uq.InputError, match="different rows"):
         uq.rank_models(fits)
-    unrecorded = {name: replace(fit, model=fit.model._changed(origin=None)) for name, fit in fits.items()}
+    unrecorded = {name: replace(fit, model=fit.model._changed(_origin=None)) for name, fit in fits.items()}
     with pytest.raises(uq.InputError, match="does not record which"):
         uq.rank_models(unrecorded)
