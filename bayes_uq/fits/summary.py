@@ -38,8 +38,7 @@ def draws_of(fit: Draws, places: Array) -> Array:
     """Those columns of `fit.parameters`, without holding all of a model's effects."""
     if fit.model.population == len(fit.model.parameter_names):
         return fit.parameters.to_numpy()[:, places]
-    draws = fit.draws
-    return np.vstack([fit.model.parameters(draws[rows])[:, places] for rows in blocks(*draws.shape)])
+    return fit.model.parameters_at(fit.draws, places)
 
 
 def effects_line(model: HasParameters) -> str:

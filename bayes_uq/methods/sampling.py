@@ -55,7 +55,7 @@ def checked_chains(model: BaseModel, theta: Array, stats: dict[str, Array], sett
         worst = max(plain_rhat(np.moveaxis(theta[..., part], 2, 0)).max() for part in blocks(model.size, len(flat)))
         where = f" among all {effects:,} effects, of which a random {sample} had the other checks"
         extra += (at_most("plain R-hat", worst, PLAIN_RHAT_LIMIT, ".3f", where),)
-    values = np.vstack([model.parameters(flat[rows])[:, kept] for rows in blocks(len(flat), model.size)])
+    values = model.parameters_at(flat, kept)
     checks = (
         sampler_checks([model.parameter_names[j] for j in kept], values.reshape(*theta.shape[:2], -1), stats) + extra
     )

@@ -62,11 +62,12 @@ class HasParameters(ABC):
         """How many parameters, from the first, are the population's. The others are effects of groups or terms."""
         return len(self.parameter_names)
 
+    def parameters_at(self, theta: Array, places: Array) -> Array:
+        """Those columns of `parameters`, without holding all of a model's effects."""
+        return np.vstack([self.parameters(theta[rows]).take(places, 1) for rows in blocks(len(theta), self.size)])
+
     def population_of(self, theta: Array) -> Array:
-        """Those columns of `parameters`, without holding the others."""
-        return np.vstack(
-            [self.parameters(theta[rows])[:, : self.population].copy() for rows in blocks(len(theta), self.size)]
-        )
+        return self.parameters_at(theta, np.arange(self.population))
 
     def variables(self, theta: Array) -> dict[str, Labelled]:
         """The same as ArviZ holds them: a scalar for each parameter, unless the kind has arrays."""
