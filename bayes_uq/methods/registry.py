@@ -44,9 +44,10 @@ class Registered:
 
     def default_draws(self, model: BaseModel) -> int:
         """Fewer where so many could not be held, or each member is costly."""
-        most = min(self.draws, limits.DRAW_CELLS.most // (1 if self.traits.exact else 4) // model.size // 4 * 4)
+        held = limits.DRAW_CELLS.most // model.size
         if self.traits.exact:
-            return max(most, min(self.draws, ALWAYS_HELD))
+            return min(self.draws, max(held // 4 * 4, ALWAYS_HELD))
+        most = min(self.draws, held // 16 * 4)  # a quarter as many, in a multiple of four
         return int(min(most, model.density.affordable_members)) if self.traits.ensemble else most
 
     def load(self) -> Run:
