@@ -21,8 +21,29 @@ def coefficients(name, matrix, mean, sd, shape):
     return values
 
 
+def observe(problem, eta, second):
+    y = problem.y
+    match problem.family:
+        case "normal":
+            pm.Normal("y", eta, second, observed=y)
+        case "student-t":
+            pm.StudentT("y", nu=pm.Gamma("nu", 2, 0.1), mu=eta, sigma=second, observed=y)
+        case "gamma":
+            pm.Gamma("y", alpha=second, beta=second * pt.exp(-eta), observed=y)
+        case "bernoulli":
+            pm.Bernoulli("y", logit_p=eta, observed=y)
+        case "binomial":
+            pm.Binomial("y", n=problem.trials, logit_p=eta, observed=y)
+        case "poisson":
+            pm.Poisson("y", pt.exp(eta), observed=y)
+        case "negative-binomial":
+            pm.NegativeBinomial("y", mu=pt.exp(eta), alpha=second, observed=y)
+        case "categorical":
+            pm.Categorical("y", logit_p=pt.concatenate([pt.zeros((1, len(y))), eta]).T, observed=y)
+
+
 def state(problem) -> pm.Model:
-    y, factor = problem.y, problem.factor
+    factor, second = problem.factor, None
     with pm.Model() as model:
         b = coefficients("b", problem.location.to_scaled, problem.b_mean, problem.b_sd, problem.b_shape)
         if factor:
@@ -33,23 +54,7 @@ def state(problem) -> pm.Model:
         if problem.second:
             s = coefficients("s", problem.second.to_scaled, problem.s_mean, problem.s_sd, len(problem.s_mean))
             second = pt.exp(pt.dot(s, problem.second.columns.T.copy()) if len(problem.s_mean) > 1 else s[0])
-        match problem.family:
-            case "normal":
-                pm.Normal("y", eta, second, observed=y)
-            case "student-t":
-                pm.StudentT("y", nu=pm.Gamma("nu", 2, 0.1), mu=eta, sigma=second, observed=y)
-            case "gamma":
-                pm.Gamma("y", alpha=second, beta=second * pt.exp(-eta), observed=y)
-            case "bernoulli":
-                pm.Bernoulli("y", logit_p=eta, observed=y)
-            case "binomial":
-                pm.Binomial("y", n=problem.trials, logit_p=eta, observed=y)
-            case "poisson":
-                pm.Poisson("y", pt.exp(eta), observed=y)
-            case "negative-binomial":
-                pm.NegativeBinomial("y", mu=pt.exp(eta), alpha=second, observed=y)
-            case "categorical":
-                pm.Categorical("y", logit_p=pt.concatenate([pt.zeros((1, len(y))), eta]).T, observed=y)
+        observe(problem, eta, second)
     return model
 
 
@@ -57,7 +62,7 @@ def state_multilevel(problem) -> pm.Model:
     def normal(name, mean, sd, size):
         return pm.Normal(name, mean, sd, shape=size)
 
-    y, location = problem.y, problem.location
+    location = problem.location
     with pm.Model() as model:
         b = coefficients("b", location.to_user, 0, COEFFICIENT_SD, len(location.names))
         tau = pm.HalfNormal("tau", problem.scale_sd, shape=len(problem.terms))
@@ -65,15 +70,7 @@ def state_multilevel(problem) -> pm.Model:
         eta = pt.dot(b, location.columns.T.copy())
         for term, u in zip(problem.terms, problem.effects(normal, tau, share, pm.Data("centred", 1.0)), strict=True):
             eta += u[term.level] if term.x is None else u[term.level] * term.x
-        match problem.family:
-            case "normal":
-                pm.Normal("y", eta, pm.HalfNormal("sigma", problem.scale_sd), observed=y)
-            case "bernoulli":
-                pm.Bernoulli("y", logit_p=eta, observed=y)
-            case "binomial":
-                pm.Binomial("y", n=problem.trials, logit_p=eta, observed=y)
-            case "poisson":
-                pm.Poisson("y", pt.exp(eta), observed=y)
+        observe(problem, eta, pm.HalfNormal("sigma", problem.scale_sd) if problem.family == "normal" else None)
     return model
 
 
