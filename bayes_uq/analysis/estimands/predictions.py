@@ -1,54 +1,17 @@
-"""Estimands: what is asked of a fit. Each maps it to named (draw, quantity) values."""
+"""Estimands that are something of y at given rows."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from bayes_uq.arrays import Array, spread_out
+from bayes_uq.analysis.estimands.base import Estimand
+from bayes_uq.arrays import Array
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
-from bayes_uq.fits.summary import draws_of
-from bayes_uq.modelling.parts import BaseModel
-
-
-class Estimand(ABC):
-    title: str  # estimands with one title share a verdict
-    variances: ClassVar[bool] = False  # whether the values are variances, of which only the mean matters
-
-    @property
-    @abstractmethod
-    def names(self) -> list[str]:
-        """One for each quantity."""
-
-    @abstractmethod
-    def values(self, fit: Fit) -> Array:
-        """(draw, quantity)"""
-
-
-@dataclass(frozen=True)
-class Parameters(Estimand):
-    chosen: Sequence[str]
-    title = "parameters"
-
-    @classmethod
-    def with_effects(cls, model: BaseModel, most: int) -> "Parameters":
-        """The population's, then about `most` of the effects, of which each term has an equal share."""
-        names, spans = model.parameter_names, [own.span for own in getattr(model, "effects", ())]
-        places = [span.start + j for span in spans for j in spread_out(span.stop - span.start, -(-most // len(spans)))]
-        return cls([*names[: model.population], *(names[j] for j in sorted(places))])
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.chosen)
-
-    def values(self, fit: Fit) -> Array:
-        places = {name: j for j, name in enumerate(fit.model.parameter_names)}
-        return draws_of(fit, np.array([places[name] for name in self.chosen], int))
 
 
 @dataclass(frozen=True, eq=False)

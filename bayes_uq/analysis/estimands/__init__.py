@@ -1,0 +1,25 @@
+"""Estimands: what is asked of a fit. Each maps it to named (draw, quantity) values."""
+
+from bayes_uq.analysis.estimands.base import Estimand
+from bayes_uq.analysis.estimands.parameters import Parameters
+from bayes_uq.analysis.estimands.predictions import (
+    LinearPredictor,
+    MeanResponse,
+    NewObservation,
+    NoiseVariance,
+    PopulationMean,
+    Prediction,
+)
+from bayes_uq.analysis.estimands.stating import as_estimands
+
+__all__ = [
+    "Estimand",
+    "LinearPredictor",
+    "MeanResponse",
+    "NewObservation",
+    "NoiseVariance",
+    "Parameters",
+    "PopulationMean",
+    "Prediction",
+    "as_estimands",
+]

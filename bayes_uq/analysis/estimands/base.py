@@ -1,0 +1,106 @@
+"""What every estimand is, and what is asked before the model is known."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
+from bayes_uq.fits.fit import Fit
+from bayes_uq.modelling.parts import BaseModel
+
+
+class Estimand(ABC):
+    """`title`, `names` and `values` make one. `estimand > 2` is another, whose mean is that probability."""
+
+    title: str  # estimands with one title share a verdict
+    variances: ClassVar[bool] = False  # whether the values are variances, of which only the mean matters
+    probability: ClassVar[bool] = False  # whether the values are 0 or 1, so that only their mean matters
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]:
+        """One for each quantity."""
+
+    @abstractmethod
+    def values(self, fit: Fit) -> Array:
+        """(draw, quantity). Not finite in a draw where it does not exist; `NotApplicable` if it has no meaning."""
+
+    def bound(self, model: BaseModel) -> "Estimand":
+        """The same for this model, with its names known. What the model cannot answer is refused here."""
+        return self
+
+    def notes(self) -> list[str]:
+        """Sentences that say what exactly is estimated."""
+        return []
+
+    def described(self, fit: Fit) -> tuple[Array, pd.DataFrame, list[str]]:
+        """The values, further columns with a row for each quantity, and sentences about these draws."""
+        return self.values(fit), pd.DataFrame(index=range(len(self.names))), []
+
+    def stated(self) -> Any:
+        """Plain values from which `as_estimands` makes it again."""
+        raise InputError(f"The estimand {self.title!r} is code of your own, so it cannot be kept in a file.")
+
+    def __gt__(self, limit: float) -> "Estimand":
+        return Threshold(self, "above", limit)
+
+    def __lt__(self, limit: float) -> "Estimand":
+        return Threshold(self, "below", limit)
+
+
+class Question(Estimand):
+    """An estimand as the user states it. Its quantities depend on the model, as a factor's contrasts do."""
+
+    @abstractmethod
+    def bound(self, model: BaseModel) -> Estimand: ...
+
+    @property
+    def names(self) -> list[str]:
+        raise InputError(f"The names of {self.title!r} depend on the model. Ask its .bound(model) for them.")
+
+    def values(self, fit: Fit) -> Array:
+        return self.bound(fit.model).values(fit)
+
+
+@dataclass(frozen=True, eq=False)
+class Threshold(Estimand):
+    inner: Estimand
+    side: str  # "above" or "below"
+    limit: float
+    probability = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.limit, bool) or not isinstance(self.limit, Real) or not np.isfinite(self.limit):
+            raise InputError(f"{self.inner.title!r} can be compared with a number, not with {self.limit!r:.40}.")
+        if self.inner.probability:
+            raise InputError(f"{self.inner.title!r} is a comparison already. Give one limit at a time.")
+        vars(self)["title"] = self._worded(self.inner.title)
+
+    def __bool__(self) -> bool:
+        raise InputError("Compare an estimand with one limit at a time: Python cannot chain these comparisons.")
+
+    def _worded(self, name: str) -> str:
+        return f"({name}) {'>' if self.side == 'above' else '<'} {self.limit:.10g}"
+
+    @property
+    def names(self) -> list[str]:
+        return list(map(self._worded, self.inner.names))
+
+    def bound(self, model: BaseModel) -> Estimand:
+        inner = self.inner.bound(model)
+        return self if inner is self.inner else Threshold(inner, self.side, self.limit)
+
+    def values(self, fit: Fit) -> Array:
+        values = self.inner.values(fit)
+        return np.where(np.isnan(values), np.nan, values > self.limit if self.side == "above" else values < self.limit)
+
+    def notes(self) -> list[str]:
+        return self.inner.notes()
+
+    def stated(self) -> Any:
+        return self.inner.stated() | {self.side: self.limit}
