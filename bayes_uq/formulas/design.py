@@ -62,8 +62,9 @@ class Design:
         return matrix
 
     def _arrays(self, frame: pd.DataFrame) -> dict[str, Array | pd.Categorical]:
-        factors = {name: as_factor(name, frame) for name in self._columns}
-        return {name: frame[name].to_numpy() if f is None else f for name, f in factors.items()}
+        arrays = {name: column.array for name, column in frame.items() if name in self._columns}
+        factors = {name: as_factor(name, arrays) for name in self._columns}
+        return {name: np.asarray(arrays[name]) if f is None else f for name, f in factors.items()}
 
     def parts(self, frame: pd.DataFrame) -> dict[Coded, Array]:
         """The (row, column) values whose products make the matrix."""

@@ -16,6 +16,8 @@ from bayes_uq.numerics.modes import Mode
 # What is known of its shape, from which a sampler chooses its own settings.
 type Geometry = Literal["near normal", "unknown", "many modes", "latent"]
 
+MANY, WEAK = 32, 0.2  # parameters; and the logarithm of any direction's variance, on the scale of their own sds
+
 
 @dataclass(frozen=True)
 class Replicates:
@@ -104,7 +106,10 @@ class Density(ABC):
     def coordinates(self, rotated: bool, stretched: bool) -> Coordinates:
         """By the Laplace fit; unless `rotated`, by its sds alone. `stretched` also undoes a known funnel."""
         mode = self.modes[0]
-        scale = mode.scale if rotated else np.diag(np.linalg.norm(mode.scale, axis=1))
+        sds = np.linalg.norm(mode.scale, axis=1)
+        if rotated and self.size > MANY:  # weak correlations cost more to undo than to sample through
+            rotated = np.abs(np.log(np.linalg.eigvalsh(mode.scale @ mode.scale.T / np.outer(sds, sds)))).max() > WEAK
+        scale = mode.scale if rotated else np.diag(sds)
         return Whitening(self.plan, mode.theta, scale, *self._funnel() if stretched else ())
 
     def _funnel(self) -> tuple[int, float]:

@@ -1,7 +1,12 @@
 """Matrix-vector products on raw memory, four rows at a time, for matrices too small to repay a BLAS call."""
 
-from bayes_uq.native.compiling import summing
-from bayes_uq.native.memory import DOUBLE, doubles
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.native.compiling import inlined, summing
+from bayes_uq.native.memory import DOUBLE, doubles, integers
+
+BAND = 16  # rows of a matrix that share one range of columns
 
 
 @summing
@@ -44,6 +49,31 @@ def project(matrix: int, rows: int, stride: int, length: int, vector: int, targe
         for i in range(length):
             sa += a[i] * v[i]
         out[j] += sa
+
+
+def bands_of(matrix: Array) -> Array:
+    """For each BAND rows of a (..., row, column) matrix: the first column that is not all 0, and the end of those."""
+    used = np.logical_or.reduceat(matrix != 0, np.arange(0, matrix.shape[-2], BAND), axis=-2)
+    if not used.size:
+        return np.zeros((*used.shape[:-1], 2), np.int64)
+    ends = np.stack([used.argmax(axis=-1), used.shape[-1] - used[..., ::-1].argmax(axis=-1)], axis=-1)
+    return ends * used.any(axis=-1, keepdims=True)
+
+
+def bands_fit(bands: Array, rows: int, length: int) -> bool:
+    return bands.shape[-2] == -(-rows // BAND) and bool((bands <= length).all())
+
+
+@inlined
+def banded(matrix: int, bands: int, rows: int, stride: int, by_row: int, by_column: int, combining: bool) -> None:
+    """`combine` from `by_row` into `by_column`, or `project` the other way, passing over the zeros outside `bands`."""
+    for j in range(0, rows, BAND):
+        low, high = integers(bands)[j // BAND * 2], integers(bands)[j // BAND * 2 + 1]
+        at, count = matrix + (j * stride + low) * DOUBLE, min(BAND, rows - j)
+        if combining:
+            combine(at, count, stride, high - low, by_row + j * DOUBLE, by_column + low * DOUBLE)
+        else:
+            project(at, count, stride, high - low, by_column + low * DOUBLE, by_row + j * DOUBLE)
 
 
 @summing

@@ -13,14 +13,18 @@ from bayes_uq.arrays import Array
 from bayes_uq.native.compiling import entry_point
 from bayes_uq.native.memory import DOUBLE, doubles, free, integers, malloc
 from bayes_uq.native.plan import Layout, Plan, Shaped, run
-from bayes_uq.native.products import combine, fill, project
+from bayes_uq.native.products import banded, bands_fit, bands_of, fill
 
 LAYOUT = Layout(
-    lambda plan: 0 <= plan["stretched"] < plan["size"] == plan["inner"]["size"],
+    lambda plan: (
+        0 <= plan["stretched"] < plan["size"] == plan["inner"]["size"]
+        and bands_fit(plan["bands"], plan["size"], plan["size"])
+    ),
     size=int,
     inner=Plan,
     centre=Shaped("size"),
     scale=Shaped("size size"),
+    bands=Shaped("stripes 2", below="bound"),
     stretched=int,
     power=Shaped("1"),
 )
@@ -29,7 +33,8 @@ AT = LAYOUT.at
 
 class Whitening:
     def __init__(self, inner: Plan, centre: Array, scale: Array, count: int = 0, power: float = 0.0) -> None:
-        self.plan = Plan(_whitened, LAYOUT, inner=inner, centre=centre, scale=scale, stretched=count, power=[power])
+        slots = {"scale": scale, "bands": bands_of(scale), "bound": 2**31, "stretched": count, "power": [power]}
+        self.plan = Plan(_whitened, LAYOUT, inner=inner, centre=centre, **slots)
 
     def theta(self, z: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """The (chain, draw, size) draws as theta, and the part of log |d theta / d z| that varies."""
@@ -47,7 +52,7 @@ def _whitened(size: int, z: int, gradient: int, result: int, plan_at: int) -> in
     u, theta, inner, centre = doubles(memory), doubles(theta_at), doubles(inner_at), doubles(plan[AT.centre])
     count, power = plan[AT.stretched], doubles(plan[AT.power])[0]
     fill(memory, size, 0.0)
-    project(plan[AT.scale], size, size, size, z, memory)
+    banded(plan[AT.scale], plan[AT.bands], size, size, memory, z, False)
     factor = math.exp(power * u[count]) if count else 1.0
     for i in range(count):
         u[i] *= factor
@@ -59,6 +64,6 @@ def _whitened(size: int, z: int, gradient: int, result: int, plan_at: int) -> in
         inner[count] += power * (inner[i] * u[i] + 1.0)
         inner[i] *= factor
     fill(gradient, size, 0.0)
-    combine(plan[AT.scale], size, size, size, inner_at, gradient)
+    banded(plan[AT.scale], plan[AT.bands], size, size, inner_at, gradient, True)
     free(memory)
     return status

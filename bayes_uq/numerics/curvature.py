@@ -25,7 +25,7 @@ class Dense(Curvature):
 
     @cached_property
     def _root(self) -> Array:
-        return np.linalg.inv(self.factor)
+        return np.tril(np.linalg.inv(self.factor))
 
     def sample(self, z: Array) -> Array:
         return z @ self._root

@@ -13,6 +13,7 @@ from bayes_uq.families.kernel import BLOCK, LINE, work_lines
 from bayes_uq.modelling.observations import SLOTS
 from bayes_uq.modelling.priors.compiled import Shape
 from bayes_uq.native.compiling import entry_point, inlined
+from bayes_uq.native.elementary import log1p
 from bayes_uq.native.memory import (
     CACHE_LINE,
     DOUBLE,
@@ -27,19 +28,21 @@ from bayes_uq.native.memory import (
     stack,
 )
 from bayes_uq.native.plan import Layout, Shaped
-from bayes_uq.native.products import combine, copy, fill, project, total, weigh
+from bayes_uq.native.products import BAND, banded, bands_fit, combine, copy, fill, project, total, weigh
 
-# The doubles that describe one prior. Its row of the matrix is 0 outside LOW to HIGH.
-(SHAPE, SHIFT, CENTRE, PER_SCALE, POWER, EXPONENTIATES, LOW, HIGH, FORM) = range(9)
+# The doubles that describe one prior.
+SHAPE, SHIFT, CENTRE, PER_SCALE, POWER, EXPONENTIATES, FORM = range(7)
 # A piece of the design: its predictor, its first column, how many it has, and their first place in theta.
 PREDICTOR, FIRST, WIDTH, PLACE, PIECE = range(5)
 
 
 def _fits(plan: Mapping[str, Any]) -> bool:
-    pieces, forms = plan["layout"], plan["forms"]
+    pieces = plan["layout"]
     ends = pieces[:, [PREDICTOR, FIRST, PLACE]] + pieces[:, [WIDTH]] * [0, 1, 1]
     inside = (ends <= [plan["predictors"] - 1, plan["columns"], plan["size"]]).all()
-    return inside and plan["rows"] <= plan["blocks"] * BLOCK and (forms[:, HIGH] <= plan["population"]).all()
+    inside &= plan.get("first_bands") is None or bands_fit(plan["first_bands"], pieces[0, WIDTH], BLOCK)
+    held = bands_fit(plan["bands"], plan["priors"], plan["population"])
+    return inside and held and plan["rows"] <= plan["blocks"] * BLOCK
 
 
 LAYOUT = Layout(
@@ -51,10 +54,13 @@ LAYOUT = Layout(
     table=Shaped(f"blocks columns {BLOCK}"),
     pieces=int,
     layout=Shaped(f"pieces {PIECE}", below="bound"),
+    first_stripes=int,
+    first_bands=Shaped("blocks first_stripes 2", optional=True, below="bound"),  # where the first piece is mostly 0
     constant=Shaped("1"),
     priors=int,
     population=int,
     matrix=Shaped("priors population"),
+    bands=Shaped("stripes 2", below="bound"),
     forms=Shaped(f"priors {FORM}"),
     # Effects of groups, without their prior or any Hessian: each one's predictor, and its place and value in each row.
     sparse=int,
@@ -72,11 +78,11 @@ def log_posterior(size: int, theta: int, gradient: int, result: int, plan_at: in
     curvature, size, count = size < 0, plan[AT.size], plan[AT.predictors]
     hessian = gradient + size * DOUBLE
     fill(gradient, size * (size + 1) if curvature else size, 0.0)
-    needed = (work_lines(count, curvature) + 1) * LINE + CACHE_LINE
+    needed = max((work_lines(count, curvature) + 1) * LINE, plan[AT.priors] * DOUBLE) + CACHE_LINE
     memory = stack() if needed <= STACK else malloc(needed)
     spare = memory + -memory % CACHE_LINE
     work = spare + LINE
-    value = doubles(plan[AT.constant])[0] + _prior(plan, theta, gradient, hessian if curvature else 0)
+    value = doubles(plan[AT.constant])[0] + _prior(plan, theta, gradient, hessian if curvature else 0, spare)
     for start in range(0, plan[AT.rows], BLOCK):
         rows, at = min(BLOCK, plan[AT.rows] - start), start * DOUBLE
         block = plan[AT.table] + at * plan[AT.columns]
@@ -84,18 +90,14 @@ def log_posterior(size: int, theta: int, gradient: int, result: int, plan_at: in
             fill(work + k * LINE, rows, 0.0)
         if plan[AT.offset]:
             copy(plan[AT.offset] + at, rows, work)
-        for piece in range(plan[AT.pieces]):
-            k, columns, width, place = _piece(plan, block, piece)
-            combine(columns, width, BLOCK, rows, theta + place * DOUBLE, work + k * LINE)
+        _dense(plan, start, block, rows, work, theta, False)
         for s in range(plan[AT.sparse]):
             _sparse(plan, s, at, rows, work, theta, False)
         call(plan[AT.kernel], (plan[AT.response] + at, plan[AT.rows] * DOUBLE, work, rows, count, np.int64(curvature)))
         for line in range(count, work_lines(count, curvature) if plan[AT.weights] else 0):
             weigh(work + line * LINE, rows, plan[AT.weights] + at)
         value += total(work + count * LINE, rows)
-        for piece in range(plan[AT.pieces]):
-            k, columns, width, place = _piece(plan, block, piece)
-            project(columns, width, BLOCK, rows, work + (count + 1 + k) * LINE, gradient + place * DOUBLE)
+        _dense(plan, start, block, rows, work + (count + 1) * LINE, gradient, True)
         for s in range(plan[AT.sparse]):
             _sparse(plan, s, at, rows, work + (count + 1) * LINE, gradient, True)
         if curvature:
@@ -111,6 +113,20 @@ def _piece(plan: Pointer, block: int, piece: int) -> tuple[int, int, int, int]:
     """Its predictor, the address of its columns in a block, their number, and their first place in theta."""
     own = integers(plan[AT.layout] + piece * PIECE * DOUBLE)
     return own[PREDICTOR], block + own[FIRST] * BLOCK * DOUBLE, own[WIDTH], own[PLACE]
+
+
+@inlined
+def _dense(plan: Pointer, start: int, block: int, rows: int, lines: int, theta: int, back: bool) -> None:
+    """Add each piece times theta to its predictor's line; or, going `back`, its products with the line to theta."""
+    for piece in range(plan[AT.pieces]):
+        k, columns, width, place = _piece(plan, block, piece)
+        if piece == 0 and plan[AT.first_bands]:
+            bands = plan[AT.first_bands] + start // BLOCK * plan[AT.first_stripes] * 2 * DOUBLE
+            banded(columns, bands, width, BLOCK, theta + place * DOUBLE, lines + k * LINE, not back)
+        elif back:
+            project(columns, width, BLOCK, rows, lines + k * LINE, theta + place * DOUBLE)
+        else:
+            combine(columns, width, BLOCK, rows, theta + place * DOUBLE, lines + k * LINE)
 
 
 @inlined
@@ -161,23 +177,22 @@ def _curvature(plan: Pointer, block: int, rows: int, lines: int, spare: int, hes
 
 
 @inlined
-def _prior(plan: Pointer, theta: int, gradient: int, hessian: int) -> float:
+def _prior(plan: Pointer, theta: int, gradient: int, hessian: int, spare: int) -> float:
     """Add the priors' derivatives, and return their log density less its constant."""
-    size, value = plan[AT.size], 0.0
-    for j in range(plan[AT.priors]):
+    size, count, stride, u, value = plan[AT.size], plan[AT.priors], plan[AT.population], doubles(spare), 0.0
+    fill(spare, count, 0.0)
+    banded(plan[AT.matrix], plan[AT.bands], count, stride, spare, theta, False)
+    for j in range(count):
         form = doubles(plan[AT.forms] + j * FORM * DOUBLE)
-        low, length = np.int64(form[LOW]), np.int64(form[HIGH] - form[LOW])
-        row, u = doubles(plan[AT.matrix] + (j * plan[AT.population] + low) * DOUBLE), form[SHIFT]
-        for i in range(length):
-            u += row[i] * doubles(theta)[low + i]
-        logp, slope, bend = _density(form, u)
+        logp, u[j], bend = _density(form, u[j] + form[SHIFT])
         value += logp
-        for i in range(length):
-            doubles(gradient)[low + i] += slope * row[i]
-        for i in range(length if hessian else 0):
-            line, weight = doubles(hessian + ((low + i) * size + low) * DOUBLE), bend * row[i]
-            for other in range(i + 1):
-                line[other] += weight * row[other]
+        if hessian:
+            band, row = integers(plan[AT.bands] + j // BAND * 2 * DOUBLE), plan[AT.matrix] + j * stride * DOUBLE
+            for i in range(band[0], band[1]):
+                line, weight = doubles(hessian + i * size * DOUBLE), bend * doubles(row)[i]
+                for other in range(band[0], i + 1 if doubles(row)[i] else 0):
+                    line[other] += weight * doubles(row)[other]
+    banded(plan[AT.matrix], plan[AT.bands], count, stride, spare, gradient, True)
     return value
 
 
@@ -191,7 +206,7 @@ def _density(form: Pointer, u: float) -> tuple[float, float, float]:
     elif shape == Shape.STUDENT.value:
         weight = (a + 1) / (a + z * z)
         logp, slope, bend = (
-            -0.5 * (a + 1) * math.log1p(z * z / a),
+            -0.5 * (a + 1) * log1p(z * z / a),
             -weight * z,
             weight * (z * z - a) / (a + z * z),
         )

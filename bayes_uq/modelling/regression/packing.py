@@ -12,8 +12,11 @@ from bayes_uq.modelling.observations import Observations
 from bayes_uq.modelling.regression import kernel
 from bayes_uq.modelling.regression.joint_prior import JointPrior
 from bayes_uq.native.plan import Plan, aligned_zeros
+from bayes_uq.native.products import bands_of
 
 LONG_RUN = 24
+ROUNDING = 64 * np.finfo(float).eps
+_NO_PRIOR = {"matrix": np.empty((0, 0)), "bands": np.empty((0, 2)), "forms": np.empty((0, kernel.FORM)), "constant": 0}
 
 
 @dataclass(frozen=True)
@@ -58,25 +61,23 @@ class Packed:
 
 def prior_slots(prior: JointPrior) -> dict[str, Any]:
     kept = [j for j, part in enumerate(prior.parts) if part.name != "Flat"]
-    forms = np.empty((len(kept), kernel.FORM))
+    forms, matrix = np.empty((len(kept), kernel.FORM)), prior.matrix[kept]
     for line, j in zip(forms, kept, strict=True):
-        part, form, used = prior.parts[j], prior.parts[j].form, np.flatnonzero(prior.matrix[j])
-        line[:] = (
-            form.shape,
-            prior.shift[j],
-            form.centre,
-            1 / form.scale,
-            form.power,
-            part.exponentiates,
-            used[0],
-            used[-1] + 1,
-        )
-    return {"matrix": prior.matrix[kept], "forms": forms, "constant": sum(prior.parts[j].log_constant() for j in kept)}
+        part, form = prior.parts[j], prior.parts[j].form
+        line[:] = form.shape, prior.shift[j], form.centre, 1 / form.scale, form.power, part.exponentiates
+    matrix = _without_rounding(matrix, np.where(np.array(prior.direct)[kept], 0, np.abs(matrix).max(axis=1)))
+    constant = sum(prior.parts[j].log_constant() for j in kept)
+    return {"matrix": matrix, "bands": bands_of(matrix), "forms": forms, "constant": constant}
+
+
+def _without_rounding(matrix: Array, sizes: Array) -> Array:
+    """With exact zeros where rounding alone, in rows of these sizes, has left something else."""
+    return np.where(np.abs(matrix) < ROUNDING * sizes[:, None], 0, matrix)
 
 
 def plan_of(packed: Packed, observations: Observations, prior: dict[str, Any] | None, size: int, **sparse: Any) -> Plan:
     """Without a prior, that of the likelihood alone."""
-    prior = prior or {"matrix": np.empty((0, 0)), "forms": np.empty((0, kernel.FORM)), "constant": 0.0}
+    prior = prior or _NO_PRIOR
     slots = packed.slots | observations.slots | prior | {"constant": [observations.constant + prior["constant"]]}
     return Plan(
         kernel.log_posterior, kernel.LAYOUT, size=size, predictors=packed.layout[:, 0].max() + 1, **slots, **sparse
@@ -119,6 +120,7 @@ def compressed(plan: Plan, packed: Packed, observations: Observations) -> Plan:
     )
     weights = np.ones(len(rows))
     weights[-1] = (packed.rows if given is None else given.sum()) - (len(rows) - 1)
-    small = Packed.of([rows[:, :-1], np.full((len(rows), 1), packed.table[0, -1, 0])])
+    design = _without_rounding(rows[:, :-1], np.abs(rows[:, :-1]).max(axis=1))  # orthogonal columns leave a diagonal
+    small = Packed.of([design, np.full((len(rows), 1), packed.table[0, -1, 0])])
     data = {"rows": len(rows), "arrays": 1, "response": rows[None, :, -1], "weights": weights, "offset": None}
-    return plan.changed(**small.slots, blocks=len(small.table), **data)
+    return plan.changed(**small.slots, blocks=len(small.table), first_bands=bands_of(small.table[:, :-1]), **data)
