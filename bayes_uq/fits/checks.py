@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.special import chdtri
 
 from bayes_uq.arrays import Array
 from bayes_uq.numerics.chains import bfmi, mixing
@@ -31,7 +32,7 @@ class Check:
 
 
 def at_most(name: str, value: float, limit: float, shown: str = ".4g", where: str = "") -> Check:
-    return _check(name, value, value <= limit, f"{name} {value:{shown}}{where} (at most {limit:.3g})")
+    return _check(name, value, value <= limit, f"{name} {value:{shown}}{where} (at most {limit:.4g})")
 
 
 def at_least(name: str, value: float, limit: float, shown: str = ".4g", where: str = "") -> Check:
@@ -52,7 +53,19 @@ def varies(draws: Array) -> Array:
     return ~same
 
 
-def sampler_checks(names: Sequence[str], draws: Array, stats: dict[str, Array]) -> tuple[Check, ...]:
+def chance_rhat(quantities: int, draws: int) -> float:
+    """What the largest R-hat of so many exceeds in 1 run of 100, if the chains mix well and a third of the draws count.
+
+    The variance between 8 half chains is then chi-squared on 7 degrees of freedom.
+    """
+    halves = 2 * CHAINS
+    between = chdtri(halves - 1, 0.01 / quantities) / (halves - 1) * 3
+    return max(RHAT_LIMIT, float(np.sqrt(1 + (between - 1) * halves / draws)))
+
+
+def sampler_checks(
+    names: Sequence[str], draws: Array, stats: dict[str, Array], rhat_limits: Array | float = RHAT_LIMIT
+) -> tuple[Check, ...]:
     """Judge (chain, draw, quantity) draws, and whichever of the sampler's (chain, draw) statistics exist.
 
     A quantity with one value in every draw of every chain says nothing about mixing, and is passed over unless
@@ -60,10 +73,10 @@ def sampler_checks(names: Sequence[str], draws: Array, stats: dict[str, Array]) 
     """
     judged = np.flatnonzero(moving if (moving := varies(draws)).any() else ~moving)
     names, values = [names[int(j)] for j in judged], _finite(np.moveaxis(draws, 2, 0)[judged])
-    mixed = mixing(values)
-    worst, bulk, tail = int(mixed.rhat.argmax()), int(mixed.ess_bulk.argmin()), int(mixed.ess_tail.argmin())
+    mixed, limits = mixing(values), np.broadcast_to(rhat_limits, moving.shape)[judged]
+    worst, bulk, tail = int((mixed.rhat - limits).argmax()), int(mixed.ess_bulk.argmin()), int(mixed.ess_tail.argmin())
     checks = [
-        at_most("R-hat", mixed.rhat[worst], RHAT_LIMIT, ".4f", f" for {names[worst]}"),
+        at_most("R-hat", mixed.rhat[worst], limits[worst], ".4f", f" for {names[worst]}"),
         at_least("bulk ESS", mixed.ess_bulk[bulk], ESS_LIMIT, ",.0f", f" for {names[bulk]}"),
         at_least("tail ESS", mixed.ess_tail[tail], ESS_LIMIT, ",.0f", f" for {names[tail]}"),
     ]

@@ -44,32 +44,25 @@ class Standard:
         raw = design.parts(frame)
         parts = _standard_parts(raw, frame)
         inflation, of_intercept = _inflation({block[0]: parts[block[0]] for block in design.blocks if len(block) == 1})
-        solver = np.linalg.inv(matrix.T @ matrix)
-
-        def fitted(columns: Array) -> Array | None:
-            """The columns in the orthogonal coordinates, if the design spans them."""
-            theta = solver @ (matrix.T @ columns)
-            return theta if (np.abs(matrix @ theta - columns) <= IN_SPAN * np.abs(columns).max(axis=0)).all() else None
-
-        ones, pieces, terms = np.ones((len(frame), 1)), [], []
-        centred = fitted(ones) is not None
-        for block in design.blocks:
-            columns = ones * interaction(parts[part].values for part in block)
-            meaning = _meaning([parts[part] for part in block])
-            if (
-                theta := fitted(columns)
-            ) is None:  # as for x:z without x and z, where the origins are part of the model
+        solver, ones = np.linalg.inv(matrix.T @ matrix), np.ones((len(frame), 1))
+        wanted = [ones * interaction(parts[part].values for part in block) for block in ((), *design.blocks)]
+        whole, ends = np.hstack(wanted), np.cumsum([columns.shape[1] for columns in wanted])
+        fitted = solver @ (matrix.T @ whole)
+        spanned = np.abs(matrix @ fitted - whole).max(axis=0) <= IN_SPAN * np.abs(whole).max(axis=0)
+        centred, pieces, terms = bool(spanned[0]), [], []
+        codings = [{coding for coding, _ in block} for block in design.blocks]
+        products = [own for own in codings if len(own) > 1]
+        for block, own, span in zip(design.blocks, codings, map(slice, ends, ends[1:]), strict=True):
+            theta, meaning = fitted[:, span], _meaning([parts[part] for part in block])
+            if not spanned[span].all():  # as for x:z without x and z, where the origins are part of the model
                 columns = interaction(raw[part] for part in block)
                 columns = np.column_stack([_scaled(column, centred) for column in columns.T])
                 theta, meaning = solver @ (matrix.T @ columns), "per IQR / 1.35" if centred else "per typical size"
             size = interaction(parts[part].size[None] for part in block)[0] if block else np.zeros(1)
             widened = interaction(inflation.get(part, np.ones(raw[part].shape[1]))[None] for part in block)[0]
             pieces.append((theta, size, widened if block else np.array([of_intercept])))
-            own = {coding for coding, _ in block}
-            inner = block and any(own < {coding for coding, _ in other} for other in design.blocks)
-            terms.append(
-                (columns.shape[1], meaning + ", where the terms that it interacts with are typical" * bool(inner))
-            )
+            inner = bool(block) and any(own < other for other in products)
+            terms.append((theta.shape[1], meaning + ", where the terms that it interacts with are typical" * inner))
         theta, sizes, widened = (np.hstack(each) for each in zip(*pieces, strict=True))
         count = max(1.0, (np.minimum(1, 2 * sizes).sum() - 2) / WHOLE)
         widths = np.sqrt(widened / np.maximum(1, sizes * count))

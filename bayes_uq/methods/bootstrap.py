@@ -18,7 +18,6 @@ from bayes_uq.threads import map_blocks
 
 MOST_FAILED = 0.05  # beyond this share, the members that are left no longer stand for the ensemble
 NEVER_LOST = 50  # rows of a level: resampling rows loses it with a chance of e^-50
-THREADED_ROWS = 10_000  # with fewer, a refit of latent effects spends its time in Python
 
 type Groups = str | Sequence[object] | Array | None
 type Refit = Callable[[Replicates], tuple[Array, Array]]
@@ -147,9 +146,8 @@ def ensemble(
         replicates = make(block, rng)
         return *refit(replicates), _lost_level(model, replicates, rare)
 
-    latent = model.density.geometry == "latent"
-    width, threaded = model.rows + model.size ** (1 if latent else 2), not latent or model.rows > THREADED_ROWS
-    results = map_blocks(work, members, width, "Refitting members", rng, threaded)
+    density = model.density
+    results = map_blocks(work, members, model.rows + density.member_cells, "Refitting members", rng, density.threaded)
     theta, found, lost = (np.concatenate(part) for part in zip(*results, strict=True))
     failed = int((~found).sum())
     if members - failed < 2:

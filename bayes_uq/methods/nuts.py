@@ -48,6 +48,7 @@ EFFORTS = {
     ),
     "latent": (
         Effort(100, 0.8, near_normal=True),
+        Effort(100, 0.8, near_normal=True, thin=2),  # among many effects, chance alone can fail one
         Effort(300, 0.9, thin=2),
         Effort(1000, 0.99, max_depth=12, thin=4),
         Effort(1000, 0.999, max_depth=13, thin=4),  # correlated slopes in a handful of groups
@@ -73,10 +74,17 @@ def nuts(
         for effort in EFFORTS[model.density.geometry][0 if model.density.anchor.found else -2 :]
     ]
     try:
-        return until_passed(lambda length, effort: _attempt(model, length, rng, effort), efforts, draws, retry)
+        return until_passed(
+            lambda length, effort: _attempt(model, length, rng, effort), efforts, draws, retry, _may_help
+        )
     except nutpie_bridge.UnexpectedNutpie as error:
         fit = pymc_nuts(model, draws, rng, retry=retry, **given)
         return replace(fit, notes=(f"{error} PyMC's own sampler ran instead, which is slower.", *fit.notes))
+
+
+def _may_help(effort: Effort, failed: Fit) -> bool:
+    """Longer chains with the same long steps are no cure for divergences."""
+    return not (effort.near_normal and failed.stats["diverging"].any())
 
 
 def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Effort) -> Fit:

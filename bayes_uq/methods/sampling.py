@@ -8,30 +8,36 @@ import numpy as np
 
 from bayes_uq.arrays import Array, blocks, spread_out
 from bayes_uq.errors import InputError
-from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, Check, at_least, at_most, sampler_checks
+from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, RHAT_LIMIT, Check, at_least, at_most, chance_rhat, sampler_checks
 from bayes_uq.fits.fit import Fit
 from bayes_uq.limits import whole
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.numerics.chains import plain_rhat
 
-# Among more effects than this, chance alone takes the largest R-hat past its limit.
-MOST_CHECKED, SAMPLE_CHECKED, PLAIN_RHAT_LIMIT = 5_000, 200, 1.05
-SHORT_CHAIN, SHORT_SAMPLE = 500, 10  # in shorter chains, it does so among a few dozen
+# Among more effects than this, chance alone takes the largest R-hat past its usual limit.
+MOST_CHECKED, SAMPLE_CHECKED = 5_000, 200
 
 
-def until_passed[E](attempt: Callable[[int, E], Fit], efforts: Sequence[E], draws: int, retry: bool) -> Fit:
-    """`attempt(draws in each chain, effort)` with one effort after another."""
+def until_passed[E](
+    attempt: Callable[[int, E], Fit],
+    efforts: Sequence[E],
+    draws: int,
+    retry: bool,
+    may_help: Callable[[E, Fit], bool] = lambda effort, failed: True,
+) -> Fit:
+    """`attempt(draws in each chain, effort)` with one effort after another, unless it cannot help the last failure."""
     length = -(-draws // CHAINS)
-    efforts = efforts if retry and draws >= ESS_LIMIT else efforts[:1]
-    notes: list[str] = []
-    for count, effort in enumerate(efforts, 1):
-        fit = attempt(length, effort)
-        if fit.passed or count == len(efforts):
-            break
-        notes.append(f"Attempt {count} failed ({'; '.join(fit.problems)}), so NUTS ran again more carefully.")
+    fit, notes = attempt(length, efforts[0]), []
+    for effort in efforts[1:] if retry and draws >= ESS_LIMIT else ():
+        if not fit.passed and may_help(effort, fit):
+            problems = "; ".join(fit.problems)
+            notes.append(f"Attempt {len(notes) + 1} failed ({problems}), so NUTS ran again more carefully.")
+            del fit  # its draws may be most of the memory
+            fit = attempt(length, effort)
+    counts = {"attempts": len(notes) + 1}
     if length * CHAINS != draws:
         notes.append(f"{draws:,} draws were rounded up to {length * CHAINS:,}, for {CHAINS} equal chains.")
-    return replace(fit, notes=tuple(notes), counts={"attempts": count})
+    return replace(fit, notes=tuple(notes), counts=counts)
 
 
 def given_settings(**settings: float | None) -> dict[str, Any]:
@@ -48,17 +54,15 @@ def thinned_statistics(stats: dict[str, Array], thin: int) -> dict[str, Array]:
 
 def checked_chains(model: BaseModel, theta: Array, stats: dict[str, Array], settings: dict[str, Any]) -> Fit:
     flat, kept = theta.reshape(-1, model.size), np.arange(len(model.parameter_names))
-    extra = _visits(model, theta)
+    extra, limits = _visits(model, theta), np.full(len(kept), RHAT_LIMIT)
     if (effects := len(kept) - model.population) > MOST_CHECKED:
-        sample = SHORT_SAMPLE if theta.shape[1] < SHORT_CHAIN else SAMPLE_CHECKED
-        kept = np.append(kept[: model.population], model.population + spread_out(effects, sample))
+        kept = np.append(kept[: model.population], model.population + spread_out(effects, SAMPLE_CHECKED))
+        limits[model.population :] = chance_rhat(SAMPLE_CHECKED, len(flat))
         worst = max(plain_rhat(np.moveaxis(theta[..., part], 2, 0)).max() for part in blocks(model.size, len(flat)))
-        where = f" among all {effects:,} effects, of which a random {sample} had the other checks"
-        extra += (at_most("plain R-hat", worst, PLAIN_RHAT_LIMIT, ".3f", where),)
-    values = model.parameters_at(flat, kept)
-    checks = (
-        sampler_checks([model.parameter_names[j] for j in kept], values.reshape(*theta.shape[:2], -1), stats) + extra
-    )
+        where = f" among all {effects:,} effects, of which a random {SAMPLE_CHECKED} had the other checks"
+        extra += (at_most("plain R-hat", worst, chance_rhat(effects, len(flat)), ".3f", where),)
+    values = model.parameters_at(flat, kept).reshape(*theta.shape[:2], -1)
+    checks = sampler_checks([model.parameter_names[j] for j in kept], values, stats, limits[kept]) + extra
     return Fit(model, theta, correlated=True, stats=stats, checks=checks, settings={"chains": CHAINS, **settings})
 
 

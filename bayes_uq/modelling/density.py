@@ -55,11 +55,17 @@ class Density(ABC):
     geometry: Geometry = "near normal"
     out_of_reach = 0  # other modes that hold real mass, at which no chain can start
     affordable_members: float = np.inf  # that an ensemble should have by default, where each refit is costly
+    threaded = True  # false where a refit spends its time in Python
     clusters: Array | None = None  # each row's group at the top level, where only whole groups are independent
 
     @property
     def size(self) -> int:
         return self.plan["size"]
+
+    @property
+    def member_cells(self) -> int:
+        """What the refit of one member holds, beside its rows."""
+        return self.size**2
 
     def derivatives(self, theta: Array, curvature: Array | bool = False) -> tuple[Array, Array, Array]:
         """The log posterior, its gradient, and the lower triangle of its Hessian where `curvature` is true."""

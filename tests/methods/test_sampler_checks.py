@@ -53,3 +53,28 @@ def test_a_stuck_quantity_fails_by_name(kind):
 @pytest.mark.parametrize("value", [1.0, np.nan])
 def test_a_run_in_which_nothing_moves_fails(value):
     assert sampler_checks("ab", np.full((4, 500, 2), value), {})[0].status == "failed"
+
+
+@pytest.mark.parametrize(("effects", "draws"), [(200, 4000), (3000, 1000)])
+def test_the_limit_for_many_effects_passes_chance_and_catches_one_slow_effect(effects, draws):
+    noise = np.random.default_rng(0).standard_normal((effects, 4, draws // 4 + 500))
+    mixed, slow = (signal.lfilter([1], [1, -rho], part)[..., 500:] for rho, part in ((0.5, noise), (0.995, noise[:1])))
+    assert 1.004 < plain_rhat(mixed).max() < chance_rhat(effects, draws) < plain_rhat(slow)[0]
+
+
+def test_longer_chains_come_before_shorter_steps_unless_there_were_divergences(monkeypatch):
+    rng = np.random.default_rng(0)
+    model = uq.Model("y ~ (1 | g)", {"y": rng.poisson(3, 200), "g": np.arange(200) % 20}, "poisson")
+    real = nuts.checked_chains
+
+    def failing_first(diverging):
+        def checked(model, theta, stats, settings):
+            fit = real(model, theta, stats | {"diverging": stats["diverging"] | diverging}, settings)
+            return replace(fit, checks=(at_most("a check", settings["thin"] == 1, 0),))
+
+        monkeypatch.setattr(nuts, "checked_chains", checked)
+        return uq.fit(model, draws=800)
+
+    longer, careful = failing_first(False), failing_first(True)
+    assert longer.counts == careful.counts == {"attempts": 2}
+    assert (longer.settings["near_normal"], careful.settings["near_normal"]) == (True, False)

@@ -16,6 +16,8 @@ from bayes_uq.threads import map_blocks
 MOST_ROTATED = 300  # levels; for more, the product costs more than it saves, and only their mean is exact
 DENSE_ENOUGH = 0.15  # the share of a coupling that is not 0, from which a dense product is quicker
 FAR = 3.0  # in a log sd
+REACH = 2.0  # sds from a level's mode, at which its skew is measured
+SKEW_SHARE, LEAST_SKEW, MOST_SKEW = 0.8, 0.05, 0.9  # a side that falls faster than a parabola overstates the skew
 NEAR_ZERO = 0.3  # the sd of a log sd, from which a chain may pass through 0
 LEAST_SHARE = 0.02  # of a coefficient's variance, that stays when every sd vanishes
 
@@ -42,6 +44,7 @@ class LatentCoordinates:
             if collapsed
             else _NO_SQUARES | {"slope": np.zeros(structure.size)}
         )
+        slots["skews"] = np.zeros(0) if collapsed or structure.largest is None else _skews(frozen)
         self._constant = (structure.size - structure.population) * HALF_LOG_TWO_PI
         if collapsed:
             inner = prior.changed(constant=prior["constant"] + rows.constant - slots["squares"][0] * HALF_LOG_TWO_PI)
@@ -162,6 +165,27 @@ def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | 
         plan = planned(factor, own, pulls[0], pulls[1:], rotation=rotation)
         schur = schur[: span.start, : span.start] - schur[: span.start, span] @ following
     return plan, told
+
+
+def _skews(frozen: Point) -> Array:
+    """For each of the largest factor's z: from how far its level's log density reaches on either side of the mode."""
+    marginal, conditional, skews = frozen.marginal, frozen.conditional, []
+    rows, levels = marginal.structure.rows, len(frozen.effects)
+
+    def height(direction: int, z: Array) -> Array:
+        eta, v = frozen.eta.copy(), frozen.effects + conditional.inverses[:, direction] * z[:, None]
+        algebra.predict(rows, 0 * frozen.rest, conditional.halves[..., direction] * z[:, None], eta)
+        return np.bincount(rows.level, marginal.lines(eta, 1)[0], levels) - np.square(v).sum(axis=1) / 2
+
+    with np.errstate(all="ignore"):
+        top = height(0, np.zeros(levels))
+        for direction in range(frozen.effects.shape[1]):
+            above, below = (
+                np.nan_to_num((top - height(direction, np.full(levels, z))) ** -0.5) for z in (REACH, -REACH)
+            )
+            skews.append((above - below) / (above + below) * REACH / (np.hypot(REACH, kernel.BEND) - kernel.BEND))
+    skews = np.nan_to_num(np.concatenate(skews)) * SKEW_SHARE
+    return skews.clip(-MOST_SKEW, MOST_SKEW) if np.abs(skews).max() > LEAST_SKEW else np.zeros(0)
 
 
 def _squares(frozen: Point, inner: Array, sigma: int) -> dict[str, Any]:

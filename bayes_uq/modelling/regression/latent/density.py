@@ -29,6 +29,7 @@ from bayes_uq.numerics.modes import REAL_MASS, Mode
 
 NO_PEAK = "The effects have no peak from which to start. Check the model for terms that the data cannot tell apart."
 MEMBERS_WORK, MOST_MEMBERS, LARGE_REST = 1.5e7, 400, 500
+THREADED_ROWS = 10_000
 APART = 6.0  # sds between two modes' coefficients, which no chain crosses
 COLLAPSED = 6.0  # how far a log sd falls below its marginal mode before the joint mode counts as lost
 
@@ -65,6 +66,7 @@ class LatentDensity(Density):
     def __post_init__(self) -> None:
         self.structure = structure = Structure.of(self.packed, self.effects, self.frame)
         self.proper, self.geometry, family = self.prior.proper, "latent", self.observations.family
+        self.threaded = self.packed.rows > THREADED_ROWS
         # The hyperparameters are the sds, the correlations, and the family's constant scales.
         self.coefficients = np.zeros(structure.population, bool)
         for predictor in self.predictors:
@@ -76,6 +78,10 @@ class LatentDensity(Density):
     @property
     def size(self) -> int:
         return self.structure.size
+
+    @property
+    def member_cells(self) -> int:
+        return self.size
 
     @cached_property
     def plan(self) -> Plan:  # type: ignore[override]

@@ -5,7 +5,8 @@ effects given all that came before, under a quadratic likelihood that was frozen
 = L L' and the pull c = b - C x, a level has v = L^-T (L^-1 root' c + z). That is centred where a level has much data
 and non-centred where it has little, at every sd. The Jacobians are included, so the posterior stays exact.
 
-Where the likelihood really is quadratic, the largest factor's z is exactly standard normal, and is left out.
+Where the likelihood really is quadratic, the largest factor's z is exactly standard normal, and is left out. Elsewhere
+it is skewed, as in a group whose rows are all 0, and NUTS samples y in z = y + skew (sqrt(y^2 + BEND^2) - BEND).
 Arrays are lines with an entry for each level, so that every loop vectorises.
 """
 
@@ -20,6 +21,8 @@ from bayes_uq.native.elementary import log
 from bayes_uq.native.memory import DOUBLE, NOT_FINITE, Pointer, doubles, free, integers, malloc
 from bayes_uq.native.plan import Layout, Plan, Shaped, run
 from bayes_uq.native.products import combine, copy, fill, project, total
+
+BEND = 2.0
 
 FACTOR = Layout(
     lambda plan: plan["cells"] == plan["effects"] * plan["levels"] and plan["width"] <= plan["first"],
@@ -53,7 +56,8 @@ def _fits(plan: Mapping[str, Any]) -> bool:
         place, source = place + last, source + last
     collapsed = last * (plan["sigma"] > 0 and not plan["expand"])
     sizes = plan["whole"], plan["size"] + collapsed, plan["hypers"] + plan["inners"]
-    return sizes == (place, place, population) and plan["inner"]["size"] <= place and plan["sigma"] < population
+    within = plan["inner"]["size"] <= place and plan["sigma"] < population and plan["skewed"] <= plan["size"]
+    return sizes == (place, place, population) and within
 
 
 LAYOUT = Layout(
@@ -76,6 +80,8 @@ LAYOUT = Layout(
     drift=Shaped("hypers inners"),
     shares=Shaped("hypers inners"),  # of each direction's variance, that grow as exp(2 hyper)
     caps=Shaped("inners"),  # the prior's share of each direction's precision, which bounds that growth
+    skewed=int,
+    skews=Shaped("skewed"),  # of the last variables
     noise=int,  # the place of log sigma, if the likelihood's curvature is 1 / sigma^2
     sigma=int,  # the same, if the largest factor is left out. The likelihood of the rest is then these:
     squares=Shaped("2"),  # the rows' weight, and the sum of squares
@@ -88,16 +94,17 @@ AT = LAYOUT.at
 
 
 @entry_point
-def density(size: int, z: int, gradient: int, result: int, plan_at: int) -> int:
+def density(size: int, y: int, gradient: int, result: int, plan_at: int) -> int:
     plan = integers(plan_at)
     whole, population, count, needed, at = plan[AT.whole], plan[AT.population], 0, 0, plan[AT.factor]
     while at:
         needed, count, at = needed + _room(integers(at)), count + 1, integers(at)[F.later]
-    memory = malloc((3 * whole + 6 * population + 2 * count + needed) * DOUBLE)
-    theta, moved, slopes = memory, memory + whole * DOUBLE, memory + 2 * whole * DOUBLE
-    small = slopes + whole * DOUBLE
+    memory = malloc((4 * whole + 6 * population + 2 * count + needed) * DOUBLE)
+    theta, moved, slopes, z = memory, memory + whole * DOUBLE, memory + 2 * whole * DOUBLE, memory + 3 * whole * DOUBLE
+    small, plain = z + whole * DOUBLE, (size - plan[AT.skewed]) * DOUBLE
+    copy(y, size, z)
     trail, room = integers(small + 6 * population * DOUBLE), small + (6 * population + 2 * count) * DOUBLE
-    value = _population(plan, z, theta, moved, small)
+    value = _skew(z + plain, plan[AT.skews], plan[AT.skewed]) + _population(plan, z, theta, moved, small)
     scale = math.exp(-2 * doubles(moved)[plan[AT.noise]]) if plan[AT.noise] else 1.0
     at = plan[AT.factor]
     for n in range(count):
@@ -132,6 +139,7 @@ def density(size: int, z: int, gradient: int, result: int, plan_at: int) -> int:
             )
             doubles(slopes)[plan[AT.noise]] -= 2 * in_scale if plan[AT.noise] else 0.0
         _population_back(plan, z, gradient, moved, slopes, small)
+        _skew_back(y + plain, plan[AT.skews], plan[AT.skewed], gradient + plain)
     free(memory)
     doubles(result)[0] = value
     return 0 if math.isfinite(value + total(gradient, size)) else NOT_FINITE
@@ -418,6 +426,26 @@ def _backward(
         out[places[e]] += doubles(factor[F.values])[e] * in_c[cells[e]]
     _root_back(factor, doubles(theta), small, population, root, out)
     return in_scale
+
+
+@summing
+def _skew(z_at: int, skews_at: int, n: int) -> float:
+    """From y to z in place; gives the log Jacobian."""
+    z, skews, result = doubles(z_at), doubles(skews_at), 0.0
+    for i in range(n):
+        root = np.sqrt(z[i] * z[i] + BEND**2)
+        result += log(1 + skews[i] * z[i] / root)
+        z[i] += skews[i] * (root - BEND)
+    return result
+
+
+@summing
+def _skew_back(y_at: int, skews_at: int, n: int, gradient_at: int) -> None:
+    y, skews, gradient = doubles(y_at), doubles(skews_at), doubles(gradient_at)
+    for i in range(n):
+        per_root = 1 / np.sqrt(y[i] * y[i] + BEND**2)
+        slope = 1 + skews[i] * y[i] * per_root
+        gradient[i] = gradient[i] * slope + skews[i] * BEND**2 * per_root * per_root * per_root / slope
 
 
 @summing
