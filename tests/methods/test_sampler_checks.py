@@ -1,10 +1,15 @@
 """Quantities that are constant, discrete or NaN, beside chains that are really stuck."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import signal
 
-from bayes_uq.fits.checks import sampler_checks
+import bayes_uq as uq
+from bayes_uq.fits.checks import at_most, chance_rhat, sampler_checks
+from bayes_uq.methods import nuts
+from bayes_uq.numerics.chains import plain_rhat
 
 CHAIN = np.arange(4)[:, None]
 

@@ -88,6 +88,7 @@ def test_every_gradient_is_that_of_its_function(model):
 def test_the_samplers_variables_carry_their_whole_jacobian(grouped):
     model = uq.Model("yes ~ x + (x | b) + (1 | c)", grouped)
     coordinates = model.density.coordinates(True, True)
+    assert np.abs(coordinates.plan["skews"]).max() > 0.05
 
     def theta_of(z):
         return coordinates.theta(z[None, None].copy(), None)[0][0, 0]
