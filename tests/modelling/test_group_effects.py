@@ -86,7 +86,7 @@ def test_every_gradient_is_that_of_its_function(model):
 
 
 def test_the_samplers_variables_carry_their_whole_jacobian(grouped):
-    model = uq.Model("yes ~ x + (x | b) + (1 | c)", grouped)
+    model = uq.Model("yes ~ x + (x | b) + (1 | c)", grouped.assign(yes=np.where(grouped["c"] < 2, 0, grouped["yes"])))
     coordinates = model.density.coordinates(True, True)
     assert np.abs(coordinates.plan["skews"]).max() > 0.05
 
