@@ -41,7 +41,7 @@ TONES = {
     **dict.fromkeys(("agrees", "passed", "inside", "best", "valid", "adequate", "covers", "as stated"), "good"),
     **dict.fromkeys(("too narrow", "too wide", "shifted", "failed", "outside", "flagged", "invalid"), "bad"),
     **dict.fromkeys(("not adequate", "undercovers", "too low"), "bad"),
-    **dict.fromkeys(("inconclusive", "gap", "overcovers", "too high"), "open"),
+    **dict.fromkeys(("borderline", "inconclusive", "gap", "overcovers", "too high"), "open"),
 }
 
 

@@ -1,6 +1,7 @@
 """Values as text, the same way in the terminal, in reports, in exported tables and in messages."""
 
 import math
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
@@ -68,3 +69,10 @@ def inert(cell: object) -> object:
     """Text that a spreadsheet would take for a formula, behind an apostrophe."""
     runs = isinstance(cell, str) and (cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@")))
     return f"'{cell}" if runs else cell
+
+
+def in_words(names: Iterable[object], most: int = 20) -> str:
+    """As in "a, b and c", or "a, b and 5 more" where there are more than `most`."""
+    listed = [str(name) for name in names]
+    *rest, last = listed if len(listed) <= most else [*listed[: most - 1], f"{len(listed) - most + 1:,} more"]
+    return f"{', '.join(rest)} and {last}" if rest else last

@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from bayes_uq.analysis.checking.scores import Scores
+from bayes_uq.analysis.estimands import Estimand
 from bayes_uq.analysis.grading.grades import Grade
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.fits.fit import Fit
@@ -29,6 +30,7 @@ class Compared:
     reference: Fit | None = None
     reference_called: str = ""  # in sentences, if not by its method
     prior_notes: tuple[str, ...] = ()  # where the prior matters
+    estimands: tuple[Estimand, ...] = ()  # the user's own
 
     @property
     def first(self) -> Fit:

@@ -3,19 +3,26 @@
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property, partial
 from inspect import signature
 from typing import Any
 
-from bayes_uq.analysis import findings
+import pandas as pd
+
+from bayes_uq.analysis import findings, tidy
 from bayes_uq.analysis.checking.groupings import named_grouping
 from bayes_uq.analysis.checking.scores import checked_folds, score
 from bayes_uq.analysis.checking.sensitivity import prior_findings
 from bayes_uq.analysis.compared import Compared
+from bayes_uq.analysis.estimands import Estimand, as_estimands
 from bayes_uq.analysis.grading.evidence import Tolerance
-from bayes_uq.analysis.grading.grades import as_tolerance, grade, grade_matched
+from bayes_uq.analysis.grading.grades import Grade, Grading, as_tolerance, grade
+from bayes_uq.analysis.grading.settling import Settling
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.plain import comparison_values
+from bayes_uq.analysis.recommendation import Recommendation, recommend
 from bayes_uq.analysis.sections.diagnostics import diagnostics_section
+from bayes_uq.analysis.sections.estimands import estimand_parts
 from bayes_uq.analysis.sections.estimates import MOST_LINES, brief_parts, cut_line, parameter_parts, split_parts
 from bayes_uq.analysis.sections.groups import group_parts
 from bayes_uq.analysis.sections.model_fit import fit_parts, prior_parts
@@ -23,7 +30,7 @@ from bayes_uq.analysis.sections.predictions import prediction_parts
 from bayes_uq.analysis.sections.provenance import provenance_section
 from bayes_uq.analysis.sections.verdicts import evidence_section, verdict_table
 from bayes_uq.analysis.split import split
-from bayes_uq.document import Alert, Brief, Bullets, Code, Document, Note, OnPage, Part, Result, Section
+from bayes_uq.document import Alert, Brief, Bullets, Code, Document, Findings, Note, OnPage, Part, Result, Section
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods import registry
@@ -40,9 +47,23 @@ class Comparison(Compared, Result):
         """What whoever uses this method's fit by itself should be told."""
         return findings.caveats(self, method)
 
+    @cached_property
+    def recommendation(self) -> Recommendation | None:
+        """The cheapest method that can stand in for the reference. None where nothing was compared with one."""
+        return recommend(self)
+
+    @cached_property
+    def estimates(self) -> dict[str, pd.DataFrame]:
+        """By method, the estimands' rows of `table`."""
+        return {name: tidy.estimates(self, name) for name in self.fits}
+
+    def table(self) -> pd.DataFrame:
+        """A row for each method and each parameter, prediction and estimand, with its interval and its own verdict."""
+        return tidy.tidy_table(self, self.estimates)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with no timing, date or path among them."""
-        return comparison_values(self, self.findings())
+        return comparison_values(self, self.findings(), self.estimates)
 
     def document(self) -> Document:
         model, failed = self.model, self.reference is not None and not self.reference.passed
@@ -54,8 +75,11 @@ class Comparison(Compared, Result):
         ]
         verdicts = OnPage(lambda: [verdict_table(self.fits, self.grades)])
         scores = Bullets([scores.headline() for scores in self.scores.values()])
+        advice = Findings(findings.CHOICE, [self.recommendation.sentence] if self.recommendation else [])
         sections = [
-            Section("Findings", [verdicts, *findings.answers(self), Brief(lambda: brief_parts(self))]),
+            Section("Findings", [verdicts, OnPage(lambda: [advice]), *findings.answers(self)]),
+            Section("Estimands", list(estimand_parts(self, self.estimates))),
+            Section("Estimates", [Brief(lambda: brief_parts(self))]),
             Section("Held-out scores", [Brief(lambda: [scores] if self.scores else [])]),
             Section.on_page("Predictions", prediction_parts, self),
             Section.on_page("The split", split_parts, self),
@@ -64,10 +88,15 @@ class Comparison(Compared, Result):
             Section.on_page("Groups", group_parts, self),
             diagnostics_section(self.first, self.level),
             Section.on_page("Model fit", fit_parts, self),
-            Section.on_page("The priors' part", prior_parts, self.first),
+            Section.on_page("The priors' part", prior_parts, self.first.ordinary),
             provenance_section(self.fits.values()),
+            Section("Recommendation", [Brief(lambda: [advice] if advice.sentences else [])]),
         ]
         return Document(f"{'A model of' if model.has_density else 'Draws from'} {model.response}", lead, sections)
+
+    def findings(self) -> dict[str, list[str]]:
+        advice = {findings.CHOICE: [self.recommendation.sentence]} if self.recommendation else {}
+        return super().findings() | advice
 
     def _rows_and_priors(self) -> list[Part]:
         priors = [f"  {line}" for line in self.model.prior_lines()]
@@ -88,11 +117,14 @@ def compare(
     folds: int | None = None,
     groups: Any = None,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
+    estimands: Any = (),
 ) -> Comparison:
     """Fit a model by NUTS and by `methods`, split each one's predictions at `at`, and grade them.
 
-    `draws` is one number for every method or a number by method, and `settings` gives each method's own
-    options. NUTS is scored by PSIS-LOO; with `test` rows or `folds`, every method is scored on those.
+    `estimands`, such as "exp(smoke)" or `Effect("smoke")`, each get a verdict of their own.
+    `draws` is one number for every method or a number by method; where it is left out, more are drawn until the
+    verdicts settle. `settings` gives each method's own options.
+    NUTS is scored by PSIS-LOO; with `test` rows or `folds`, every method is scored on those.
     With `groups`, a column's name or a label for each row, folds and bootstraps take whole groups.
     """
     model = registry.as_model(model)
@@ -108,6 +140,7 @@ def compare(
     for name, count in counts.items():
         registry.checked_draws(count, registry.method_named(name).fewest)
     inputs, tolerance = Inputs.of(model, at), as_tolerance(tolerance)
+    estimands = tuple(as_estimands(model, estimands))
     tails(level)
     if test is not None and folds is not None:
         raise InputError("Give a test set or a number of folds, not both.")
@@ -116,22 +149,31 @@ def compare(
     if folds is not None or groups is not None:
         model.require_predictions()
         checked_folds(folds, model.rows, None if groups is None else named_grouping(model, groups))
+
+    def run(name: str, count: int | None) -> Fit:
+        alone = copy.copy(model)  # it has forgotten the mode, so that each method's seconds include that search
+        fit = registry.fit(alone, name, count, seed, **group_setting(name, groups) | dict(settings.get(name, {})))
+        return replace(fit, model=model) if fit.model is alone else fit
+
     fits, skipped = {}, {}
     _ = model.density.plan  # loading the compiled code counts against no method
     for name in names:
         try:
-            alone = copy.copy(model)  # it has forgotten the mode, so that each method's seconds include that search
-            fit = registry.fit(
-                alone, name, counts.get(name), seed, **group_setting(name, groups) | dict(settings.get(name, {}))
-            )
-            fits[name] = replace(fit, model=model) if fit.model is alone else fit
+            fits[name] = run(name, counts.get(name))
         except NotApplicable as reason:
             if name == REFERENCE:
                 raise
             skipped[name] = str(reason)
-    return assemble(
-        fits.values(), inputs, level=level, tolerance=tolerance, test=test, folds=folds, groups=groups, skipped=skipped
-    )
+    free = {name for name, fit in fits.items() if name not in counts and _has_default_draws(fit, model)}
+    grading = partial(Grading, at=inputs, tolerance=tolerance, estimands=estimands)
+    settling = Settling(fits, free, run, grading, len(inputs.rows))
+    grades = {name: own.grade() for name, own in settling.settled().items()}
+    return _assembled(settling.fits, grades, inputs, level, estimands, skipped, (test, folds, groups))
+
+
+def _has_default_draws(fit: Fit, model: BaseModel) -> bool:
+    """A setting can fix them too, as a bootstrap's own resamples do."""
+    return fit.counts.get("members", len(fit)) == registry.method_named(fit.method).default_draws(model)
 
 
 def group_setting(method: str, groups: Any) -> dict[str, Any]:
@@ -150,6 +192,7 @@ def assemble(
     folds: int | None = None,
     groups: Any = None,
     skipped: Mapping[str, str] | None = None,
+    estimands: Any = (),
 ) -> Comparison:
     """The comparison of fits that exist already. Without one from a sampler, nothing is graded."""
     named: dict[str, Fit] = {}
@@ -162,14 +205,24 @@ def assemble(
     model, reference = first.model, first if first.traits.exact else None
     if any(fit.model.fingerprint != model.fingerprint for fit in named.values()):
         raise InputError("The fits are of different data, so they cannot be compared.")
-    inputs = Inputs.of(model, at)
+    inputs, estimands = Inputs.of(model, at), tuple(as_estimands(model, estimands))
+    others = {name: fit for name, fit in named.items() if reference not in (None, fit)}
+    grades = {name: grade(fit, reference, inputs, tolerance, estimands) for name, fit in others.items()}
+    return _assembled(named, grades, inputs, level, estimands, dict(skipped or {}), (test, folds, groups))
+
+
+def _assembled(
+    named: dict[str, Fit],
+    grades: dict[str, Grade],
+    inputs: Inputs,
+    level: float,
+    estimands: tuple[Estimand, ...],
+    skipped: dict[str, str],
+    held_out: tuple[Any, int | None, Any],
+) -> Comparison:
+    first, (test, folds, groups) = next(iter(named.values())), held_out
+    model, reference = first.model, first if first.traits.exact else None
     splits = {name: split(fit, inputs, level) for name, fit in named.items() if model.predicts}
-    others = {name: fit for name, fit in named.items() if fit is not reference}
-    grades = (
-        {name: grade(fit, reference, inputs, tolerance) for name, fit in others.items()}
-        if reference is not None
-        else {}
-    )
     scores, unscored = {}, {}
     for name, fit in named.items():
         if test is not None or folds is not None or (fit is reference and fit.passed and model.predicts):
@@ -177,7 +230,7 @@ def assemble(
                 scores[name] = score(fit, test, folds, groups)
             except NotApplicable as reason:
                 unscored[name] = str(reason)
-    result = Comparison(model, inputs, level, named, splits, grades, scores, dict(skipped or {}), unscored)
+    result = Comparison(model, inputs, level, named, splits, grades, scores, skipped, unscored, estimands=estimands)
     if reference is None:
         return result
     notes = prior_findings(reference) if reference.passed and model.has_density else []
@@ -192,7 +245,7 @@ def compare_draws(
 
     fit, exact = matched(draws, reference)
     exact, fit = replace(exact, method="reference"), replace(fit, method=fit.method.replace("reference", "draws"))
-    graded = grade_matched(fit, exact, None, as_tolerance(tolerance))
+    graded = Grading(fit, exact, None, as_tolerance(tolerance)).grade()
     fits, inputs = {exact.method: exact, fit.method: fit}, Inputs.of(exact.model, None)
     return Comparison(
         exact.model,

@@ -6,13 +6,16 @@ from bayes_uq.analysis.checking.patterns import CLUSTERING, FOUND
 from bayes_uq.analysis.checking.scores import MODEL
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.grading.evidence import ADVERSE
-from bayes_uq.analysis.grading.grades import Grade
+from bayes_uq.analysis.grading.grades import USUAL, Grade
+from bayes_uq.analysis.grading.sizes import heading
 from bayes_uq.analysis.remedies import remedies
 from bayes_uq.document import Findings
 from bayes_uq.fits.fit import Fit
+from bayes_uq.wording import in_words
 
 COMPUTATION = "Did the computation match the posterior?"
 UNCERTAINTY = "Where does the uncertainty come from?"
+CHOICE = "Which method should be used?"
 
 
 def answers(result: Compared) -> list[Findings]:
@@ -54,6 +57,7 @@ def _computation(result: Compared) -> list[str]:
     graded = result.reference is not None and result.reference.passed
     if graded and result.grades and not result.model.identified:
         sentences.append("The weights are not identified, so only predictions are graded.")
+    sentences += _drawn_more(result)
     for name, fit in result.fits.items():
         if graded and name in result.grades:
             sentences.append(" ".join([*_verdicts(result.grades[name]), *fit.notes]))
@@ -61,6 +65,16 @@ def _computation(result: Compared) -> list[str]:
             sentences.append(" ".join([f"{fit.headline()}.", *fit.notes]))
         sentences += _miscalibrated(result, name)
     return sentences + [f"{name} does not apply. {reason}" for name, reason in result.skipped.items()]
+
+
+def _drawn_more(result: Compared) -> list[str]:
+    longer = [
+        f"{name} was run with {len(fit):,} {'members' if fit.traits.ensemble else 'draws'}"
+        for name, fit in result.fits.items()
+        if len(fit) > fit.first_draws
+    ]
+    said = in_words([longer[0], *(each.replace(" was run", "") for each in longer[1:])]) if longer else ""
+    return [f"To settle the verdicts, {said}."] if longer else []
 
 
 def _miscalibrated(result: Compared, method: str) -> list[str]:
@@ -75,11 +89,13 @@ def _miscalibrated(result: Compared, method: str) -> list[str]:
 
 
 def _verdicts(grade: Grade) -> list[str]:
-    """The verdicts that could be given, the figure behind the first adverse one, and the reasons."""
-    given = {part: grade.verdicts[part] for part in grade.worst}
-    phrases = [f"{part} {'agree' if verdict == 'agrees' else verdict}" for part, verdict in given.items()]
-    worst = [f"W{grade.worst[part][1:]}." for part, verdict in given.items() if verdict in ADVERSE]
-    return [f"{grade.method}: {', '.join(phrases) or 'not assessable'}.", *worst[:1], *grade.reasons]
+    """The verdicts that could be given, the size of each that falls short, and the reasons."""
+    given = {part: grade.verdicts[part] for part in sorted(grade.worst, key=lambda title: title in USUAL)}
+    plural = {"parameters agrees": "parameters agree", "predictions agrees": "predictions agree"}
+    phrases = [plural.get(phrase := f"{part} {verdict}", phrase) for part, verdict in given.items()]
+    short = [part for part, verdict in given.items() if verdict in (*ADVERSE, "borderline")]
+    sized = [f"{heading(part)}: {grade.worst[part]}." for part in short]
+    return [f"{grade.method}: {', '.join(phrases) or 'not assessable'}.", *sized, *grade.reasons]
 
 
 def _model(result: Compared) -> list[str]:

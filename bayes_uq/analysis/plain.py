@@ -1,5 +1,6 @@
 """Results as the plain values that JSON holds. A figure that does not exist is null."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.grouping import icc, location_effects
+from bayes_uq.analysis.recommendation import recommend
 from bayes_uq.document import plain
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel, HasRows
@@ -38,17 +40,22 @@ def fit_values(fit: Fit, summary: pd.DataFrame | None) -> dict[str, Any]:
     return plain(values | {"parameters": {} if summary is None else summary.to_dict("index")})
 
 
-def comparison_values(result: Compared, findings: dict[str, list[str]]) -> dict[str, Any]:
+def comparison_values(
+    result: Compared, findings: dict[str, list[str]], estimates: Mapping[str, pd.DataFrame]
+) -> dict[str, Any]:
     methods = {}
     for name, fit in result.fits.items():
         methods[name] = fit_values(fit, result.summaries.get(name)) | {"split": plain(result.splits.get(name, []))}
         if location_effects(fit.model):
             methods[name]["icc"] = plain(icc(fit, result.level).to_dict("index"))
+        if result.estimands:
+            methods[name]["estimands"] = plain(estimates[name].drop(columns="method"))
         if name in result.grades:
             methods[name]["grade"] = plain(result.grades[name])
         if scores := result.scores.get(name):
             kept = {key: getattr(scores, key) for key in ("source", *ANSWER, "calibration", "regions", "notes")}
             methods[name]["scores"] = plain(kept | scores.table.to_dict("index"))
     extra = {"level": result.level, "findings": findings, "skipped": result.skipped}
+    extra["recommendation"] = plain(recommend(result))
     answer = plain({key: getattr(result.model_fit, key) for key in ANSWER}) if result.model_fit else None
     return model_values(result.model) | extra | {"model_fit": answer, "methods": methods}

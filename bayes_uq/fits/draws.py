@@ -110,3 +110,16 @@ class Draws:
         """About `most` of the draws, evenly spaced."""
         step = -(-len(self) // most)
         return replace(self, theta=self.theta[:, ::step], stats={k: v[:, ::step] for k, v in self.stats.items()})
+
+    @property
+    def first_draws(self) -> int:
+        """How many draws the method made before `compare` drew more to settle a verdict."""
+        return self.counts.get("first_draws", len(self))
+
+    @cached_property
+    def ordinary(self) -> Self:
+        """Thinned to its first number of draws, for work that does not need the precision of a close verdict."""
+        if len(self) <= self.first_draws:
+            return self
+        members = {"members": self.first_draws} if "members" in self.counts else {}
+        return replace(self.thinned(self.first_draws), counts={**self.counts, **members})

@@ -25,9 +25,8 @@ type Refit = Callable[[Replicates], tuple[Array, Array]]
 
 def _explain(miss: Mismatch) -> list[str]:
     if miss.reference.model.density.clusters is not None:
-        few = miss.few_groups("stand poorly for their population, and so do resamples of them")
-        return miss.crossed_groups() + (few or miss.thin_groups())
-    return miss.off_mode("Each member is") if "shifted" in miss.verdicts and not miss.misfit else []
+        return miss.crossed_groups() or miss.thin_groups() or miss.few_groups()
+    return [] if miss.in_spread else miss.off_mode("Each member is a refit of", twice=True)
 
 
 @declares(Traits(ensemble=True, resamples_rows=True, explain=_explain))

@@ -26,7 +26,7 @@ def _explain(miss: Mismatch) -> list[str]:
     who = "Laplace's Gaussian"
     if miss.reference.model.density.geometry == "latent":
         return [*miss.off_mode("It is centred on"), JOINT]
-    return miss.skew(who) or miss.off_mode("Laplace is centred on") + miss.tails(who)
+    return miss.skew(who) or miss.off_mode("Laplace is centred on") or miss.tails(who)
 
 
 @declares(Traits(density=True, explain=_explain))
@@ -34,7 +34,7 @@ def laplace(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
     if not model.identified:
         return _gauss_newton(model, draws, rng, last_layer=False)
     theta, log_q = gaussian_draws(model.centre(), model.mode.curvature.sample, draws, rng)
-    return Fit(model, theta, stats={"log_q": log_q})
+    return Fit(model, theta, stats={"log_q": log_q}, counts={"passes": 0})
 
 
 def last_layer_laplace(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:

@@ -67,8 +67,9 @@ def nested_laplace(model: BaseModel, draws: int, rng: np.random.Generator) -> Fi
         theta[own] = mean + conditional.sample(rng.standard_normal((len(own), model.size)))
     stray = rng.multivariate_normal(0 * centre, spread, draws, check_valid="ignore")
     theta[:, np.flatnonzero(outer)] = centre + np.sqrt(1 - SMOOTHING**2) * (hyper[picks] - centre) + SMOOTHING * stray
+    made = {"integrals": sum(pilot) + count * (attempt + 1 - len(pilot))}
     check = at_least("share of the points that count", share / count, LEAST_SHARE, ".2f")
-    return Fit(model, theta[None], checks=(check,), settings={"points": count})
+    return Fit(model, theta[None], checks=(check,), counts=made, settings={"points": count})
 
 
 def _weighted_points(
@@ -91,7 +92,7 @@ def _weighted_points(
 
 
 def _explain_empirical(miss: Mismatch) -> list[str]:
-    return miss.at_zero() + miss.fixed_variances() + miss.thin_groups()
+    return (miss.fixed_variances() or miss.no_prior()) + miss.thin_groups()
 
 
 @declares(Traits(uses_prior=False, explain=_explain_empirical))
@@ -140,7 +141,14 @@ def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml
         float(converged),
         "the likelihood has " + ("a maximum" if converged else "no maximum that could be found"),
     )
-    return Fit(model, theta[None], checks=(check,), notes=tuple(notes), settings={"log_likelihood": likelihood})
+    return Fit(
+        model,
+        theta[None],
+        checks=(check,),
+        notes=tuple(notes),
+        counts={"integrals": 0},
+        settings={"log_likelihood": likelihood},
+    )
 
 
 def _with_zeros(marginal: Marginal, point: Point, sds: Array) -> tuple[Point, list[int]]:

@@ -22,10 +22,11 @@ PAIR_CELLS = 2_000_000  # up to here the rows' outer products are kept, and all 
 
 
 def _explain(miss: Mismatch) -> list[str]:
-    return [
-        "It fits the mean by unweighted least squares and the noise from the logs of squared residuals. "
-        "Both use the data less fully than the likelihood does."
-    ]
+    how = (
+        "It fits the mean by unweighted least squares and the noise from the logs of squared residuals, "
+        "which is less precise than using the likelihood."
+    )
+    return miss.no_prior() or [how] * miss.inefficient()
 
 
 @declares(Traits(ensemble=True, uses_prior=False, explain=_explain))

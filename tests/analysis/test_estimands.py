@@ -37,9 +37,9 @@ def test_an_estimand_gets_its_own_verdict(classes_model, classes_fit):
     fit = uq.fit(classes_model, seed=1)
     moved = replace(fit, theta=fit.theta + classes_model.user_axes()[1][:, 0])  # only the intercept
     grade = uq.grade(moved, classes_fit, estimands=[Slope()])
-    assert grade.verdicts == {"parameters": "shifted", "predictions": "shifted", "the slope of x2": "agrees"}
+    assert grade.verdicts == dict.fromkeys(["parameters", "joint", "predictions"], "shifted") | {Slope.title: "agrees"}
     assert list(grade.evidence("the slope of x2")["measure"]) == ["mean shift", "sd ratio"]
     assert grade.evidence("parameters") is grade.parameter_evidence and len(grade.parameter_evidence) > 6
-    assert "The slope of x2: agrees" in repr(grade) and "The slope of x2: agrees" in grade._repr_html_()
+    assert "the slope of x2: agrees" in repr(grade) and "the slope of x2: agrees" in grade._repr_html_()
     with pytest.raises(uq.InputError, match="no verdict on 'slope'"):
         grade.evidence("slope")

@@ -76,8 +76,8 @@ def test_noise_floors_hold_for_an_exact_sampler(classes_model):
 def test_right_marginals_with_lost_correlations_do_not_agree(sine_model, sine_fit):
     shuffled = np.random.default_rng(0).permuted(uq.fit(sine_model, seed=1).draws, axis=0)
     grade = uq.grade(uq.Fit(sine_model, shuffled[None]), sine_fit)
-    assert grade.parameters in ADVERSE
-    assert "direction" in grade.worst["parameters"]
+    assert grade.parameters == "agrees" and grade.joint in ADVERSE
+    assert "direction (combining " in grade.worst["joint"]
 
 
 def test_the_tolerance_can_be_changed(sine_model, sine_fit):

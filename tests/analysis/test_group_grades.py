@@ -48,7 +48,7 @@ def test_empirical_bayes_holds_the_variances(shared):
     assert grade.parameter_evidence.query("verdict != 'not graded'").notna().all(axis=None)
     for name in ("sleepstudy", "epil"):
         grade, reasons = graded(shared, name, "empirical-bayes")
-        assert grade.parameters == "too narrow" and "ignores doubt about the variances" in reasons
+        assert grade.parameters == "too narrow" and "ignores the uncertainty in the variances" in reasons
         assert ZERO not in reasons and THIN not in reasons
     assert f"{FEW} (6)" in graded(shared, "penicillin", "empirical-bayes")[1]  # samples, and not the 24 plates
 

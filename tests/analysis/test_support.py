@@ -123,6 +123,7 @@ def test_picking_the_worst_rows_gives_what_grading_them_all_would(monkeypatch):
     exact, other, _ = wrong_in_one_row(600)
     picked = uq.grade(other.thinned(30), exact)
     monkeypatch.setattr(grades, "MOST_INPUTS", 600)
+    monkeypatch.setattr(grades, "TRAINING_CELLS", 10**7)
     whole = uq.grade(other.thinned(30), exact)
     assert len(whole.prediction_evidence) == 3 * len(picked.prediction_evidence)
     assert (picked.predictions, picked.worst) == (whole.predictions, whole.worst)

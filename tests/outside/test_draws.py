@@ -37,7 +37,7 @@ def test_each_sampler_gives_our_posterior(source, ours):
 def test_our_own_fit_is_a_reference_for_bambis(ours):
     grade = uq.grade(FILES / "bambi.nc", ours, tolerance=(0.25, 0.25))
     assert (grade.parameters, grade.predictions) == ("agrees", "not assessable")
-    assert set(grade.parameter_evidence["quantity"]) > {"Intercept", "x", "sigma"}
+    assert set(grade.parameter_evidence["quantity"]) == {"Intercept", "x", "sigma"}
 
 
 @pytest.mark.parametrize("source", [FILES / "numpyro.nc", CHAINS])

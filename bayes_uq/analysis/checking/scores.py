@@ -36,7 +36,7 @@ from bayes_uq.limits import whole
 from bayes_uq.methods.registry import refit
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.numerics.pareto import khat_limit
-from bayes_uq.wording import estimate, number
+from bayes_uq.wording import estimate, in_words, number
 
 FOLDS = 10
 MOST_ROWS = 5_000
@@ -81,7 +81,7 @@ class Scores(Result):
         """The verdict with its remedy, then what limits it, a sentence or two each."""
         found, clear, unchecked = (self.checks[self.checks["result"] == r] for r in (FOUND, NOT_FOUND, UNCHECKED))
         gaps = [
-            f"Not checked, as {reason}: {_listed(rows['pattern'])}."
+            f"Not checked, as {reason}: {in_words(rows['pattern'])}."
             for reason, rows in unchecked.groupby("detail", sort=False)
         ]
         if self.flagged:
@@ -90,7 +90,7 @@ class Scores(Result):
             why = "The data are too few" if self.passed else "A fit that failed its checks is too doubtful"
             return [f"{why} to show whether the model fits.", *gaps, *self.notes]
         sought = clear["pattern"].replace(COVERAGE, f"{COVERAGE} of held-out rows (by {self.source})")
-        return [f"No misfit was found. Looked for: {_listed(sought)}.", *gaps, *self.notes]
+        return [f"No misfit was found. Looked for: {in_words(sought)}.", *gaps, *self.notes]
 
     def _misfit(self, found: pd.DataFrame) -> list[str]:
         first, others = found.iloc[0], found["pattern"].iloc[1:]
@@ -101,7 +101,7 @@ class Scores(Result):
         ]
         if len(others):
             said.append(
-                f"There are also signs of {_listed(others)}, which may follow from that. Mend it and check again."
+                f"There are also signs of {in_words(others)}, which may follow from that. Mend it and check again."
             )
         return said
 
@@ -167,18 +167,13 @@ def score_table(scored: list[Scores]) -> Table:
     return Table(pd.DataFrame(rows, dtype=object), caption)
 
 
-def _listed(names: pd.Series) -> str:
-    *rest, last = names
-    return f"{', '.join(rest)} and {last}" if rest else last
-
-
 def score(fit: Fit, test: Any = None, folds: int | None = None, groups: Any = None) -> Scores:
     """Score a fit on `test` rows, or by refitting it in `folds`.
 
     With neither, the exact posterior is scored by PSIS-LOO, which needs no refit, and any other method in ten folds.
     `groups`, a column's name or a label for each row, holds out whole groups, and so scores predictions for new ones.
     """
-    model = fit.model
+    model, fit = fit.model, fit.ordinary
     model.require_predictions()
     if test is not None and folds is not None:
         raise InputError("Give a test set or a number of folds, not both.")

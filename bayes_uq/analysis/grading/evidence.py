@@ -4,7 +4,8 @@ The noise floor is what an exact sampler with as many draws would show by chance
 Carlo error included.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Literal
 
@@ -17,20 +18,27 @@ from bayes_uq.analysis.split import dominated
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
+from bayes_uq.wording import LEVEL, tails
 
-type Verdict = Literal["agrees", "too narrow", "too wide", "shifted", "inconclusive", "not assessable"]
+type Verdict = Literal["agrees", "too narrow", "too wide", "shifted", "borderline", "inconclusive", "not assessable"]
 
 ADVERSE = ("too narrow", "too wide", "shifted")
 EQUIVALENCE = 1.645  # standard errors: two one-sided tests at 5%
 FALSE_ALARM = 0.05  # over all of a verdict's quantities together
+# Where draws are added, a verdict has up to LOOKS chances to go wrong. Drawing stops early only at SETTLED standard
+# errors, and the verdict then takes DECIDED, so the chances add up to 3 x 0.62% + 3%, which is under 5%.
+LOOKS, SETTLED, DECIDED = 4, 2.5, 1.88
+NEAR = 2.0  # a borderline difference is known to be within this factor of the tolerance
 WASSERSTEIN_FLOOR = 1.45  # times the integral of sqrt(F (1 - F)): the 95th percentile for normal draws
-FEWEST_FOR_DIRECTIONS = 40
 NARROWEST = 1e-16  # the sd ratio by which a constant is sized
+HEAVY = 20.0  # the kurtosis above which an sd rests on a few draws
+RARE = 0.005  # probabilities are drawn in from 0 and 1 by this much, so that their probits are finite
 
-SHIFT, SD_RATIO, NOISE_RATIO, WASSERSTEIN = (
+SHIFT, SD_RATIO, NOISE_RATIO, PROBIT, WASSERSTEIN = (
     "mean shift",
     "sd ratio",
     "aleatoric sd ratio",
+    "probit shift",
     "Wasserstein distance",
 )
 
@@ -48,7 +56,7 @@ class Tolerance:
             raise InputError(f"A tolerance is above 0 for a mean and between 0 and 1 for an sd, not {self}.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pair:
     """The same (draw, quantity) values under an approximation and under the reference."""
 
@@ -58,19 +66,52 @@ class Pair:
     reference_values: Array
     names: list[str]
     variances: bool = False
+    probability: bool = False  # whether the values are 0 or 1
+    graded: bool = True  # false for what is only shown
 
     @classmethod
-    def of(cls, estimand: Estimand, fit: Fit, reference: Fit) -> "Pair":
-        values = estimand.values(fit), estimand.values(reference)
-        return cls(fit, reference, *values, estimand.names, estimand.variances)
+    def of(cls, estimand: Estimand, fit: Fit, reference: Fit, graded: bool = True) -> "Pair":
+        values = (np.asfortranarray(estimand.values(each), float) for each in (fit, reference))  # quicker to reduce
+        return cls(
+            fit, reference, next(values), next(values), estimand.names, estimand.variances, estimand.probability, graded
+        )
 
-    def differences(self, graded: bool = True) -> pd.DataFrame:
-        table = self.root_means() if self.variances else self.moments()
-        return table.assign(graded=table["graded"] & graded)
+    def differences(self) -> pd.DataFrame:
+        """A row for each quantity and measure."""
+        table = self.probits() if self.probability else self.root_means() if self.variances else self.moments()
+        return table.assign(graded=table["graded"] & self.graded)
+
+    @cached_property
+    def holds(self) -> Array:
+        """For each quantity, the share of the reference's draws inside the method's 95% interval."""
+        ours, theirs = self.compared
+        low, high = np.quantile(ours, tails(LEVEL), axis=0)
+        return np.where(self.probability, np.nan, np.mean((low <= theirs) & (theirs <= high), axis=0))
+
+    @cached_property
+    def heavy(self) -> Array:
+        """The quantities whose sd says little, as a poorly known ratio's does, or that are not always finite."""
+        theirs, finite = self.reference_values, np.isfinite(self.reference_values).mean(axis=0)
+        long_tails = _relative_variance(np.square(theirs - theirs.mean(axis=0))) + 1 > HEAVY
+        broken = (finite > 0.5) & ((finite < 1) | ~np.isfinite(self.values).all(axis=0))
+        return (long_tails | broken) & (self.graded and not self.variances)
+
+    @cached_property
+    def compared(self) -> tuple[Array, Array]:
+        """Both sides' values. Heavy tails give way to normal scores: the scale on which the reference is normal."""
+        if self.probability or not self.heavy.any():
+            return self.values, self.reference_values
+        sides = self.values.astype(float), self.reference_values.astype(float)
+        for j in np.flatnonzero(self.heavy):
+            ordered = np.sort(self.reference_values[:, j])
+            for side in sides:
+                ranks = (ordered.searchsorted(side[:, j]) + ordered.searchsorted(side[:, j], "right") + 1) / 2
+                side[:, j] = ndtri(ranks / (len(ordered) + 1))  # NaN ranks highest
+        return sides
 
     def moments(self) -> pd.DataFrame:
         """Mean shifts in reference sds, and sd ratios."""
-        ours, theirs = self.values, self.reference_values
+        ours, theirs = self.compared
         our_squares, their_squares = (np.square(v - v.mean(axis=0)) for v in (ours, theirs))
         sd = np.sqrt(their_squares.mean(axis=0))
         ratio = np.sqrt(our_squares.mean(axis=0)) / sd * (np.ptp(ours, axis=0) != 0)
@@ -80,8 +121,21 @@ class Pair:
         shifts = self._table(SHIFT, shift, own, 1 / self.reference.effective(theirs), graded)
         spread = _relative_variance(their_squares)  # 2 for normal draws
         own = np.fmax(spread, _relative_variance(our_squares)) / (self.fit.effective(our_squares) - 1) / 4
+        graded = graded & ~(self.heavy & (np.abs(shift) > 2))  # normal scores end where the reference's draws do
         ratios = self._table(SD_RATIO, ratio, own, spread / self.reference.effective(their_squares) / 4, graded)
         return pd.concat([shifts, ratios], ignore_index=True)
+
+    def probits(self) -> pd.DataFrame:
+        """Differences between probabilities, as the shift in sds of a normal posterior that would make them."""
+        sides = []
+        for fit, values in ((self.fit, self.values), (self.reference, self.reference_values)):
+            values = values == 1  # a comparison does not hold where its quantity does not exist
+            count = fit.effective(values.astype(float))
+            share = (values.mean(axis=0) * count + 0.5) / (count + 1)
+            probit = ndtri(RARE + (1 - 2 * RARE) * share)
+            sides.append((probit, share * (1 - share) * 2 * np.pi * np.exp(probit**2) / count))
+        (ours, own), (theirs, other) = sides
+        return self._table(PROBIT, ours - theirs, own, other, True)
 
     def root_means(self) -> pd.DataFrame:
         """Ratios of aleatoric sds, where the values are variances."""
@@ -108,58 +162,27 @@ class Pair:
         )
         return self._table(WASSERSTEIN, distance, own, other, False)
 
-    def worst_directions(self) -> "Pair | None":
-        """Projections on the directions of the largest shift, and of the smallest and largest sd ratio.
-
-        The first half of the draws chooses them and the second half measures them. Measured on the same
-        draws, the worst of many directions would look bad by chance alone.
-        """
-        if len(self.fit) < FEWEST_FOR_DIRECTIONS or len(self.reference) < 8 * len(self.names):
-            return None
-        ours, fit, our_rest = _halves(self.fit, self.values)
-        theirs, reference, their_rest = _halves(self.reference, self.reference_values)
-        centre, sd = theirs.mean(axis=0), theirs.std(axis=0)
-        varies = sd > 0
-        ours, theirs, our_rest, their_rest = (
-            (v - centre)[:, varies] / sd[varies] for v in (ours, theirs, our_rest, their_rest)
-        )
-        if varies.sum() < 2 or not np.isfinite(ours).all():
-            return None
-        _, sizes, axes = np.linalg.svd(np.linalg.qr(theirs, mode="r"))
-        whiten = (axes.T / sizes)[:, sizes > 1e-10 * sizes[0]]
-        white = ours @ whiten
-        extremes = np.linalg.eigh(np.atleast_2d(np.cov(white.T)))[1][:, [0, -1]]
-        directions = whiten @ np.column_stack([white.mean(axis=0), extremes])
-        names = ["the most shifted direction", "the narrowest direction", "the widest direction"]
-        return Pair(fit, reference, our_rest @ directions, their_rest @ directions, names)
-
     def _table(self, measure: str, value: Array, own: Array, other: Array, graded: Array | bool) -> pd.DataFrame:
         """`own` and `other` are the Monte Carlo variances from each side; for a ratio, of its logarithm."""
         columns = {"value": value, "own_variance": own, "reference_variance": other, "graded": graded}
-        return pd.DataFrame({"quantity": self.names, "measure": measure, "draws": len(self.fit), **columns})
+        source = {"pair": self, "column": np.arange(len(self.names))}
+        return pd.DataFrame({"quantity": self.names, "measure": measure, "draws": len(self.fit), **columns, **source})
 
 
 def _relative_variance(values: Array) -> Array:
     return (values / values.mean(axis=0)).var(axis=0)
 
 
-def _halves(fit: Fit, values: Array) -> tuple[Array, Fit, Array]:
-    """The values in the first half of each chain; and the second half's fit and values."""
-    chains, length = fit.theta.shape[:2]
-    first, second = np.split(values.reshape(chains, length, -1), [length // 2], axis=1)
-    rest = replace(fit, theta=fit.theta[:, length // 2 :], stats={})
-    return first.reshape(-1, values.shape[1]), rest, second.reshape(-1, values.shape[1])
-
-
-def judge(table: pd.DataFrame, tolerance: Tolerance, picked_from: float = 1.0) -> pd.DataFrame:
-    """Add each row's error, noise floor, tolerance, size against the tolerance, and verdict.
+def judge(table: pd.DataFrame, tolerance: Tolerance, picked_from: float = 1.0, looks: bool = False) -> pd.DataFrame:
+    """Add each row's error, noise floor, tolerance, size against the tolerance, verdict, and whether that is `sure`.
 
     Rows that were picked as the worst of `picked_from` times as many get the noise floor of that many.
+    With `looks`, the number of draws was chosen by looking at such verdicts, up to LOOKS times.
     """
     measure, value, graded = (table[key].to_numpy() for key in ("measure", "value", "graded"))
     own, other = table["own_variance"].to_numpy(), table["reference_variance"].to_numpy()
     noise, ratio = np.sqrt(own + other), np.isin(measure, [SD_RATIO, NOISE_RATIO])
-    tail = FALSE_ALARM / 2 / max(1, graded.sum() * picked_from)
+    tail = FALSE_ALARM / 2 / max(1, graded.sum() * picked_from) / (LOOKS if looks else 1)
     low, high = ndtri(tail) * noise, -ndtri(tail) * noise
     low, high = np.where(ratio, np.exp(low), low), np.where(ratio, np.exp(high), high)
     # A variance from few draws is skewed, and dividing by the draws shrinks it: an F ratio has both.
@@ -169,25 +192,45 @@ def judge(table: pd.DataFrame, tolerance: Tolerance, picked_from: float = 1.0) -
     distances = measure == WASSERSTEIN
     low[distances], high[distances] = 0, WASSERSTEIN_FLOOR * noise[distances]
     allowed = np.where(ratio, tolerance.sd, tolerance.mean)
-    difference, error = np.abs(value - ratio), np.where(ratio, value * noise, noise)
-    beyond = (difference > allowed) & ((value < low) | (value > high) | np.isinf(value))
-    adverse = np.where(ratio, np.where(value < 1, "too narrow", "too wide"), "shifted")
-    verdict = np.where(difference + EQUIVALENCE * error <= allowed, "agrees", np.where(beyond, adverse, "inconclusive"))
 
     def size(figure: Array) -> Array:
         """1 at the tolerance; ratios count by their logarithms, so that halving is as bad as doubling."""
         edge = np.where(figure < 1, np.log1p(-tolerance.sd), np.log1p(tolerance.sd))
         return np.where(ratio, np.log(np.maximum(figure, NARROWEST)) / edge, np.abs(figure) / allowed)
 
+    def bounds(errors: float) -> tuple[Array, Array]:
+        """The least and the greatest size within that many standard errors."""
+        down, up = (np.where(ratio, value * np.exp(step), value + step) for step in (-errors * noise, errors * noise))
+        ends = size(down), size(up)
+        least = np.where((down < ratio) & (ratio < up), 0, np.minimum(*ends))
+        return np.where(np.isinf(value), np.inf, least), np.maximum(*ends)
+
+    difference, error = np.abs(value - ratio), np.where(ratio, value * noise, noise)
+    real = (value < low) | (value > high) | np.isinf(value)
+    beyond = real & (difference > allowed)
+    (least, greatest), (surely_above, surely_below) = bounds(DECIDED), bounds(SETTLED)
+    agrees = greatest <= 1 if looks else difference + EQUIVALENCE * error <= allowed
+    near = looks & real & (least >= 1 / NEAR) & (greatest <= NEAR) & ~(beyond & (least > 1))
+    adverse = np.where(ratio, np.where(value < 1, "too narrow", "too wide"), "shifted")
+    verdict = np.select(
+        [~graded, agrees, near, beyond], ["not graded", "agrees", "borderline", adverse], "inconclusive"
+    )
     return table.assign(
         error=np.where(distances, np.nan, error),
         floor_low=low,
         floor_high=high,
         tolerance=np.where(graded, allowed, np.nan),
         size=size(value),
+        greatest=greatest,
         floor_size=size(high),
-        verdict=np.where(graded, verdict, "not graded"),
+        verdict=verdict,
+        sure=np.where(beyond, surely_above > 1, surely_below <= 1) | ~graded,
     )
+
+
+def with_holds(table: pd.DataFrame) -> pd.DataFrame:
+    with np.errstate(all="ignore"):
+        return table.assign(holds=[pair.holds[j] for pair, j in zip(table["pair"], table["column"], strict=True)])
 
 
 def without_effects(table: pd.DataFrame) -> pd.DataFrame:
@@ -197,12 +240,23 @@ def without_effects(table: pd.DataFrame) -> pd.DataFrame:
 def overall(table: pd.DataFrame) -> tuple[Verdict, pd.Series | None]:
     """The verdict of judged rows, and the row that names it. A group's effect counts only where it is clearly off."""
     first = without_effects(table)
-    for own, verdicts in ((first, ADVERSE), (table, ADVERSE), (first, ("inconclusive",)), (first, ("agrees",))):
+    vague = first[(first["verdict"] == "inconclusive") & ~(first["greatest"] <= NEAR)]
+    order = [(first, ADVERSE), (table, ADVERSE), (first, ("borderline",) * vague.empty), (first, ("inconclusive",))]
+    for own, verdicts in (*order, (first, ("agrees",))):
         rows = own[own["verdict"].isin(verdicts)]
         if len(rows):
             worst = rows.iloc[int(np.argmax(rows["size"].fillna(np.inf)))]
             return worst["verdict"], worst
     return "not assessable", None
+
+
+def unsettled(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows by which more draws could still change the verdict: none once any row is surely adverse."""
+    adverse = table["verdict"].isin(ADVERSE)
+    if (adverse & table["sure"]).any():
+        return table.iloc[:0]
+    rows = table[~table["sure"] & (adverse | table.index.isin(without_effects(table).index))]
+    return rows.dropna(subset=["value", "own_variance", "reference_variance"])
 
 
 def growth_needed(table: pd.DataFrame) -> tuple[float, float]:

@@ -1,37 +1,47 @@
-"""Grade an approximation against the reference: a verdict on its parameters, its predictions and any other estimand."""
+"""Grade an approximation: a verdict on its parameters, their joint posterior, its predictions and each estimand."""
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import InitVar, dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_uq import limits
-from bayes_uq.analysis.estimands import Estimand, LinearPredictor, MeanResponse, NoiseVariance, Parameters, Prediction
-from bayes_uq.analysis.grading import evidence, reasons
-from bayes_uq.analysis.grading.evidence import Pair, Tolerance, Verdict
+from bayes_uq.analysis.estimands import (
+    Estimand,
+    LinearPredictor,
+    MeanResponse,
+    NoiseVariance,
+    Parameters,
+    Prediction,
+    as_estimands,
+)
+from bayes_uq.analysis.grading import directions, evidence, reasons, sizes
+from bayes_uq.analysis.grading.evidence import ADVERSE, Pair, Tolerance, Verdict
 from bayes_uq.analysis.grading.hardest import hardest_rows
 from bayes_uq.analysis.grading.sandwich import Sandwich, sandwich
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.split import is_probability
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.document import Document, Findings, Result
-from bayes_uq.errors import InputError, unknown
+from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.importance import importance_weights
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.numerics.pareto import khat_limit
-from bayes_uq.wording import number, percent
+from bayes_uq.wording import percent
 
-MOST_INPUTS = 200
+MOST_INPUTS, FEWEST_INPUTS = 200, 21
+GIVEN_CELLS, TRAINING_CELLS = 10_000_000, 800_000  # draws times the rows in the evidence
 MOST_EFFECTS = 100
 CLASS_ROWS = 500
-SHOWN = ["quantity", "measure", "value", "error", "floor_low", "floor_high", "tolerance", "verdict"]
-
-
-USUAL = (Parameters.title, Prediction.title)  # every grade has a verdict on these
+SHOWN = ["quantity", "measure", "value", "error", "floor_low", "floor_high", "tolerance", "verdict", "size", "holds"]
+JOINT = "joint"
+USUAL = (Parameters.title, JOINT, Prediction.title)  # every grade has a verdict on these
 
 
 @dataclass(frozen=True)
@@ -49,19 +59,23 @@ class ClassAgreement:
 class Grade(Result):
     """A verdict and evidence for each title among the estimands; docs/grades.md describes them.
 
-    The fields are its JSON, which names those of the parameters and the predictions.
+    The fields are its JSON, which names those that every grade has.
     """
 
     method: str
     parameters: Verdict = field(init=False)
+    joint: Verdict = field(init=False)
     predictions: Verdict = field(init=False)
     tolerance: Tolerance
     reasons: tuple[str, ...] = ()
     parameter_evidence: pd.DataFrame = field(init=False)
+    joint_evidence: pd.DataFrame = field(init=False)
     prediction_evidence: pd.DataFrame = field(init=False)
+    estimand_evidence: dict[str, pd.DataFrame] = field(init=False)
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
     tables: InitVar[Mapping[str, pd.DataFrame] | None] = None
     worst: dict[str, str] = field(default_factory=dict)  # for each verdict, the figure that names it, in words
+    holds: dict[str, float] = field(default_factory=dict)  # there, the posterior's share in the method's 95% interval
     error: float = math.nan  # the largest graded difference, where 1 is the tolerance
     error_floor: float = math.nan  # the largest that chance could give
     draws_needed: int | None = None
@@ -73,8 +87,9 @@ class Grade(Result):
     def __post_init__(self, tables: Mapping[str, pd.DataFrame] | None) -> None:
         held = vars(self)
         held.update(tables=tables or {}, verdicts={**dict.fromkeys(USUAL, "not assessable"), **self.verdicts})
-        held["parameters"], held["predictions"] = (self.verdicts[title] for title in USUAL)
-        held["parameter_evidence"], held["prediction_evidence"] = map(self.evidence, USUAL)
+        held["parameters"], held["joint"], held["predictions"] = (self.verdicts[title] for title in USUAL)
+        held["parameter_evidence"], held["joint_evidence"], held["prediction_evidence"] = map(self.evidence, USUAL)
+        held["estimand_evidence"] = {title: self.evidence(title) for title in self.verdicts if title not in USUAL}
 
     def evidence(self, title: str) -> pd.DataFrame:
         """A row for each quantity and measure behind `verdicts[title]`."""
@@ -85,7 +100,7 @@ class Grade(Result):
     def lines(self) -> list[str]:
         """The verdicts, the figures behind them and the reasons, a sentence each."""
         lines = [
-            f"{part[:1].upper()}{part[1:]}: {verdict}" + (f" ({self.worst[part]})." if part in self.worst else ".")
+            f"{sizes.heading(part)}: {verdict}" + (f" ({self.worst[part]})." if part in self.worst else ".")
             for part, verdict in self.verdicts.items()
         ]
         if self.khat is not None:
@@ -103,7 +118,7 @@ def grade(
     reference: Any,
     at: Any = None,
     tolerance: Tolerance | tuple[float, float] | None = None,
-    estimands: Sequence[Estimand] = (),
+    estimands: Any = (),
 ) -> Grade:
     """How far `fit` is from `reference`, above the Monte Carlo noise. It says nothing of whether the model fits.
 
@@ -116,54 +131,129 @@ def grade(
 
         fit, reference = matched(fit, reference)
     _check_comparable(fit, reference)
-    return grade_matched(fit, reference, at, tolerance, estimands)
+    return Grading(fit, reference, at, tolerance, as_estimands(reference.model, estimands)).grade()
 
 
-def grade_matched(fit: Fit, reference: Fit, at: Any, tolerance: Tolerance, estimands: Sequence[Estimand] = ()) -> Grade:
-    inputs = _graded_inputs(reference.model, at)
-    if len(fit) == 1:
-        why = "One member does not estimate the epistemic part, so there is nothing to grade."
-        return Grade(fit.method, tolerance, (why,))
-    if not reference.passed:
-        why = f"The reference failed its checks ({'; '.join(reference.problems)}), so nothing is graded against it."
-        return Grade(fit.method, tolerance, (why,))
-    most = min(MOST_INPUTS, 1 + 10_000_000 // max(len(fit), len(reference)))
-    chosen, searched = hardest_rows(fit, reference, inputs.rows, most)
-    with np.errstate(all="ignore"):
-        rows = {
-            Parameters.title: _parameter_rows(fit, reference),
-            Prediction.title: _prediction_rows(fit, reference, inputs, chosen),
-        }
-        for estimand in estimands:
-            rows.setdefault(estimand.title, []).append(Pair.of(estimand, fit, reference).differences())
-        picked_from = {Prediction.title: max(1, searched) / max(1, len(chosen))}
-        tables = {
-            title: evidence.judge(pd.concat(own, ignore_index=True), tolerance, picked_from.get(title, 1))
-            for title, own in rows.items()
-            if own
-        }
-    verdicts = {part: evidence.overall(table) for part, table in tables.items()}
-    graded = pd.concat([table[table["graded"]] for table in tables.values()])
-    result = Grade(
-        fit.method,
-        tolerance,
-        verdicts={part: verdict for part, (verdict, _) in verdicts.items()},
-        tables={part: table[SHOWN] for part, table in tables.items()},
-        worst={part: _in_words(row) for part, (_, row) in verdicts.items() if row is not None},
-        error=float(graded["size"].max()),
-        error_floor=float(graded["floor_size"].max()),
-        classes=_class_agreement(fit, reference)
-        if reference.model.predicts and reference.model.family.takes_classes
-        else None,
-    )
-    if "log_q" in fit.stats:
-        result = replace(result, khat=importance_weights(fit)[1], khat_limit=khat_limit(len(fit)))
-    open_tables = [table for part, table in tables.items() if verdicts[part][0] == "inconclusive"]
-    return _explained(result, fit, reference, open_tables)
+@dataclass(frozen=True, eq=False)
+class Grading:
+    """Two fits of one model. Each verdict's table is made when it is asked for, and `grade` adds all that is shown."""
+
+    fit: Fit
+    reference: Fit
+    at: Any
+    tolerance: Tolerance
+    estimands: Sequence[Estimand] = ()
+    _tables: dict[str, pd.DataFrame | None] = field(default_factory=dict)
+
+    @property
+    def titles(self) -> list[str]:
+        return list(dict.fromkeys([*USUAL, *(estimand.title for estimand in self.estimands)]))
+
+    @property
+    def possible(self) -> bool:
+        return len(self.fit) > 1 and self.reference.passed
+
+    def table(self, title: str) -> pd.DataFrame | None:
+        """The judged rows of one verdict, unless it has none."""
+        if title not in self._tables:
+            with np.errstate(all="ignore"):
+                rows = self._rows(title) if self.possible else []
+            self._tables[title] = self.judged(rows, self._picked_from(title)) if rows else None
+        return self._tables[title]
+
+    def judged(self, rows: list[pd.DataFrame], picked_from: float = 1.0) -> pd.DataFrame:
+        table, looks = pd.concat(rows, ignore_index=True), "first_draws" in self.fit.counts
+        with np.errstate(all="ignore"):
+            return evidence.judge(table, self.tolerance, picked_from, looks)
+
+    def _rows(self, title: str) -> list[pd.DataFrame]:
+        fit, reference, model, rows = self.fit, self.reference, self.reference.model, []
+        if title == Parameters.title and model.identified:
+            table = Pair.of(Parameters.with_effects(model, MOST_EFFECTS), fit, reference).differences()
+            rows.append(table.assign(effect=table["column"] >= model.population))
+        if title == JOINT and model.identified and (pair := directions.worst_directions(fit, reference)):
+            rows.append(pair.differences().iloc[[0, 4, 5]])  # the first one's shift, and the others' sd ratios
+        if title == Prediction.title:
+            rows += prediction_rows(fit, reference, *self._hardest[:2])
+        for estimand in (each for each in self.estimands if each.title == title):
+            with suppress(NotApplicable):
+                rows.append(Pair.of(estimand, fit, reference).differences())
+        return rows
+
+    @cached_property
+    def _hardest(self) -> tuple[Inputs, Array, int]:
+        """The inputs, the positions of those that are graded, and how many were searched for them."""
+        inputs, draws = _graded_inputs(self.reference.model, self.at), max(len(self.fit), len(self.reference))
+        most = min(MOST_INPUTS, 1 + GIVEN_CELLS // draws)
+        most = most if inputs.given else min(most, max(FEWEST_INPUTS, TRAINING_CELLS // draws))
+        return inputs, *hardest_rows(self.fit, self.reference, inputs.rows, most)
+
+    def _picked_from(self, title: str) -> float:
+        return max(1, self._hardest[2]) / max(1, len(self._hardest[1])) if title == Prediction.title else 1
+
+    def _shown(self, title: str, table: pd.DataFrame) -> pd.DataFrame:
+        """The judged rows, then those that are never graded."""
+        with np.errstate(all="ignore"):
+            rows = [table["pair"].iloc[0].wasserstein()] if "effect" in table else []
+            if title == Prediction.title:
+                rows += prediction_rows(self.fit, self.reference, *self._hardest[:2], graded=False)
+        extra = (
+            [self.judged([table[table["graded"]], *rows], self._picked_from(title)).iloc[table["graded"].sum() :]]
+            if rows
+            else []
+        )
+        return pd.concat([table, *extra], ignore_index=True).reindex(columns=SHOWN)
+
+    def grade(self) -> Grade:
+        fit, reference = self.fit, self.reference
+        verdicts: dict[str, Verdict] = dict.fromkeys(self.titles, "not assessable")
+        tables = {title: evidence.with_holds(own) for title in self.titles if (own := self.table(title)) is not None}
+        if not tables:
+            why = () if self.possible else (reasons.ungraded(fit, reference),)
+            return Grade(fit.method, self.tolerance, why, verdicts=verdicts)
+        found = {title: evidence.overall(table) for title, table in tables.items()}
+        worst = {title: row for title, (_, row) in found.items() if row is not None}
+        graded = pd.concat([table[table["graded"]] for table in tables.values()])
+        result = Grade(
+            fit.method,
+            self.tolerance,
+            verdicts=verdicts | {title: verdict for title, (verdict, _) in found.items()},
+            tables={title: self._shown(title, table) for title, table in tables.items()},
+            worst={title: sizes.in_figures(row, tables[title], title != JOINT) for title, row in worst.items()},
+            holds={title: float(row["holds"]) for title, row in worst.items()},
+            error=float(graded["size"].max()),
+            error_floor=float(graded["floor_size"].max()),
+            classes=_class_agreement(fit.ordinary, reference.ordinary)
+            if reference.model.predicts and reference.model.family.takes_classes
+            else None,
+        )
+        if "log_q" in fit.stats:
+            result = replace(result, khat=importance_weights(fit)[1], khat_limit=khat_limit(len(fit)))
+        return self._explained(result, tables, worst)
+
+    def _explained(self, result: Grade, tables: dict[str, pd.DataFrame], worst: dict[str, pd.Series]) -> Grade:
+        fit, reference, needed, gap = self.fit, self.reference, None, None
+        found = reasons.caveats(fit, reference) + ([] if fit.model.has_density else list(fit.model.notes))
+        if open_tables := [tables[title] for title in worst if result.verdicts[title] == "inconclusive"]:
+            growth, reference_growth = np.max([evidence.growth_needed(table) for table in open_tables], axis=0)
+            if len(fit) < directions.FEWEST_DRAWS and result.parameters == "inconclusive":
+                growth *= 2  # with more draws the worst directions are graded too, on half of them
+            needed = _round_up(len(fit) * growth)
+            also = _round_up(len(reference) * reference_growth) if reference_growth > 1 else None
+            found.append(reasons.too_few(fit, needed, also))
+        verdicts = set(result.verdicts.values())
+        if reference.model.identified and reference.model.has_density and verdicts & {*ADVERSE, "inconclusive"}:
+            gap = sandwich(fit, self.tolerance)
+            adverse = {title: worst[title] for title in worst if result.verdicts[title] in ADVERSE}
+            joint = [adverse.pop(JOINT)] if JOINT in adverse else []
+            rows = [adverse[title] for title in sorted(adverse, key=USUAL.__contains__)]  # the user's own first
+            causes = partial(reasons.causes, tolerance=self.tolerance, gap=gap, verdicts=verdicts)
+            found += causes(rows) or causes(joint)
+        return replace(result, reasons=tuple(found), draws_needed=needed, sandwich=gap)
 
 
 def _graded_inputs(model: BaseModel, at: Any) -> Inputs:
-    """The few rows that a split shows by default are too easy to vouch for the rest."""
+    """The few rows that a split shows by default are too easy to stand for the rest."""
     given = at.given if isinstance(at, Inputs) else at is not None
     return Inputs.training(model) if model.predicts and not given else Inputs.of(model, at)
 
@@ -186,61 +276,21 @@ def _check_comparable(fit: Fit, reference: Fit) -> None:
         raise InputError("The two fits are of different models, so one cannot be graded against the other.")
 
 
-def _explained(result: Grade, fit: Fit, reference: Fit, open_tables: list[pd.DataFrame]) -> Grade:
-    found = reasons.caveats(fit, reference) + ([] if fit.model.has_density else list(fit.model.notes))
-    needed = None
-    if open_tables:
-        growth, reference_growth = np.max([evidence.growth_needed(table) for table in open_tables], axis=0)
-        if len(fit) < evidence.FEWEST_FOR_DIRECTIONS and result.parameters == "inconclusive":
-            growth *= 2  # with more draws the worst directions are graded too, on half of them
-        needed = _round_up(len(fit) * growth)
-        found.append(
-            reasons.too_few(fit, needed, _round_up(len(reference) * reference_growth) if reference_growth > 1 else None)
-        )
-    verdicts, gap = set(result.verdicts.values()), None
-    if reference.model.identified and reference.model.has_density and verdicts - {"agrees", "not assessable"}:
-        gap = sandwich(fit, result.tolerance)
-        found += reasons.causes(fit, reference, result.tolerance, gap, verdicts)
-    return replace(result, reasons=tuple(found), draws_needed=needed, sandwich=gap)
-
-
 def _round_up(count: float) -> int:
     step = 10 ** max(0, math.floor(math.log10(count)) - 1)
     return min(math.ceil(count / step) * step, limits.DRAWS.most)
 
 
-def _parameter_rows(fit: Fit, reference: Fit) -> list[pd.DataFrame]:
-    if not reference.model.identified:
-        return []
-    model = reference.model
-    pair = Pair.of(Parameters.with_effects(model, MOST_EFFECTS), fit, reference)
-    effects = pair.names[model.population :]
-    rows = [table.assign(effect=table["quantity"].isin(effects)) for table in (pair.moments(), pair.wasserstein())]
-    ours, theirs = map(_leading, (fit, reference))
-    if effects:  # what a method holds constant is named by itself, and not as a direction
-        varies = np.ptp(ours, axis=0) > 0
-        ours, theirs = ours[:, varies], theirs[:, varies]
-    if directions := Pair(fit, reference, ours, theirs, pair.names[: model.population]).worst_directions():
-        rows.append(directions.moments().iloc[[0, 4, 5]])  # the first one's shift, and the others' sd ratios
-    return rows
-
-
-def _leading(fit: Fit) -> Array:
-    """The draws of theta without any effects."""
-    effects = len(fit.model.parameter_names) - fit.model.population
-    return fit.draws[:, : fit.model.size - effects]
-
-
-def _prediction_rows(fit: Fit, reference: Fit, inputs: Inputs, chosen: Array) -> list[pd.DataFrame]:
+def prediction_rows(fit: Fit, reference: Fit, inputs: Inputs, chosen: Array, graded: bool = True) -> list[pd.DataFrame]:
     """The linear predictors are graded, and the noise of y unless y is a class. The rest is only shown."""
     if not len(chosen):
         return []
     family = reference.model.family
     linked = family.link != "identity"
-    graded: list[tuple[type[Prediction], bool]] = [(LinearPredictor, True)] if linked else []
-    graded += [(MeanResponse, not linked), (NoiseVariance, not is_probability(family))]
+    kinds: list[tuple[type[Prediction], bool]] = [(LinearPredictor, True)] if linked else []
+    kinds += [(MeanResponse, not linked), (NoiseVariance, not is_probability(family))]
     where = family, inputs.rows.iloc[chosen], inputs.labels(chosen)
-    return [Pair.of(kind(*where), fit, reference).differences(counts) for kind, counts in graded]
+    return [Pair.of(kind(*where), fit, reference, graded).differences() for kind, own in kinds if own == graded]
 
 
 def _class_agreement(fit: Fit, reference: Fit) -> ClassAgreement:
@@ -249,7 +299,7 @@ def _class_agreement(fit: Fit, reference: Fit) -> ClassAgreement:
     ours = np.hstack([p.probabilities().mean(axis=1) for _, p in fit.predict(rows)])
     blocks = (p.probabilities() for _, p in reference.predict(rows))
     theirs, sd = np.concatenate([[block.mean(axis=1), block.std(axis=1)] for block in blocks], axis=2)
-    noise = 1.96 * sd * math.sqrt(sum(1 / each.effective(_leading(each)).min() for each in (fit, reference)))
+    noise = 1.96 * sd * math.sqrt(sum(1 / each.effective(directions.leading(each)).min() for each in (fit, reference)))
     second, first = np.sort(theirs, axis=0)[-2:]
     return ClassAgreement(
         rows=len(rows),
@@ -258,14 +308,3 @@ def _class_agreement(fit: Fit, reference: Fit) -> ClassAgreement:
         total_variation=float(np.abs(ours - theirs).sum(axis=0).mean() / 2),
         total_variation_floor=float(noise.sum(axis=0).mean() / 2),
     )
-
-
-def _in_words(row: pd.Series) -> str:
-    if row["measure"] == evidence.SHIFT:
-        return (
-            f"worst: {row['quantity']} is off by {abs(row['value']):.2f} sd; chance gives up to {row['floor_high']:.2f}"
-        )
-    if row["value"] == 0:
-        return f"worst: {row['quantity']} is held at one value"
-    chance = f"chance gives {row['floor_low']:.2f} to {row['floor_high']:.2f}"
-    return f"worst: the sd of {row['quantity']} is {number(row['value'])} times the reference's; {chance}"

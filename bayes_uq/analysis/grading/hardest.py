@@ -3,25 +3,27 @@
 import numpy as np
 import pandas as pd
 
+from bayes_uq.analysis.split import is_probability
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.fits.fit import Fit
 
 MOST_CELLS = 8_000_000  # draws times rows, in one pass of the search
 MOST_PRODUCTS = 2_000_000_000  # the same times the model's size, which bounds a large network's work
-PILOT_DRAWS = 100
+PILOT_DRAWS, USUAL_DRAWS, MOST_DRAWS = 100, 4000, 12_000
 
 
 def hardest_rows(fit: Fit, reference: Fit, rows: pd.DataFrame, most: int) -> tuple[Array, int]:
     """The positions of up to `most` distinct rows, and the number of rows that they were picked from.
 
-    Both fits predict at as many rows as the budget allows, first with a few draws and then with all.
+    Both fits predict at as many rows as the budget allows, and at ever fewer rows with ever more draws.
     """
     model = reference.model
     width = model.population if model.predicts and model.groups else model.size
     draws, cells = max(len(fit), len(reference)), min(MOST_CELLS, MOST_PRODUCTS // width)
     chosen = _candidates(rows, max(most, cells // PILOT_DRAWS))
     searched = len(chosen)
-    for used, kept in ((PILOT_DRAWS, max(most, cells // draws)), (draws, most)):
+    usual, last = min(draws, USUAL_DRAWS), min(draws, MOST_DRAWS)
+    for used, kept in ((PILOT_DRAWS, max(most, cells // usual)), (usual, most * last // usual), (last, most)):
         if len(chosen) > kept:
             difficulty = _difficulty(fit.thinned(used), reference.thinned(used), rows.iloc[chosen])
             best_rank = np.argsort(np.argsort(-difficulty, kind="stable")).min(axis=0)
@@ -48,7 +50,7 @@ def _candidates(rows: pd.DataFrame, most: int) -> Array:
 
 
 def _difficulty(fit: Fit, reference: Fit, rows: pd.DataFrame) -> Array:
-    """(measure, row): each graded difference in each direction, and the reference's doubt, which marks leverage."""
+    """(measure, row): each graded difference in each direction, and the reference's sd, which marks leverage."""
     with np.errstate(all="ignore"):
         (mean, sd, noise), (exact_mean, exact_sd, exact_noise) = _moments(fit, rows), _moments(reference, rows)
         signed = [(mean - exact_mean) / exact_sd, np.log(sd / exact_sd), np.log(noise / exact_noise)]
@@ -57,6 +59,9 @@ def _difficulty(fit: Fit, reference: Fit, rows: pd.DataFrame) -> Array:
 
 
 def _moments(fit: Fit, rows: pd.DataFrame) -> list[Array]:
-    """The linear predictors' means and sds, and the mean variance of y, each as (output, row)."""
-    parts = ((p.linear.mean(axis=1), p.linear.std(axis=1), p.variance().mean(axis=1)) for _, p in fit.predict(rows))
+    """The linear predictors' means and sds, and the mean variance of y where that is graded, each as (output, row)."""
+    parts, noisy = [], not is_probability(fit.model.family)
+    for _, p in fit.predict(rows):
+        mean = p.linear.mean(axis=1)
+        parts.append((mean, p.linear.std(axis=1), p.variance().mean(axis=1) if noisy else np.ones_like(mean)))
     return [np.hstack(part) for part in zip(*parts, strict=True)]

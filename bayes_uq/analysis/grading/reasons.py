@@ -1,14 +1,22 @@
 """Why an approximation differs from the reference, in a sentence, wherever the draws establish it."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from bayes_uq.analysis.grading.evidence import ADVERSE, Tolerance
-from bayes_uq.analysis.grading.sandwich import Sandwich
+from bayes_uq.analysis.grading.evidence import SD_RATIO, Tolerance
+from bayes_uq.analysis.grading.sandwich import Along, Sandwich, follows_sandwich, sandwich_along
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.declaring import Mismatch
 from bayes_uq.wording import number
+
+
+def ungraded(fit: Fit, reference: Fit) -> str:
+    if len(fit) == 1:
+        return "One member does not estimate the epistemic part, so there is nothing to grade."
+    return f"The reference failed its checks ({'; '.join(reference.problems)}), so nothing is graded against it."
 
 
 def caveats(fit: Fit, reference: Fit) -> list[str]:
@@ -26,7 +34,8 @@ def caveats(fit: Fit, reference: Fit) -> list[str]:
 def too_few(fit: Fit, needed: int, reference_needed: int | None) -> str:
     unit = "members" if fit.traits.ensemble else "draws"
     also = f", with {reference_needed:,} draws in the reference" if reference_needed else ""
-    return f"{len(fit):,} {unit} are too few to settle this; about {needed:,} would do{also}."
+    limit = ", and more would exceed the budget for drawing automatically" * ("first_draws" in fit.counts)
+    return f"{len(fit):,} {unit} are too few to settle this{limit}; about {needed:,} are needed{also}."
 
 
 def khat_line(khat: float, limit: float | None) -> str:
@@ -38,24 +47,36 @@ def khat_line(khat: float, limit: float | None) -> str:
     return f"PSIS k-hat is {khat:.2f} (limit {limit:.2f}), so importance sampling {outcome} correct it."
 
 
-def causes(fit: Fit, reference: Fit, tolerance: Tolerance, gap: Sandwich | None, verdicts: Set[str]) -> list[str]:
-    found = [_sandwich(gap)] if gap is not None and (gap.prior_led or (gap.followed and gap.simulations)) else []
-    if verdicts.isdisjoint(ADVERSE) or fit.traits.explain is None:
-        return found
-    misfit = gap is not None and gap.blames_model
-    return [*found, *fit.traits.explain(Mismatch(fit, reference, verdicts, tolerance.mean, tolerance.sd, misfit))]
+def causes(rows: Sequence[pd.Series], tolerance: Tolerance, gap: Sandwich | None, verdicts: Set[str]) -> list[str]:
+    """For each kind of adverse verdict, the reasons for the first of the `rows` that has any."""
+    found: dict[str, list[str]] = {}
+    for row in rows:
+        if not found.get(row["verdict"]) and np.isfinite(row["value"]):
+            pair, spread = row["pair"], row["measure"] == SD_RATIO
+            ours, theirs = (side[:, row["column"]] for side in pair.compared)
+            fit, tolerances = pair.fit, (tolerance.mean, tolerance.sd)
+            with np.errstate(all="ignore"):
+                along = sandwich_along(pair.reference, theirs) if fit.traits.ensemble else None
+                miss = Mismatch(fit, pair.reference, verdicts, *tolerances, row["quantity"], spread, ours, theirs)
+                miss = replace(miss, sandwich=along.ratio) if along else miss
+                own = _resampling(miss, along, gap) if along and spread and follows_sandwich(fit) else []
+                found[row["verdict"]] = own or (fit.traits.explain(miss) if fit.traits.explain else [])
+    said = [sentence for sentences in found.values() for sentence in sentences]
+    return list(reversed(dict.fromkeys(reversed(said))))
 
 
-def _sandwich(gap: Sandwich) -> str:
-    if gap.prior_led:
-        return (
-            f"In one direction the prior gives {min(gap.prior_share, 1):.0%} of the precision, and no resample "
-            f"varies it, so the bootstrap's sd there is {number(gap.bootstrap_ratio)} times the posterior's."
-        )
-    follows = (
-        f"The bootstrap follows the sandwich covariance, not the posterior: in the worst direction their sds are "
-        f"{number(gap.bootstrap_ratio)} and {number(gap.ratio)} times the posterior's."
-    )
-    if gap.blames_model:  # only the check of fit may say so
-        return follows
-    return f"{follows} Data simulated from the fit show gaps as large."
+def _resampling(miss: Mismatch, along: Along, gap: Sandwich | None) -> list[str]:
+    """Where a bootstrap's sd is that which resampling rows must give."""
+    if not abs(np.log(along.ratio / miss.ratio)) < abs(np.log(miss.ratio)) / 2:
+        return []
+    if miss.ratio < 1 and miss.accounts(ratio=along.ratio / along.with_prior):
+        return [
+            f"The prior gives {min(along.prior_share, 1):.0%} of the precision of {miss.quantity}, and no resample "
+            "varies it."
+        ]
+    by_chance = gap is not None and gap.simulations > 0 and not gap.blames_model  # only the check of fit may blame it
+    return [
+        f"The bootstrap follows the sandwich covariance, under which the sd of {miss.quantity} is "
+        f"{number(along.ratio)} times the posterior's sd.",
+        *["Data simulated from the fitted model show differences as large."] * by_chance,
+    ]

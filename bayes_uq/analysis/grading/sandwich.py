@@ -1,4 +1,4 @@
-"""Whether a bootstrap parts from the posterior because the model is wrong.
+"""Whether a bootstrap differs from the posterior because the model is wrong.
 
 Resampling rows estimates the sandwich H^-1 J H^-1, and the posterior has the covariance H^-1. They are equal
 when the model is right, but only on average, so the gap is set beside that of data simulated from the fit.
@@ -6,6 +6,7 @@ That explains a bootstrap's verdict. It gives none on the model, which is for `s
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,18 +36,14 @@ class Sandwich:
     simulations: int
 
     @property
-    def prior_led(self) -> bool:
-        return self.prior_share >= PRIOR_LED and self.bootstrap_ratio < 1
-
-    @property
     def blames_model(self) -> bool:
         return self.followed and self.gap > self.gap_by_chance
 
 
 def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
     """None unless the fit resamples rows, and the sandwich lies near or past the tolerance."""
-    model, single_rows = fit.model, fit.traits.resamples_rows and fit.options.get("groups") is None
-    if not single_rows or len(fit) < FEWEST_MEMBERS or not model.predicts or model.groups:
+    model = fit.model
+    if not follows_sandwich(fit) or len(fit) < FEWEST_MEMBERS:
         return None
     try:
         log_ratios, directions, shares = _log_ratios(model)
@@ -66,15 +63,45 @@ def sandwich(fit: Fit, tolerance: Tolerance) -> Sandwich | None:
     )
 
 
+class Along(NamedTuple):
+    """For one quantity, with sds as ratios to the reference's."""
+
+    ratio: float  # the sandwich's sd
+    with_prior: float  # the same, if resamples varied the prior as they do the rows
+    prior_share: float
+
+
+def sandwich_along(reference: Fit, values: Array) -> Along | None:
+    """For the quantity that has these `values` in the reference's draws, taken as linear in theta."""
+    model = reference.model
+    if not (isinstance(model.density, RowScores) and model.mode.found and len(values) > 8 * model.size):
+        return None
+    white = reference.draws @ model.mode.factor
+    slope = np.linalg.lstsq(white - white.mean(axis=0), (values - values.mean()) / values.std())[0]
+    step = model.mode.scale @ slope
+    variance = step @ model.density.score_products(model.centre()) @ step
+    share = float(_prior_shares(model, step[None] / np.linalg.norm(slope))[0])
+    return Along(np.sqrt(variance), np.sqrt(variance + share * slope @ slope), share)
+
+
+def follows_sandwich(fit: Fit) -> bool:
+    single_rows = fit.traits.resamples_rows and fit.options.get("groups") is None
+    return single_rows and fit.model.predicts and not fit.model.groups
+
+
+def _prior_shares(model: BaseModel, steps: Array) -> Array:
+    """Of the curvature at the mode, along (step, size) `steps` of one sd."""
+    up, down, level = (model.density.log_prior(model.centre() + 0.1 * step) for step in (steps, -steps, 0 * steps[:1]))
+    return (2 * level - up - down) / 0.1**2
+
+
 def _log_ratios(model: BaseModel) -> tuple[Array, Array, Array]:
     """Along each principal direction: the log of the sandwich's sd over the posterior's, it, and the prior's share."""
     if not isinstance(model.density, RowScores):
         raise NotApplicable("This kind of model gives no gradient for each row.")
     products, scale = model.density.score_products(model.centre()), model.mode.scale
     variances, directions = np.linalg.eigh(scale.T @ products @ scale)
-    steps = 0.1 * (scale @ directions).T
-    up, down, level = (model.density.log_prior(model.centre() + step) for step in (steps, -steps, 0 * steps[:1]))
-    return np.log(np.maximum(variances, 1e-12)) / 2, directions, (2 * level - up - down) / 0.1**2
+    return np.log(np.maximum(variances, 1e-12)) / 2, directions, _prior_shares(model, (scale @ directions).T)
 
 
 def _gap(log_ratios: Array, shares: Array) -> float:

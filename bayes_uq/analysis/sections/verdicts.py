@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.grading.evidence import ADVERSE, NOISE_RATIO, SD_RATIO, SHIFT
-from bayes_uq.analysis.grading.grades import Grade
+from bayes_uq.analysis.grading.grades import USUAL, Grade
+from bayes_uq.analysis.grading.sizes import share
 from bayes_uq.document import Badge, Bullets, Figure, Figures, Folded, Method, Part, Section, Table
 from bayes_uq.fits.fit import Fit
 from bayes_uq.wording import number, percent
@@ -17,6 +18,8 @@ MOST_DRAWN = 16
 STRIPS = {
     "Parameters: shift of the mean, in sds": ("parameter_evidence", [SHIFT]),
     "Parameters: sd ratio": ("parameter_evidence", [SD_RATIO]),
+    "Joint: shift of the mean, in sds": ("joint_evidence", [SHIFT]),
+    "Joint: sd ratio": ("joint_evidence", [SD_RATIO]),
     "Predictions: shift of the mean, in sds": ("prediction_evidence", [SHIFT]),
     "Predictions: sd ratio": ("prediction_evidence", [SD_RATIO, NOISE_RATIO]),
 }
@@ -30,12 +33,12 @@ def verdict_table(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Table
         row: dict[str, Any] = {"method": Method(name), "draws": len(fit), "seconds": seconds}
         row["its own checks"] = Badge("passed" if fit.passed else "failed") if fit.checks else "none"
         if grade := grades.get(name):
-            row |= {"parameters": Badge(grade.parameters), "predictions": Badge(grade.predictions)}
+            row |= {title: Badge(grade.verdicts[title]) for title in USUAL}
             row |= {"largest error": grade.error, "noise floor": grade.error_floor}
             if grade.khat is not None:
                 row["PSIS k-hat"] = f"{grade.khat:.2f} (limit {grade.khat_limit:.2f})"
         elif grades:
-            row |= dict.fromkeys(("parameters", "predictions"), "reference")
+            row |= dict.fromkeys(USUAL, "reference")
         rows.append(row)
     caption = ""
     for grade in list(grades.values())[:1]:
@@ -46,7 +49,7 @@ def verdict_table(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Table
             "not the model."
         )
     table = pd.DataFrame(rows, dtype=object)
-    verdicts_first = sorted(table, key=lambda name: name not in ("method", "parameters", "predictions"))
+    verdicts_first = sorted(table, key=lambda name: name not in ("method", *USUAL))
     return Table(table[verdicts_first], caption)
 
 
@@ -90,16 +93,16 @@ def _figures_of(grade: Grade) -> list[Part]:
     if classes := grade.classes:
         lines.append(
             f"Over {classes.rows:,} training rows the likeliest class is the reference's in {classes.agreement:.1%} "
-            f"(chance allows down to {classes.agreement_floor:.1%}), and the mean total variation is "
-            f"{number(classes.total_variation, 2)} (chance gives up to {number(classes.total_variation_floor, 2)})."
+            f"(an exact sampler could show {classes.agreement_floor:.1%}), and the mean total variation is "
+            f"{number(classes.total_variation, 2)} "
+            f"(an exact sampler could show {number(classes.total_variation_floor, 2)})."
         )
     tables = [table for table in map(grade.evidence, grade.verdicts) if len(table)]
     return [Bullets(lines), *(_evidence_table(_worst_first(table)) for table in tables)]
 
 
 def _worst_first(table: pd.DataFrame) -> pd.DataFrame:
-    size = (table["value"] - table["measure"].isin([SD_RATIO, NOISE_RATIO])).abs() / table["tolerance"]
-    keyed = table.assign(adverse=table["verdict"].isin(ADVERSE), size=size)
+    keyed = table.assign(adverse=table["verdict"].isin(ADVERSE), size=table["size"].where(table["tolerance"].notna()))
     return keyed.sort_values(["adverse", "size"], ascending=False, kind="stable")
 
 
@@ -110,6 +113,7 @@ def _evidence_table(table: pd.DataFrame) -> Table:
         "value": table["value"],
         "MC error": [number(error, 2) for error in table["error"]],
         "noise floor": [f"{row.floor_low:.3f} to {row.floor_high:.3f}" for row in table.itertuples()],
+        "its 95% interval holds": map(share, table["holds"]),
         "verdict": map(Badge, table["verdict"]),
     }
     return Table(columns, most=MOST_EVIDENCE)

@@ -1,0 +1,64 @@
+"""What a fit costs, counted and never timed, so that a decision that rests on it is the same in every run.
+
+The unit is about one multiplication in a compiled loop. The counts are good to a factor of two or so.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_uq.fits.fit import Fit
+from bayes_uq.modelling.parts import BaseModel
+
+EACH_ROW = 10  # for the likelihood, beside one for each coefficient
+EACH_STEP = 8_000  # a sampler's own bookkeeping
+NEWTON_PASSES = 20  # to find one mode
+TRAINING_PASSES = 2_000  # to train one network, in steps on BATCH rows
+BATCH = 512
+INTEGRAL = 700  # for each unit of a latent density's own `work`
+REFIT_INTEGRALS, MODE_INTEGRALS = 8, 20
+UNCOMPILED = 400_000  # a call from Python
+PYTHON_CODE = 4_000_000  # a density that runs the user's Python, such as an ODE
+
+
+class Work(NamedTuple):
+    once: float
+    each: float  # draw or member
+
+    def of(self, draws: int) -> float:
+        return self.once + self.each * draws
+
+
+def one_pass(model: BaseModel) -> float:
+    """The density and its gradient on all rows."""
+    graphs = getattr(model.density, "graphs", None)
+    calls = 0 if graphs is None else PYTHON_CODE if graphs.gradient.runs_python else EACH_STEP
+    return calls + model.rows * (EACH_ROW + model.population)
+
+
+def work(fit: Fit) -> Work | None:
+    """None for a method that is neither a sampler nor an ensemble, and does not count its `passes` or `integrals`."""
+    model = fit.model
+    if not (fit.made_here and model.has_density):
+        return None
+    density, whole = model.density, one_pass(model)
+    if density.geometry == "latent":
+        integral = INTEGRAL * density.work  # type: ignore[attr-defined]
+        refit, mode = REFIT_INTEGRALS * integral, MODE_INTEGRALS * integral
+        if "integrals" in fit.counts:
+            return Work(mode + fit.counts["integrals"] * integral, 500 * model.size)
+    elif not model.identified:
+        refit = mode = TRAINING_PASSES * whole * min(1, BATCH / model.rows)
+    else:
+        refit = NEWTON_PASSES * (whole + UNCOMPILED * hasattr(density, "graphs"))
+        mode = refit * (1 + model.size / 10) + 20 * UNCOMPILED
+    if fit.traits.exact and "n_steps" in fit.stats:
+        rows = min(1, (density.plan["rows"] or model.rows) / max(model.rows, 1))  # fewer, where sums stand for them
+        step = (EACH_STEP + whole * rows + 50 * model.size) * float(np.mean(fit.stats["n_steps"]))
+        warm_up = len(fit.theta) * fit.settings.get("tune", 0)
+        return Work(mode + step * warm_up, step * fit.settings.get("thin", 1))
+    if fit.traits.ensemble:
+        return Work(mode, refit)
+    if "passes" in fit.counts:
+        return Work(mode + fit.counts["passes"] * whole, 50 * model.size + whole * fit.correlated)
+    return None

@@ -1,0 +1,41 @@
+"""The user's own estimands, each under each method."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from bayes_uq.analysis.compared import Compared
+from bayes_uq.analysis.grading.sizes import share
+from bayes_uq.document import Badge, Heading, Method, Note, Part, Table
+from bayes_uq.wording import estimate, percent
+
+MOST_ROWS = 120
+
+
+def estimand_parts(result: Compared, estimates: Mapping[str, pd.DataFrame]) -> Iterator[Part]:
+    """A table of the estimates, and another of the probabilities, which have no interval."""
+    if not result.estimands:
+        return
+    table = pd.concat(estimates.values()).sort_index(kind="stable")
+    chances = table["title"].isin([estimand.title for estimand in result.estimands if estimand.probability])
+    if len(rows := table[~chances]):
+        columns: dict[str, Any] = {key: map(estimate, rows[key], rows["sd"]) for key in ("mean", "sd", "median")}
+        ends = zip(rows["lower"], rows["upper"], rows["sd"], strict=True)
+        columns[f"{percent(result.level)} interval"] = (f"{estimate(a, sd)} to {estimate(b, sd)}" for a, b, sd in ends)
+        caption = ""
+        if "holds" in rows:
+            columns["holds"] = map(share, rows["holds"])
+            caption = '"holds" is the share of the exact posterior that lies inside the method\'s 95% interval.'
+        yield _table(rows, columns, caption)
+    if len(rows := table[chances]):
+        yield Heading("Probabilities") if not chances.all() else None
+        figures = {"probability": rows["mean"], "MC error": rows["mean_mcse"]}
+        yield _table(rows, {name: column.map("{:.3f}".format) for name, column in figures.items()})
+    yield from map(Note, dict.fromkeys(note for estimand in result.estimands for note in estimand.notes()))
+
+
+def _table(rows: pd.DataFrame, columns: dict[str, Any], caption: str = "") -> Table:
+    labels = {"quantity": rows["quantity"].mask(rows.index.duplicated(), ""), "method": map(Method, rows["method"])}
+    verdicts = [verdict if verdict == "reference" else Badge(verdict) for verdict in rows["verdict"]]
+    return Table(labels | columns | {"verdict": verdicts}, caption, MOST_ROWS, labels=2)
