@@ -9,6 +9,14 @@ from .analysis.checking.sensitivity import prior_sensitivity as prior_sensitivit
 from .analysis.comparison import compare as compare
 from .analysis.comparison import compare_draws as compare_draws
 from .analysis.estimands import Estimand as Estimand
+from .analysis.estimands.effects import Effect as Effect
+from .analysis.estimands.inverse import Inverse as Inverse
+from .analysis.estimands.quantiles import Quantiles as Quantiles
+from .analysis.estimands.tables import effects as effects
+from .analysis.estimands.tables import estimate as estimate
+from .analysis.estimands.tables import inverse as inverse
+from .analysis.estimands.tables import mean_draws as mean_draws
+from .analysis.estimands.tables import quantiles as quantiles
 from .analysis.grading.grades import Tolerance as Tolerance
 from .analysis.grading.grades import grade as grade
 from .analysis.grouping import icc as icc

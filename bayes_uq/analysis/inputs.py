@@ -1,6 +1,6 @@
 """The inputs at which to predict: the user's, or a choice from the data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array, spread_out
-from bayes_uq.errors import InputError
+from bayes_uq.errors import MOST_LISTED, InputError, unknown
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.tables.cells import plain
 from bayes_uq.tables.frames import as_frame
 from bayes_uq.wording import cell_text
 
@@ -25,6 +26,7 @@ class Inputs:
     given: bool = True  # false where the user named no rows
     unit: str = "input"  # what a row is called where it has too many columns to be spelt out
     new: dict[tuple[str, ...], Array] = field(default_factory=dict)  # by grouping: the complete rows that are new to it
+    filled: tuple[str, ...] = ()  # the columns that were left out, and so hold typical values
 
     @classmethod
     def of(cls, model: BaseModel, at: Any) -> "Inputs":
@@ -36,12 +38,19 @@ class Inputs:
         given = default_inputs(model) if at is None else as_frame(at)
         if len(given) == 0:
             raise InputError("There are no rows to predict at.")
-        typed, complete = model.new_rows(given)
+        filled = _left_out(model, given)
+        typed, complete = model.new_rows(given.assign(**typical_row(model).iloc[0][list(filled)]) if filled else given)
         shown = with_dates(model, typed).set_axis(given.index)
         rows = typed[complete].reset_index(drop=True)
         terms = [own.term for own in getattr(model, "effects", ()) if own.term.groups and len(rows)]
         new = {term.groups: term.design(rows)[0] < 0 for term in terms}
-        return cls(shown, complete, rows, given=at is not None, new=new)
+        return cls(shown, complete, rows, given=at is not None, new=new, filled=filled)
+
+    @classmethod
+    def typical(cls, model: BaseModel) -> "Inputs":
+        """One row of typical values, in no known group."""
+        filled = tuple(name for name in model.needs if name not in label_columns(model))
+        return replace(cls.of(model, typical_row(model)), given=False, filled=filled)
 
     @classmethod
     def training(cls, model: BaseModel) -> "Inputs":
@@ -52,6 +61,12 @@ class Inputs:
     def new_group(self) -> Array:
         """Which complete rows are in a group that the fit never saw."""
         return np.any([np.zeros(len(self.rows), bool), *self.new.values()], axis=0)
+
+    def filled_line(self, without: str = "") -> str:
+        """What stands in the columns that were left out, if any were."""
+        held = [f"{name} = {cell_text(self.shown[name].iloc[0])}" for name in self.filled if name != without]
+        more = f" and {len(held) - MOST_LISTED} more" * (len(held) > MOST_LISTED)
+        return f"Inputs that were not given take typical values: {', '.join(held[:MOST_LISTED])}{more}." * bool(held)
 
     def worded(self, places: Array | slice) -> pd.DataFrame:
         """Those rows as text, with a mark on the label of each new group."""
@@ -78,6 +93,24 @@ class Inputs:
         shown = self.worded(places)
         cells = [[f"{name} = {cell}" for cell in column] for name, column in shown.items()]
         return [", ".join(row) for row in zip(*cells, strict=True)] or ["any row"] * len(shown)
+
+
+def _left_out(model: BaseModel, given: pd.DataFrame) -> tuple[str, ...]:
+    """The columns to fill in. A column that the data do not have may be one of them misspelt, and is refused."""
+    present = {plain(str(name)) for name in given}
+    missing = [name for name in model.needs if plain(name) not in present and name not in label_columns(model)]
+    if not missing or not present & set(map(plain, model.needs)):
+        return ()
+    known = {plain(str(name)) for name in model.data}
+    for name in (name for name in given if plain(str(name)) not in known):
+        try:
+            model.labels(str(name))
+        except InputError:
+            raise InputError(
+                f"{unknown('column', missing[0], given.columns)} It would take a typical value, but the data have no "
+                f"column {str(name)!r}, which may be meant for it. Rename that, or leave it out."
+            ) from None
+    return tuple(missing)
 
 
 def with_dates(model: BaseModel, frame: pd.DataFrame) -> pd.DataFrame:

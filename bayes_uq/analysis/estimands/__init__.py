@@ -11,6 +11,7 @@ from bayes_uq.analysis.estimands.predictions import (
     Prediction,
 )
 from bayes_uq.analysis.estimands.stating import as_estimands
+from bayes_uq.analysis.estimands.tables import summarised
 
 __all__ = [
     "Estimand",
@@ -22,4 +23,5 @@ __all__ = [
     "PopulationMean",
     "Prediction",
     "as_estimands",
+    "summarised",
 ]

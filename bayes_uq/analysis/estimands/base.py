@@ -1,7 +1,9 @@
 """What every estimand is, and what is asked before the model is known."""
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -9,9 +11,14 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError
+from bayes_uq.document import plain
+from bayes_uq.errors import InputError, listing
 from bayes_uq.fits.fit import Fit
+from bayes_uq.limits import Limit
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.tables.frames import as_frame
+
+QUANTITIES = Limit("quantities in one estimand", 5_000)
 
 
 class Estimand(ABC):
@@ -43,8 +50,8 @@ class Estimand(ABC):
         return self.values(fit), pd.DataFrame(index=range(len(self.names))), []
 
     def stated(self) -> Any:
-        """Plain values from which `as_estimands` makes it again."""
-        raise InputError(f"The estimand {self.title!r} is code of your own, so it cannot be kept in a file.")
+        """Plain values from which `as_estimands` makes it again; None where it is code of your own."""
+        return None
 
     def __gt__(self, limit: float) -> "Estimand":
         return Threshold(self, "above", limit)
@@ -56,6 +63,8 @@ class Estimand(ABC):
 class Question(Estimand):
     """An estimand as the user states it. Its quantities depend on the model, as a factor's contrasts do."""
 
+    key: ClassVar[str]  # what a study file calls it, and its first field
+
     @abstractmethod
     def bound(self, model: BaseModel) -> Estimand: ...
 
@@ -66,6 +75,36 @@ class Question(Estimand):
     def values(self, fit: Fit) -> Array:
         return self.bound(fit.model).values(fit)
 
+    def stated(self) -> dict[str, Any]:
+        first, *others = fields(self)  # type: ignore[arg-type]
+        given = {item.name: getattr(self, item.name) for item in others}
+        given["at"] = None if given["at"] is None else as_frame(given["at"]).to_dict("list")
+        given = {name: value for name, value in given.items() if value is not None}
+        return plain(_nested({self.key: getattr(self, first.name), **given}))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bound(Estimand):
+    """A question that was put to a model."""
+
+    title: str
+    asked: Question
+    quantities: pd.DataFrame  # their names as the index, and the columns that tell them apart
+    meaning: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.quantities.index)
+
+    def notes(self) -> list[str]:
+        return list(filter(None, self.meaning))
+
+    def stated(self) -> Any:
+        return self.asked.stated()
+
+    def __repr__(self) -> str:
+        return f"<{self.title}: {listing(self.names)}>"
+
 
 @dataclass(frozen=True, eq=False)
 class Threshold(Estimand):
@@ -75,7 +114,7 @@ class Threshold(Estimand):
     probability = True
 
     def __post_init__(self) -> None:
-        if isinstance(self.limit, bool) or not isinstance(self.limit, Real) or not np.isfinite(self.limit):
+        if isinstance(self.limit, bool) or not isinstance(self.limit, Real) or not math.isfinite(self.limit):
             raise InputError(f"{self.inner.title!r} can be compared with a number, not with {self.limit!r:.40}.")
         if self.inner.probability:
             raise InputError(f"{self.inner.title!r} is a comparison already. Give one limit at a time.")
@@ -103,4 +142,24 @@ class Threshold(Estimand):
         return self.inner.notes()
 
     def stated(self) -> Any:
-        return self.inner.stated() | {self.side: self.limit}
+        inner = self.inner.stated()
+        return inner | {self.side: float(self.limit)} if isinstance(inner, dict) else None
+
+
+def _nested(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _nested(own) for name, own in value.items()}
+    return list(value) if pd.api.types.is_list_like(value) else value
+
+
+def listed(values: Any) -> list[Any]:
+    """One value or several, as a list."""
+    return list(values) if pd.api.types.is_list_like(values) else [values]
+
+
+def numbers(name: str, values: Any) -> list[float]:
+    """One finite number or several, as a list."""
+    found = listed(values)
+    if not found or not all(isinstance(v, Real) and not isinstance(v, bool) and math.isfinite(v) for v in found):
+        raise InputError(f"{name} takes finite numbers, not {values!r:.40}.")
+    return list(map(float, found))

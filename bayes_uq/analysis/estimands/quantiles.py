@@ -1,0 +1,89 @@
+"""Quantiles of y at given rows, such as the centile curves of a growth chart."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayes_uq.analysis.estimands.base import QUANTITIES, Bound, Question, numbers
+from bayes_uq.analysis.estimands.outcomes import complete_rows, transformed_line
+from bayes_uq.analysis.support import support
+from bayes_uq.arrays import Array, blocks
+from bayes_uq.errors import InputError
+from bayes_uq.families.predictive import Predictive
+from bayes_uq.fits.fit import Fit
+from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.wording import percent
+
+USUAL = (0.05, 0.5, 0.95)
+NEW_GROUPS = 256  # evenly spread, which stand for the population of groups
+
+
+@dataclass(frozen=True, eq=False)
+class Quantiles(Question):
+    """The values below which these shares of y lie, at each row of `at`; in a new group, over all groups."""
+
+    key = "quantiles"
+
+    probabilities: Any = USUAL
+    at: Any = None
+    title = "quantiles"
+
+    def bound(self, model: BaseModel) -> "QuantileCurves":
+        model.require_predictions()
+        shares, inputs = numbers("probabilities", self.probabilities), complete_rows(model, self.at)
+        if model.family.takes_classes:
+            raise InputError(
+                f"{model.response!r} holds classes, which have no quantiles. uq.split gives their probabilities."
+            )
+        if not all(0 < share < 1 for share in shares):
+            raise InputError(f"A quantile's probability lies between 0 and 1, such as 0.95, unlike those in {shares}.")
+        QUANTITIES.check(len(shares) * len(inputs.rows))
+        names = [f"{percent(share)} quantile at {label}" for share, label in product(shares, inputs.labels())]
+        where = pd.DataFrame({"support": support(model, inputs.rows)})
+        quantities = pd.concat([inputs.beside(where.assign(probability=share)) for share in shares]).set_axis(names)
+        meaning = [
+            f"Each is the value below which that share of {model.response} lies, and its interval shows how well that "
+            "is known.",
+            "In a new group it is taken over the population of groups." * bool(inputs.new_group.any()),
+            inputs.filled_line(),
+            transformed_line(model),
+        ]
+        return QuantileCurves(f"quantiles of {model.response}", self, quantities, meaning, inputs.rows, shares)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class QuantileCurves(Bound):
+    rows: pd.DataFrame
+    shares: list[float]
+
+    def values(self, fit: Fit) -> Array:
+        parts = [[_under_each_draw(p, share) for share in self.shares] for _, p in fit.predict(self.rows)]
+        return np.hstack(list(np.concatenate(parts, axis=2)))
+
+    def described(self, fit: Fit) -> tuple[Array, pd.DataFrame, list[str]]:
+        mixed = np.hstack([[p.quantile(share) for share in self.shares] for _, p in fit.predict(self.rows)])
+        note = "predictive is the quantile of one new observation, which allows for the doubt about the parameters too."
+        return self.values(fit), self.quantities.assign(predictive=mixed.ravel()), [note]
+
+
+def _under_each_draw(predictive: Predictive, share: float) -> Array:
+    """(draw, row). `quantile` mixes over draws, so each draw becomes a row, and new groups take the draws' place."""
+    from scipy.stats import qmc
+
+    count, draws, rows = predictive.eta.shape
+    eta, known = predictive.typical().eta.reshape(count, 1, -1), np.tile(predictive.known, draws)
+    found, new = (
+        Predictive(predictive.family, eta, known).quantile(share),
+        np.flatnonzero(np.tile(predictive.new, draws)),
+    )
+    if predictive.spread is not None:
+        spread = predictive.spread.reshape(count, 1, -1)
+        z = ndtri(qmc.Sobol(count, scramble=False).random(NEW_GROUPS) + 0.5 / NEW_GROUPS).T
+        for block in blocks(len(new), NEW_GROUPS):
+            mixed = eta[..., new[block]] + (z / z.std())[..., None] * spread[..., new[block]]
+            found[new[block]] = Predictive(predictive.family, mixed, known[new[block]]).quantile(share)
+    return found.reshape(draws, rows)
