@@ -5,7 +5,7 @@ import inspect
 import secrets
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
@@ -37,6 +37,8 @@ class Registered:
     draws: int = DRAWS
     fewest: int = 2  # a single network still has an aleatoric part
     declared: Traits | None = None  # on registering, in place of the function's own
+    # Another form of it that its users would run, and the "module:function" that says on which models they differ.
+    companion: tuple[str, str] | None = None
 
     @property
     def traits(self) -> Traits:
@@ -51,10 +53,12 @@ class Registered:
         return int(min(most, model.density.affordable_members)) if self.traits.ensemble else most
 
     def load(self) -> Run:
-        if not isinstance(self.run, str):
-            return self.run
-        module, function = self.run.split(":")
-        return getattr(importlib.import_module(f"bayes_uq.methods.{module}"), function)
+        return _imported(self.run) if isinstance(self.run, str) else self.run
+
+
+def _imported(path: str) -> Callable[..., Any]:
+    module, function = path.split(":")
+    return getattr(importlib.import_module(f"bayes_uq.methods.{module}"), function)
 
 
 METHODS = {
@@ -67,7 +71,8 @@ METHODS = {
     "two-stage-bootstrap": Registered("two_stage:two_stage_bootstrap", MEMBERS),
     "bayesian-bootstrap": Registered("bootstrap:bayesian_bootstrap", MEMBERS),
     "parametric-bootstrap": Registered("bootstrap:parametric_bootstrap", MEMBERS),
-    "meanfield": Registered("variational:meanfield"),
+    "meanfield": Registered("variational:meanfield", companion=("meanfield-centred", "variational:centring_matters")),
+    "meanfield-centred": Registered("variational:meanfield_centred"),
     "fullrank": Registered("variational:fullrank"),
     "pathfinder": Registered("pathfinder:pathfinder"),
     "deep-ensemble": Registered("deep_ensemble:deep_ensemble", 20, fewest=1),
@@ -92,6 +97,16 @@ def method_named(name: str) -> Registered:
     if not isinstance(name, str) or name.removesuffix(CORRECTED) not in METHODS:
         raise unknown("method", name, METHODS)
     return METHODS[name.removesuffix(CORRECTED)]
+
+
+def with_companions(names: Sequence[str], model: BaseModel) -> dict[str, str]:
+    """The methods of a comparison, each followed by its companion; and for each, whose draws and settings it takes."""
+    found = {}
+    for name in names:
+        found[name] = name
+        if (companion := method_named(name).companion) and _imported(companion[1])(model):
+            found.setdefault(companion[0] + CORRECTED * name.endswith(CORRECTED), name)
+    return found
 
 
 def fit(

@@ -5,7 +5,7 @@ and Broderick 2024). The base draws grow until a fresh, larger set no longer mov
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -19,11 +19,13 @@ from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import Mismatch, declares
 from bayes_uq.methods.laplace import gaussian_draws
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.regression.model import Model
 from bayes_uq.threads import map_blocks
 
 SETTLED = 0.05  # in sds, for a mean; as a share, for an sd
 GRADIENT_DONE = 0.01  # in whitened coordinates, where it is about the distance left in sds
 MOST_MATCHED = 64  # parameters, beyond which mean-field's first base draws do not grow
+OFF_CENTRE = 0.1  # the columns' means, in their sds; nearer to 0, centring changes no sd by more than 0.5%
 ROUNDS = 5
 STEPS = 1000
 
@@ -72,15 +74,63 @@ def _not_independent(miss: Mismatch) -> list[str]:
     return miss.correlation("Mean-field") or _not_gaussian(miss)
 
 
+def _not_independent_when_centred(miss: Mismatch) -> list[str]:
+    """The correlations that are left, so the draws' intercepts are first moved to the columns' means."""
+
+    def centred(fit: Fit) -> Fit:
+        own, theta = fit.model.user_axes()[1], fit.theta.copy()
+        theta[..., : len(own)] = theta[..., : len(own)] @ np.linalg.solve(_centred_axes(fit.model).T, own.T)  # type: ignore[arg-type]
+        return replace(fit, theta=theta)
+
+    moved = replace(miss, fit=centred(miss.fit), reference=centred(miss.reference))
+    return moved.correlation("With each intercept at the columns' means, mean-field still") or _not_gaussian(miss)
+
+
 @declares(Traits(density=True, explain=_not_independent))
 def meanfield(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
     _require_identified(model)
-    axes, own = np.eye(model.size), model.user_axes()[1]
-    axes[: len(own), : len(own)] = own
-    axes = axes / np.linalg.norm(
-        model.density.anchor.factor.T @ axes, axis=0
-    )  # the optimum, were the posterior Gaussian
     note = "Mean-field treats the parameters as you see them (scales by their logarithms) as independent."
+    return _independent(model, model.user_axes()[1], draws, rng, steps, note)
+
+
+@declares(Traits(density=True, explain=_not_independent_when_centred))
+def meanfield_centred(model: BaseModel, draws: int, rng: np.random.Generator, steps: int = STEPS) -> Fit:
+    """The same posterior and parameters, but each intercept is independent where the columns are at their means."""
+    _require_identified(model)
+    if not isinstance(model, Model):
+        raise NotApplicable("Only a formula says which columns to centre. Centre them in the model, and use meanfield.")
+    note = "Mean-field on centred columns, as in brms and rstanarm. The parameters are those of your own columns."
+    return _independent(model, _centred_axes(model), draws, rng, steps, note)
+
+
+def centring_matters(model: BaseModel) -> bool:
+    return isinstance(model, Model) and any(
+        np.linalg.norm(p.basis.from_user[0, 1:] / np.linalg.norm(p.basis.from_user[1:, 1:], axis=0)) > OFF_CENTRE
+        for p in model.predictors
+        if p.basis.design.has_intercept
+    )
+
+
+def _centred_axes(model: Model) -> Array:
+    """`user_axes`, where a step in a slope takes its column's mean times that step off the intercept."""
+    names, axes = model.user_axes()
+    axes, place = axes.copy(), {name: j for j, name in enumerate(names[: len(axes)])}
+    for predictor in (p for p in model.predictors if p.basis.design.has_intercept and len(p.names) > 1):
+        own, means = [place[name] for name in predictor.names], predictor.basis.from_user[0]
+        if not model.prior.compiled:  # PyMC transforms a bounded parameter, so that an axis is not a unit of it
+            steps = np.zeros((len(own), model.size))
+            steps[:, : len(axes)] = 1e-4 * (axes[:, own] / np.linalg.norm(axes[:, own], axis=0)).T
+            ahead, behind = (model.parameters(model.mode.theta + s * steps)[:, predictor.span] for s in (1, -1))
+            means = means * np.diag(ahead - behind) * np.linalg.norm(axes[:, own], axis=0)
+        axes[:, own[1:]] -= np.outer(axes[:, own[0]], means[1:] / means[0])
+    return axes
+
+
+def _independent(model: BaseModel, leading: Array, draws: int, rng: np.random.Generator, steps: int, note: str) -> Fit:
+    """Mean-field along the columns of `leading`, and along theta's own coordinates after those."""
+    axes = np.eye(model.size)
+    axes[: len(leading), : len(leading)] = leading
+    axes /= np.linalg.norm(model.density.anchor.factor.T @ axes, axis=0)  # the optimum, were the posterior Gaussian
     return _fit(_Gaussians(model, axes, np.diag_indices(model.size)), draws, rng, steps, (note,))
 
 

@@ -19,6 +19,7 @@ METHODS = {
     "bayesian-bootstrap": SKY,
     "parametric-bootstrap": OLIVE,
     "meanfield": VERMILION,
+    "meanfield-centred": "#994455",
     "fullrank": PINK,
     "pathfinder": TEAL,
     "deep-ensemble": "#bb5566",
