@@ -129,12 +129,12 @@ def compare(
     """
     model = registry.as_model(model)
     asked = model.default_methods if methods is None else [methods] if isinstance(methods, str) else methods
-    names = list(dict.fromkeys([REFERENCE, *asked]))
+    names = registry.with_companions([REFERENCE, *asked], model)
     counts = dict(draws) if isinstance(draws, Mapping) else dict.fromkeys(names if draws is not None else [], draws)
     settings, seed = settings or {}, registry.checked_seed(seed)
+    counts = {name: counts[lead] for name, lead in names.items() if lead in counts} | counts
+    settings = {name: settings[lead] for name, lead in names.items() if lead in settings} | dict(settings)
     # Everything that can be refused is refused before any fit takes its time.
-    for name in names:
-        registry.method_named(name)
     for name in (counts.keys() | settings.keys()) - set(names):
         raise unknown("method in this comparison called", name, names)
     for name, count in counts.items():
