@@ -78,7 +78,7 @@ def lesson(setting: Setting) -> Lesson:
         sections=[
             Section("The answer", answer),
             _valleys(fits, gap),
-            _one_network(uq.fit(network, "deep-ensemble", 1, setting.seed)),
+            _one_network(uq.fit(network, "deep-ensemble", 1, setting.seed, to_mode=True)),
         ],
         exercise="Fit MC dropout again with dropout=0.2. The data are the same, so should the epistemic sd in the gap "
         "change?",
@@ -126,7 +126,7 @@ def _valleys(fits: dict[str, Fit], gap: dict[str, float]) -> Section:
             f"Between two members of the ensemble the loss rises by {ridge['deep-ensemble']:,.0f} above the higher "
             f"end, and between two draws of SWAG by {ridge['swag']:,.0f} (medians over the pairs).",
             "Different valleys need not be different curves: swapping two units changes the weights and no "
-            "prediction. And each member sits at the bottom of its valley, while the posterior also fills its width. "
+            "prediction. And each member stops wherever its training ends, while the posterior fills a valley's width. "
             "Deep ensembles of large networks are often found to disagree more than the methods of one valley. "
             f"On this small one, {len(wider) or 'none'} of those {len(CHOICES) - 1} disagree more in the gap than "
             f"the ensemble does, whose sd there is {gap['deep-ensemble'] / gap['nuts']:.0%} of the posterior's.",
@@ -147,7 +147,8 @@ def _one_network(fit: Fit) -> Section:
             Figures([_noise(noise), _pull(np.where(seen, noise, np.nan))]),
             "Its Gaussian loss weights each row's pull on the mean by 1 / σ². Here the quietest rows pull "
             f"{contrast**2:,.1f} times as hard as the noisiest. Training can therefore stall, where σ grows to excuse "
-            "a poor mean, or blow up, where σ collapses onto a few rows. bayes_uq uses three remedies:",
+            "a poor mean, or blow up, where σ collapses onto a few rows. When it trains to a mode, as here, "
+            "bayes_uq uses three remedies:",
             Bullets(
                 [
                     "It trains the mean first, with σ held still.",

@@ -17,7 +17,7 @@ def ours(train, test, members):
     network = uq.Network("y ~ x", train, "normal", hidden=UNITS)
 
     def run(seed):
-        fit = uq.fit(network, "deep-ensemble", members, seed)
+        fit = uq.fit(network, "deep-ensemble", members, seed, to_mode=True)
         return lambda: uq.score(fit, test).table.loc["log score", "mean"]
 
     run(0)

@@ -60,10 +60,10 @@ class NetworkDensity(Density):
         return self._best if self._hidden else super().centre()
 
     def refit(self, replicates: Replicates) -> tuple[Array, Array]:
-        """Each member is trained towards a mode as in a deep ensemble, from a random start that its data seed."""
+        """Each member is trained towards a mode, from a random start that its data seed."""
         data = replicates.weights if replicates.responses is None else replicates.responses
         rng = np.random.default_rng(zlib.crc32(np.asarray(data).tobytes()))
-        theta = train(self.target, Training(), len(replicates), rng, replicates)
+        theta = train(self.target, Training(), len(replicates), rng, self.target.observations.each(replicates))
         return theta, np.isfinite(theta).all(axis=1)
 
     def dispersed(self, coordinates: Coordinates, rng: np.random.Generator) -> Array:

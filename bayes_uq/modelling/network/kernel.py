@@ -38,7 +38,11 @@ LAYOUT = Layout(
     columns=int,
     inputs=Shaped("columns rows"),
     precision=Shaped("size", optional=True),
+    anchor=Shaped("size", optional=True),  # the prior's centre, if it is not 0
     predictors=int,
+    tilt=Shaped("predictors rows", optional=True),  # added to each row's gradient in eta, and not to the value
+    tilted_at=Shaped("rows", optional=True),  # the log scale for which the tilts were drawn, if there is one
+    spreads=int,  # whether that scale is a location's sigma
     outputs=Shaped(f"predictors {OUTPUT}"),
     tuning=Shaped("6"),
     locations=int,
@@ -93,8 +97,9 @@ def network_pass(size: int, theta: int, gradient: int, result: int, plan_at: int
     weight, slope, precision = doubles(theta), doubles(gradient), doubles(plan[AT.precision])
     value = tuning[CONSTANT] + multiple * value
     for i in range(size):
-        value -= 0.5 * precision[i] * weight[i] * weight[i]
-        slope[i] = multiple * slope[i] - precision[i] * weight[i]
+        apart = weight[i] - doubles(plan[AT.anchor])[i] if plan[AT.anchor] else weight[i]
+        value -= 0.5 * precision[i] * apart * apart
+        slope[i] = multiple * slope[i] - precision[i] * apart
     doubles(result)[0] = value
     return 0 if math.isfinite(value + total(gradient, size)) else NOT_FINITE
 
@@ -152,6 +157,8 @@ def _likelihood(plan: Pointer, at: int, rows: int, work: int, spare: int) -> Non
         for i in range(rows):
             eta[i] = min(max(eta[i], start - reach), start + reach)
     call(plan[AT.kernel], (plan[AT.response] + at, plan[AT.rows] * DOUBLE, work, rows, count, np.int64(0)))
+    if plan[AT.tilt] and not tuning[HELD]:
+        _tilt(plan, at, rows, work, spare)
     back = 0.0 if tuning[HELD] else 1.0  # a log scale that has left its bounds is pushed back in
     for k in range(plan[AT.locations], bounded):
         eta, start = doubles(work + k * LINE), doubles(plan[AT.outputs])[k * OUTPUT + START]
@@ -166,6 +173,22 @@ def _likelihood(plan: Pointer, at: int, rows: int, work: int, spare: int) -> Non
         weigh(spare, rows, plan[AT.weights] + at)
     for line in range(count, 2 * count + 1 if power or plan[AT.weights] else 0):
         weigh(work + line * LINE, rows, spare)
+
+
+@inlined
+def _tilt(plan: Pointer, at: int, rows: int, work: int, spare: int) -> None:
+    """A location's tilt goes as 1 / sigma, as its score does. Under any other scale, a row's tilts fade as that scale
+    moves away: the likelihood can level off there, and a constant tilt would carry the member off."""
+    count, factor, log_scale = plan[AT.predictors], doubles(spare), doubles(work + LINE)
+    fill(spare, rows, 1.0)
+    for i in range(rows if plan[AT.tilted_at] else 0):
+        moved = log_scale[i] - doubles(plan[AT.tilted_at] + at)[i]
+        factor[i] = exp(-moved if plan[AT.spreads] else -0.5 * moved * moved)
+    for k in range(count):
+        slope, tilt = doubles(work + (count + 1 + k) * LINE), doubles(plan[AT.tilt] + k * plan[AT.rows] * DOUBLE + at)
+        for i in range(rows):
+            slope[i] += tilt[i] * factor[i]
+        fill(spare, rows if plan[AT.spreads] else 0, 1.0)
 
 
 @inlined

@@ -4,6 +4,7 @@ beta-NLL keeps a growing sigma from excusing a poor mean, but its optimum is not
 does not end with it. The log scales are bounded throughout.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 
@@ -12,7 +13,6 @@ import numpy as np
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.limits import whole
-from bayes_uq.modelling.density import Replicates
 from bayes_uq.modelling.network import kernel
 from bayes_uq.modelling.network.adam import climb
 from bayes_uq.modelling.network.target import Target
@@ -41,6 +41,7 @@ class Training:
     batch: int = BATCH
     beta: float = BETA
     dropout: float = 0.0
+    to_mode: bool = True  # or else on the likelihood alone, at a constant rate and with no warm-up
 
     def __post_init__(self) -> None:
         whole("steps", self.steps, 1, MOST_STEPS)
@@ -49,12 +50,12 @@ class Training:
         number_in("beta", self.beta, 0, 1)
 
     def rates(self, steps: int) -> Array:
-        """Half a cosine, from `rate` down to 0."""
-        return self.rate * 0.5 * (1 + np.cos(np.pi * np.arange(steps) / steps))
+        """On the way to a mode, half a cosine from `rate` down to 0."""
+        return self.rate * 0.5 * (1 + np.cos(np.pi * np.arange(steps) / steps * self.to_mode))
 
 
 class Trainer:
-    """Members that climb the log posterior from (member, size) `start`, each on its replicate if it has one."""
+    """Members that climb from (member, size) `start`. `each` holds the slots of the plan that differ by member."""
 
     def __init__(
         self,
@@ -62,7 +63,7 @@ class Trainer:
         training: Training,
         start: Array,
         rng: np.random.Generator,
-        replicates: Replicates | None = None,
+        each: Mapping[str, Array] = {},
     ) -> None:
         self._training, self._done, self._batch = training, 0, min(training.batch, target.plan["rows"])
         self._multiple = target.plan["rows"] / self._batch
@@ -70,21 +71,22 @@ class Trainer:
         self._state[:, 0] = start
         self._beta = training.beta * target.observations.family.spreads_with_scale
         self._tuning = np.array([0.0, 1.0, 0.0, training.dropout, BOUND, 0.0])
-        each = {} if replicates is None else target.observations.each(replicates)
-        each["noise"] = rng.integers(2**62, size=len(start))
-        self._plans, self._kept_alive = target.plan.changed(tuning=self._tuning).tables(np.arange(len(start)), each)
+        plan = target.plan.changed(tuning=self._tuning, precision=target.plan["precision"] * training.to_mode)
+        own = {**each, "noise": rng.integers(2**62, size=len(start))}
+        self._plans, self._kept_alive = plan.tables(np.arange(len(start)), own)
 
-    def climb(self, rates: Array, scales_held: bool = False, beta: float = 0.0) -> Array:
+    def climb(self, rates: Array, scales_held: bool = False, beta: float = 0.0, adaptive: bool = True) -> Array:
         """Take a step of each size, and give the (member, size) weights after the last."""
         self._tuning[[kernel.HELD, kernel.BETA]] = scales_held, beta
         self._tuning[kernel.MULTIPLE] = self._multiple * (WARM_WEIGHT if scales_held else 1.0)
-        climb(self._plans, self._state, rates, self._done, self._batch)
+        climb(self._plans, self._state, rates, self._done, self._batch, adaptive)
         self._done += len(rates)
         return self._state[:, 0].copy()
 
     def train(self) -> Array:
         steps = self._training.steps
-        warm, tempered, plain = np.split(self._training.rates(steps), [int(WARM_UP * steps), int(BETA_UNTIL * steps)])
+        ends = [int(WARM_UP * steps) * self._training.to_mode, int(BETA_UNTIL * steps)]
+        warm, tempered, plain = np.split(self._training.rates(steps), ends)
         self.climb(warm, scales_held=True)
         self.climb(tempered, beta=self._beta)
         return self.climb(plain)
@@ -95,7 +97,7 @@ def train(
     training: Training,
     members: int,
     rng: np.random.Generator,
-    replicates: Replicates | None = None,
+    each: Mapping[str, Array] = {},
 ) -> Array:
     """(member, size) weights, each trained from a random start of its own."""
-    return Trainer(target, training, target.initial(members, rng), rng, replicates).train()
+    return Trainer(target, training, target.initial(members, rng), rng, each).train()
