@@ -71,6 +71,7 @@ METHODS = {
     "two-stage-bootstrap": Registered("two_stage:two_stage_bootstrap", MEMBERS),
     "bayesian-bootstrap": Registered("bootstrap:bayesian_bootstrap", MEMBERS),
     "parametric-bootstrap": Registered("bootstrap:parametric_bootstrap", MEMBERS),
+    "anchored-ensemble": Registered("anchored:anchored_ensemble", MEMBERS),
     "meanfield": Registered("variational:meanfield", companion=("meanfield-centred", "variational:centring_matters")),
     "meanfield-centred": Registered("variational:meanfield_centred"),
     "fullrank": Registered("variational:fullrank"),

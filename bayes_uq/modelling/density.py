@@ -12,6 +12,7 @@ from bayes_uq.errors import NotApplicable
 from bayes_uq.native.plan import Plan
 from bayes_uq.native.whitening import Whitening
 from bayes_uq.numerics.modes import Mode
+from bayes_uq.numerics.newton import Objective
 
 # What is known of its shape, from which a sampler chooses its own settings.
 type Geometry = Literal["near normal", "unknown", "many modes", "latent"]
@@ -104,6 +105,14 @@ class Density(ABC):
     @abstractmethod
     def refit(self, replicates: Replicates) -> tuple[Array, Array]:
         """The mode of each member's data as (member, size), and whether it was found."""
+
+    def recentred(self, members: int, rng: np.random.Generator) -> Objective:
+        """Each member's log posterior, with every prior that can be moved centred on a draw from itself."""
+        return lambda theta, _, second: self.derivatives(theta, second)
+
+    def movable_precision(self) -> Array:
+        """Minus the Hessian of those priors at the mode."""
+        return np.zeros((self.size, self.size))
 
     def crossed(self, clusters: Array) -> list[str]:
         """The groupings whose groups do not lie within these clusters."""

@@ -18,6 +18,7 @@ METHODS = {
     "two-stage-bootstrap": WINE,
     "bayesian-bootstrap": SKY,
     "parametric-bootstrap": OLIVE,
+    "anchored-ensemble": "#117733",
     "meanfield": VERMILION,
     "meanfield-centred": "#994455",
     "fullrank": PINK,

@@ -6,7 +6,7 @@ import pytest
 import bayes_uq as uq
 
 BOOTSTRAPS = ["bootstrap", "two-stage-bootstrap", "bayesian-bootstrap", "parametric-bootstrap"]
-METHODS = ["nuts", "laplace", "meanfield", "fullrank", *BOOTSTRAPS]
+METHODS = ["nuts", "laplace", "meanfield", "fullrank", "anchored-ensemble", *BOOTSTRAPS]
 
 
 @pytest.fixture(scope="module")

@@ -43,6 +43,7 @@ def test_the_two_class_study_grades_and_scores_every_method(tmp_path):
     assert result.reference.passed and list(result.fits) == list(result.scores) == ["nuts", *METHODS]
     assert {grade.parameters for grade in result.grades.values()} == {"not assessable"}
     assert "not assessable" not in {grade.predictions for grade in result.grades.values()}
+    assert result.fits["deep-ensemble"].passed
     evidence = result.grades["deep-ensemble"].prediction_evidence
     assert "too narrow" in set(evidence["verdict"][evidence["quantity"].str.endswith("x1 = 1, x2 = 0")])
     test = pd.read_csv(study.test)
@@ -50,12 +51,16 @@ def test_the_two_class_study_grades_and_scores_every_method(tmp_path):
     assert all(abs(s.table.loc["log score", "mean"] - truth) < 0.02 for s in result.scores.values())
 
 
-def test_the_sine_reference_passes_and_the_ensemble_is_too_narrow_among_the_data(network):
+def test_the_sine_reference_passes_and_only_an_ensemble_at_the_mode_is_far_too_narrow(network):
     reference = uq.fit(network, "nuts", draws=1200, retry=False)
     assert reference.passed and "mean" in " ".join(reference.model.parameter_names)
     among = {"x": [-2, 2]}
-    assert uq.grade(uq.fit(network, "deep-ensemble"), reference, among).predictions == "too narrow"
+    assert uq.grade(uq.fit(network, "deep-ensemble", to_mode=True), reference, among).predictions == "too narrow"
     assert uq.grade(uq.fit(network, "mc-dropout"), reference, among).predictions in ("too wide", "shifted")
+    exact, anchored = uq.split(reference, AT), uq.split(uq.fit(network, "anchored-ensemble", 80), AT)
+    np.testing.assert_allclose(anchored["epistemic_sd"], exact["epistemic_sd"], rtol=4 / np.sqrt(2 * 80))
+    np.testing.assert_allclose(anchored["aleatoric_sd"][:2], exact["aleatoric_sd"][:2], rtol=0.05)
+    assert uq.split(uq.fit(network, "deep-ensemble"), AT)["epistemic_sd"][2] > 0.4 * exact["epistemic_sd"][2]
 
 
 def test_a_reference_that_has_not_mixed_says_so(network):
@@ -192,7 +197,7 @@ def test_the_warm_up_moves_the_mean_alone(network):
 def test_the_noise_cannot_collapse_on_an_exact_line():
     x = np.linspace(0, 1, 50)
     network = uq.Network("y ~ x", {"x": x, "y": 2 * x}, hidden=(), sigma="1")
-    sd = uq.split(uq.fit(network, "deep-ensemble", 2), {"x": [0.5]})["aleatoric_sd"][0]
+    sd = uq.split(uq.fit(network, "deep-ensemble", 2, to_mode=True), {"x": [0.5]})["aleatoric_sd"][0]
     assert sd == pytest.approx(np.exp(-BOUND) * (2 * x).std(), rel=0.2)
 
 
@@ -214,25 +219,27 @@ def test_each_member_trains_on_its_own_replicate(two_classes):
     np.testing.assert_allclose(network.density.refit(Replicates(responses=responses))[0], expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("method", ["deep-ensemble", "mc-dropout"])
-def test_draws_that_coincide_are_reported(method):
+@pytest.mark.parametrize(("method", "settings"), [("deep-ensemble", {"to_mode": True}), ("mc-dropout", {})])
+def test_draws_that_coincide_are_reported(method, settings):
     no_signal = uq.Network("t ~ x", {"x": np.repeat(np.arange(10), 2), "t": [0, 1] * 10})
-    fit = uq.fit(no_signal, method, 20)
+    fit = uq.fit(no_signal, method, 20, **settings)
     assert not fit.passed and "no estimate of the epistemic part" in fit.notes[0]
 
 
-def test_training_stopped_early_is_reported(network):
-    fit = uq.fit(network, "deep-ensemble", 3, steps=2)
+@pytest.mark.parametrize("method", ["deep-ensemble", "anchored-ensemble"])
+def test_training_stopped_early_is_reported(network, method):
+    fit = uq.fit(network, method, 3, steps=2)
     assert not fit.passed and "not converged" in fit.notes[0]
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_fit_repeats_with_its_seed_and_survives_saving(method, network, tmp_path, monkeypatch):
-    fits = []
+@pytest.mark.parametrize("method", [*METHODS, "anchored-ensemble"])
+def test_a_fit_repeats_with_its_seed_and_survives_saving(method, sine, tmp_path, monkeypatch):
+    network, fits = uq.Network("y ~ x", sine[::4]), []
     for cores, seed in [("1", 1), ("2", 1), ("1", 2)]:
         monkeypatch.setenv("BAYES_UQ_CORES", cores)
         fits.append(uq.fit(network, method, 7, seed))
     assert (fits[0].theta == fits[1].theta).all() and (fits[0].theta != fits[2].theta).any()
+    assert fits[0].settings == fits[2].settings
     loaded = uq.load(uq.save(fits[0], tmp_path / "fit.nc"))
     pd.testing.assert_frame_equal(uq.split(loaded, AT), uq.split(fits[0], AT), check_exact=True)
 
@@ -260,7 +267,7 @@ def test_a_large_network_is_left_to_the_cheap_methods(sine):
     for method in ("nuts", "laplace"):
         with pytest.raises(uq.NotApplicable, match="at most 2,000 weights"):
             uq.fit(network, method)
-    fit = uq.fit(network, "deep-ensemble", 2)  # whether two members part is chance, so only training is judged
+    fit = uq.fit(network, "deep-ensemble", 2, to_mode=True)  # whether two part is chance, so only training is judged
     assert fit.checks[0].name == "gain a row from further training" and fit.checks[0].passed
 
 
@@ -271,6 +278,8 @@ def test_a_large_network_is_left_to_the_cheap_methods(sine):
         ("deep-ensemble", {"rate": float("nan")}),
         ("deep-ensemble", {"batch": 2.5}),
         ("deep-ensemble", {"beta": 2}),
+        ("deep-ensemble", {"to_mode": "yes"}),
+        ("anchored-ensemble", {"rate": 0}),
         ("mc-dropout", {"dropout": 1}),
         ("swag", {"rank": 1}),
         ("swag", {"swag_rate": -1}),

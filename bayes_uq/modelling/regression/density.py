@@ -8,13 +8,14 @@ import numpy as np
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.modelling.density import Density, Replicates
 from bayes_uq.modelling.observations import Observations
-from bayes_uq.modelling.regression import starts
+from bayes_uq.modelling.priors.compiled import Shape
+from bayes_uq.modelling.regression import kernel, starts
 from bayes_uq.modelling.regression.joint_prior import JointPrior
 from bayes_uq.modelling.regression.packing import Packed, compressed, plan_of, without_rows
 from bayes_uq.modelling.regression.predictors import Predictor
 from bayes_uq.native.plan import Plan
 from bayes_uq.numerics.modes import Mode, distinct_peaks, find_mode, heaviest_modes, holding_last
-from bayes_uq.numerics.newton import maximise
+from bayes_uq.numerics.newton import Objective, maximise
 
 SEARCH_ROWS = 1_500  # of a larger table, the search for modes climbs on a part, and takes only its ends to the whole
 
@@ -74,6 +75,20 @@ class FixedDensity(Density):
         # Under a flat prior a resample can leave a direction free, which only its own Hessian shows.
         factor = self.modes[0].factor if self.proper else None
         return maximise(lambda at, members, second: self._whole.derivatives(at, second, each, members), start, factor)
+
+    def recentred(self, members: int, rng: np.random.Generator) -> Objective:
+        """A prior on a positive value stays, as it is lopsided: moved, its steep side would overrule the data."""
+        forms = np.tile(self.plan["forms"], (members, 1, 1))
+        for j, part in enumerate(part for part in self.prior.parts if part.name != "Flat"):
+            if not part.exponentiates:
+                forms[:, j, kernel.CENTRE] = part.sample(members, rng)
+        return lambda theta, chosen, second: self.plan.derivatives(theta, second, {"forms": forms}, chosen)
+
+    def movable_precision(self) -> Array:
+        forms = self.plan["forms"].copy()
+        forms[forms[:, kernel.EXPONENTIATES] > 0, kernel.SHAPE] = Shape.FLAT
+        lower = np.tril(self._prior.changed(forms=forms).derivatives(self.centre()[None], True)[2][0])
+        return -lower - np.tril(lower, -1).T
 
     def _funnel(self) -> tuple[int, float]:
         """The location follows sigma in the measure that the data, and not the prior, set it."""
