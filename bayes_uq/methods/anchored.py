@@ -40,7 +40,9 @@ type Members = Callable[[int, np.random.Generator], tuple[Array, Array]]  # so m
 
 def _explain(miss: Mismatch) -> list[str]:
     if miss.reference.model.density.geometry == "many modes":
-        return ["Anchoring is exact only where the outputs are linear in the weights, and hidden units are not."]
+        return [
+            "Anchoring is exact only in a linear model, which a network with hidden units is not."
+        ] * miss.fit.passed
     who = "an anchored ensemble"
     return miss.skew(who) or miss.tails(who)
 

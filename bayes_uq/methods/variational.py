@@ -5,7 +5,7 @@ and Broderick 2024). The base draws grow until a fresh, larger set no longer mov
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
@@ -75,15 +75,7 @@ def _not_independent(miss: Mismatch) -> list[str]:
 
 
 def _not_independent_when_centred(miss: Mismatch) -> list[str]:
-    """The correlations that are left, so the draws' intercepts are first moved to the columns' means."""
-
-    def centred(fit: Fit) -> Fit:
-        own, theta = fit.model.user_axes()[1], fit.theta.copy()
-        theta[..., : len(own)] = theta[..., : len(own)] @ np.linalg.solve(_centred_axes(fit.model).T, own.T)  # type: ignore[arg-type]
-        return replace(fit, theta=theta)
-
-    moved = replace(miss, fit=centred(miss.fit), reference=centred(miss.reference))
-    return moved.correlation("With each intercept at the columns' means, mean-field still") or _not_gaussian(miss)
+    return miss.correlation("Even on centred columns, mean-field") or _not_gaussian(miss)
 
 
 @declares(Traits(density=True, explain=_not_independent))
