@@ -16,7 +16,7 @@ from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
-from bayes_uq.methods.declaring import Mismatch, declares
+from bayes_uq.methods.declaring import MOST_EFFECTS, Mismatch, declares
 from bayes_uq.methods.laplace import gaussian_draws
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.model import Model
@@ -75,7 +75,16 @@ def _not_independent(miss: Mismatch) -> list[str]:
 
 
 def _not_independent_when_centred(miss: Mismatch) -> list[str]:
-    return miss.correlation("Even on centred columns, mean-field") or _not_gaussian(miss)
+    """It names a correlation that centring leaves, and not one that only follows from those."""
+    model = miss.reference.model
+    if not (isinstance(model, Model) and miss.correlation("Mean-field")):
+        return _not_gaussian(miss)
+    axes, draws, names = _centred_axes(model), miss.reference.draws, model.user_axes()[0]
+    values = np.vstack([np.linalg.solve(axes, draws[:, : len(axes)].T), draws[:, len(axes) :][:, :MOST_EFFECTS].T])
+    left = np.triu(np.corrcoef(values), 1)
+    first, second = np.unravel_index(np.abs(left).argmax(), left.shape)
+    pair = f"{left[first, second]:.3f}, between {names[first]} and {names[second]}"
+    return [f"Mean-field ignores the correlations that are left on centred columns; the strongest is {pair}."]
 
 
 @declares(Traits(density=True, explain=_not_independent))
