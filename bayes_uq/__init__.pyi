@@ -44,6 +44,7 @@ from .modelling.network.model import Network as Network
 from .modelling.pymc.model import PymcModel as PymcModel
 from .modelling.regression.model import Model as Model
 from .propagation.engine import propagate as propagate
+from .propagation.fits import estimate_of as estimate_of
 from .propagation.fits import parameter_of as parameter_of
 from .propagation.fits import prediction_of as prediction_of
 from .propagation.sources import stated as stated

@@ -16,6 +16,7 @@ COMMANDS = (
     "demo",
     "compare",
     "predict",
+    "estimate",
     "report",
     "rank",
     "grade",

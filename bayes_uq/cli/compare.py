@@ -37,6 +37,10 @@ def command(
     psis: Annotated[bool, typer.Option("--psis", help="Also correct each density by PSIS.")] = False,
     groups: Annotated[str | None, option("COLUMN", "Hold out and resample whole groups of this column.")] = None,
     at: options.At = None,
+    estimate: options.Estimates = None,
+    effect: options.Effects = None,
+    inverse: options.Inverses = None,
+    quantiles: options.Quantiles = None,
     draws: Annotated[int | None, option("N", "Draws in all.  [default: 4000]")] = None,
     members: Annotated[int | None, option("N", "Members of a bootstrap or an ensemble.")] = None,
     level: options.Level = None,
@@ -61,6 +65,7 @@ def command(
     changes = given(family=family, offset=offset, trials=trials, se=se, groups=groups)
     changes |= given(draws=draws, members=members, level=level, seed=seed, at=options.rows_at(at), psis=psis or None)
     changes |= given(priors=_priors(study.priors, priors, prior), reference=_reference(reference, study))
+    changes |= given(estimands=options.estimands(estimate, effect, inverse, quantiles))
     if formulas := joined(pairs("--formula", formula or [], "'sigma=x'"), given(sigma=sigma, alpha=alpha)):
         changes["formulas"] = {**(study.formulas or {}), **formulas}
     if test is not None or folds is not None:

@@ -28,6 +28,21 @@ At = Annotated[
         help="Where to predict: a table, or one --at for each column, paired row by row.",
     ),
 ]
+Estimates = Annotated[
+    list[str] | None,
+    typer.Option("--estimate", metavar="TEXT", help="Of parameters, such as 'exp(x)' or 'x > 0'. Repeat it."),
+]
+Effects = Annotated[
+    list[str] | None,
+    typer.Option(metavar="INPUT[,...]", help="An average effect, such as x or 'x, scale=ratio, by=g'. Repeat it."),
+]
+Inverses = Annotated[
+    list[str] | None,
+    typer.Option(metavar="INPUT,y=Y[,...]", help="The input that gives a mean; with new=true, a measurement."),
+]
+Quantiles = Annotated[
+    list[str] | None, typer.Option(metavar="P,P[,...]", help="Quantiles of y, such as '0.05, 0.95, at={x=[1, 2]}'.")
+]
 PythonModel = Annotated[
     str | None,
     typer.Option("--model", metavar="FILE.py:FUNCTION", help="The code of a fit's PyMC model. It is run."),
@@ -58,6 +73,15 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
 def given(**options: Any) -> dict[str, Any]:
     """The options that the user gave, as in `compare(model, **given(level=level, seed=seed))`."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def estimands(texts: list[str] | None, *calls: list[str] | None) -> tuple[Any, ...] | None:
+    """--estimate, then --effect, --inverse and --quantiles, each of which holds the inside of such a call."""
+    from bayes_uq.studies.study import with_paths
+
+    keys = ("effect", "inverse", "quantiles")
+    called = [f"{key}({text})" for key, own in zip(keys, calls, strict=False) for text in own or ()]
+    return with_paths([*(texts or ()), *called], Path()) or None
 
 
 def results_folder(chosen: Path | None, name: str) -> Path:

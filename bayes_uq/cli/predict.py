@@ -8,8 +8,6 @@ import typer
 from bayes_uq.cli import options
 from bayes_uq.errors import InputError
 
-CSV_MARKER = b"bayes_uq_method"  # a column's name
-
 
 @options.reads_tables
 def command(
@@ -28,12 +26,12 @@ def command(
     from bayes_uq import files, folders
     from bayes_uq.analysis.inputs import Inputs
     from bayes_uq.analysis.sections.estimates import MOST_LINES, brief_split
-    from bayes_uq.cli.results import Written, as_json
+    from bayes_uq.cli.results import CSV_MARKER, Written, as_json, write_table
     from bayes_uq.cli.terminal import say, show
     from bayes_uq.document import harmless, plain
     from bayes_uq.io.saved import load_with_context
     from bayes_uq.studies.tables import notes_on
-    from bayes_uq.wording import LEVEL, inert
+    from bayes_uq.wording import LEVEL
 
     if (new is None) == (not at):
         raise InputError("Give the rows to predict once: a file after the fit, or --at x=1,2.")
@@ -54,11 +52,15 @@ def command(
     if not fit.passed:
         typer.echo(harmless(f"{fit.headline()}. These predictions cannot be trusted."), err=True)
     if output is not None:
-        label = " ".join([fit.method + " (FAILED its checks)" * (not fit.passed), *caveats])
-        marked = table.assign(**{CSV_MARKER.decode(): label})
-        files.write(output, marked.map(inert).rename(columns=inert).to_csv(index=False).encode("utf-8-sig"), CSV_MARKER)
+        write_table(output, table, fit, caveats)
     if json:
-        facts = {"method": fit.method, "passed": fit.passed, "caveats": caveats, "notes": notes, "level": level}
+        facts = {
+            "method": fit.method,
+            "passed": fit.passed,
+            "caveats": caveats,
+            "notes": [*notes, *filter(None, [inputs.filled_line()])],
+            "level": level,
+        }
         print(as_json(plain({**facts, "rows": fit.model.rows, "dropped_rows": fit.model.dropped, "split": table})))
     else:
         fitted = f"{fit.method}, fitted to {fit.model.rows_line()}."

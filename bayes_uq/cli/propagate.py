@@ -17,7 +17,8 @@ def command(
         list[str] | None,
         typer.Argument(
             metavar="NAME=VALUE...",
-            help="A number; '80 +- 2'; 'Uniform(1, 2)'; draws.csv:COLUMN; nuts.nc:PARAMETER; 'nuts.nc:new(x=2)'.",
+            help="A number; '80 +- 2'; 'Uniform(1, 2)'; draws.csv:COLUMN; nuts.nc:PARAMETER; 'nuts.nc:new(x=2)'; "
+            "'nuts.nc:effect(x)'.",
         ),
     ] = None,
     correlation: Annotated[list[str] | None, option("A,B=R", "Of two distributions.")] = None,

@@ -68,7 +68,7 @@ def is_recorded(fit: Fit, record: Plain) -> bool:
 def rebuilt(loaded: Sequence[Saved], record: Plain) -> Rebuilt:
     """`record` is that of the fits' own run, or empty. It stands in for what older fits do not keep."""
     context = min(loaded, key=lambda pair: not pair[0].traits.exact)[1]
-    kept = given(**{key: context.get(key) for key in ("at", "level", "tolerance", "skipped")})
+    kept = given(**{key: context.get(key) for key in ("at", "level", "tolerance", "skipped", "estimands")})
     comparison = _with_scores(assemble([fit for fit, _ in loaded], **kept), loaded)
     stated = context.get("arrhenius") or record.get("arrhenius")
     result = kinetics_of(comparison, stated) or comparison

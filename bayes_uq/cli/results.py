@@ -16,8 +16,10 @@ from bayes_uq.cli.options import REFERENCE_FAILED
 from bayes_uq.cli.terminal import say, show
 from bayes_uq.document import Part, Result, harmless
 from bayes_uq.files import PAGE_MARKER
+from bayes_uq.wording import inert
 
 JSON_MARKER = b'"generator": "bayes_uq"'
+CSV_MARKER = b"bayes_uq_method"  # a column's name
 RECORD, PAGE = "results.json", "report.html"
 PAGE_KEYS = ("title", "description")  # of a study
 SIMULATED = "replicates.csv"  # a simulation's, whose report has the same name as a fit's
@@ -30,6 +32,13 @@ type Writer = Callable[[Path], object]
 def as_json(values: Plain) -> str:
     """Plain values as JSON in ASCII, so that no name can act on a terminal."""
     return json.dumps({"generator": "bayes_uq", **values}, indent=1, allow_nan=False)
+
+
+def write_table(path: Path, table: Any, fit: Any, caveats: Sequence[str]) -> None:
+    """As CSV, with a last column that says which fit made it and what to beware of."""
+    label = " ".join([fit.method + " (FAILED its checks)" * (not fit.passed), *caveats])
+    marked = table.assign(**{CSV_MARKER.decode(): label})
+    files.write(path, marked.map(inert).rename(columns=inert).to_csv(index=False).encode("utf-8-sig"), CSV_MARKER)
 
 
 def read_record(path: Path) -> dict[str, Any]:

@@ -27,7 +27,9 @@ def run_study(study: Study, model: BaseModel, folder: Path, with_report: bool) -
 
 def savers(comparison: Comparison, caveats: Callable[[str], list[str]], kept: Plain) -> dict[str, Writer]:
     """By method, what saves its fit with `kept` and all else that a report needs."""
-    shared = {"level": comparison.level, "skipped": comparison.skipped, "at": plain(comparison.at.to_dict("list"))}
+    at = comparison.at.drop(columns=list(comparison.inputs.filled))
+    shared = {"level": comparison.level, "skipped": comparison.skipped, "at": plain(at.to_dict("list"))}
+    shared["estimands"] = [estimand.stated() for estimand in comparison.estimands]
     fits: dict[str, Writer] = {}
     for name, fit in comparison.fits.items():
         own = {"caveats": caveats(name), "unscored": comparison.unscored.get(name)}

@@ -27,6 +27,10 @@ def command(
     methods: Annotated[str | None, option("A,B", "[default: NUTS and the study's]")] = None,
     draws: Annotated[int | None, option("N", "The draws or members of each fit.")] = None,
     at: options.At = None,
+    estimate: options.Estimates = None,
+    effect: options.Effects = None,
+    inverse: options.Inverses = None,
+    quantiles: options.Quantiles = None,
     level: options.Level = None,
     seed: options.Seed = None,
     mean: Annotated[str | None, option("FORMULA", "The true mean of y, such as sin(x).")] = None,
@@ -52,8 +56,11 @@ def command(
     given |= options.given(replicates=replicates, draws=draws, level=level, seed=seed, precision=precision)
     given |= options.given(mean=mean, sd=sd, noise=noise, nu=nu, truth=None if truth is None else uq.load(truth))
     given |= options.given(sizes=None if sizes is None else _sizes(sizes))
+    reader = source if isinstance(source, Study) else Study()
     if rows := options.rows_at(at):
-        given["at"] = replace(source if isinstance(source, Study) else Study(), at=rows).rows_at()
+        given["at"] = replace(reader, at=rows).rows_at()
+    if asked := options.estimands(estimate, effect, inverse, quantiles):
+        given["estimands"] = replace(reader, estimands=asked).questions()
     if methods is not None:
         given["methods"] = [name.strip() for name in methods.split(",")]
     with _surviving_broken_pipes():

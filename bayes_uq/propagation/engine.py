@@ -51,7 +51,8 @@ def propagate(
 
     formula      arithmetic as text, or a function that takes each input as an array, by keyword
     inputs       by name: a SciPy distribution, text such as "Normal(0, 1)", a number, an array of draws,
-                 `parameter_of(fit, ...)` or `prediction_of(fit, ...)`; a tuple of names takes a joint group
+                 `parameter_of(fit, ...)`, `prediction_of(fit, ...)` or `estimate_of(fit, ...)`; a tuple of names
+                 takes a joint group
     draws        a million; where the only input is one set of stored draws, each of them once
     correlation  Pearson correlations by pair of names, such as {("a", "b"): 0.9}
     digits       the significant digits of the sd to which a linearised interval must match Monte Carlo's

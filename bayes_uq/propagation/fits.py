@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bayes_uq.analysis.estimands import Estimand, MeanResponse, Parameters, PopulationMean, Prediction
+from bayes_uq.analysis.estimands import Estimand, MeanResponse, Parameters, PopulationMean, Prediction, as_estimands
+from bayes_uq.analysis.estimands.tables import checked
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError, unknown
+from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel
@@ -22,34 +24,54 @@ FEW_DOF = 8
 
 @dataclass(frozen=True, eq=False)
 class FromFit:
-    """An estimand of one quantity, and the fit that it is asked of."""
+    """One quantity of an estimand, and the fit that it is asked of."""
 
     fit: Fit
     estimand: Estimand
     noise: Predictive | None = None  # of a new observation, whose estimand is then its mean
     heavy: bool = False  # whether a fitted scale gives it Student's tails, or exp of those in a log family
     notes: tuple[str, ...] = ()
+    column: int = 0  # among the estimand's quantities
 
-    @property
+    @cached_property
     def means(self) -> Array:
         """One for each draw."""
-        return self.estimand.values(self.fit)[:, 0]
+        return self.estimand.values(self.fit)[:, self.column]
 
     @property
     def description(self) -> str:
         if not isinstance(self.estimand, Prediction):
-            return f"{self.estimand.names[0]} in a fit by {self.fit.method}"
+            return f"{self.estimand.names[self.column]} in a fit by {self.fit.method}"
         what = f"{'a new' if self.noise else 'the mean of'} {self.fit.model.response}"
         return f"{what} at {self.estimand.labels[0]}, by {self.fit.method}"
 
 
 def parameter_of(fit: Fit, name: str) -> FromFit:
     """A parameter of a fit, as an input of `propagate`."""
-    model = _checked(fit).model
+    model = checked(fit).model
     if name not in model.parameter_names:
         raise unknown("parameter", name, model.parameter_names)
     heavy = model.predicts and _loosely_held(model) and not model.family.positive
     return FromFit(fit, Parameters([name]), heavy=heavy)
+
+
+def estimate_of(fit: Fit, estimand: Any, quantity: str | None = None) -> FromFit:
+    """Anything that `estimate` takes, as an input of `propagate`. `quantity` names one, where it has several."""
+    bound = as_estimands(checked(fit).model, [estimand])[0]
+    if quantity is None and len(bound.names) > 1:
+        raise InputError(
+            f"An input is one number, and the {bound.title} has several: {listing(bound.names)}. Name one as "
+            "quantity=, or ask for less."
+        )
+    if quantity is not None and quantity not in bound.names:
+        raise unknown("quantity", quantity, bound.names)
+    part = FromFit(fit, bound, notes=tuple(bound.notes()), column=bound.names.index(quantity or bound.names[0]))
+    if missing := np.count_nonzero(~np.isfinite(part.means)):
+        raise InputError(
+            f"{part.description} has no finite value in {missing:,} of {len(fit):,} draws. "
+            "No draw is left out in silence."
+        )
+    return part
 
 
 def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
@@ -58,7 +80,7 @@ def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
     Predictions that name the same new group share its effects. Without a label the mean is the population's, and
     each new observation is from a group of its own.
     """
-    model = _checked(fit).model
+    model = checked(fit).model
     inputs = Inputs.of(model, at)
     if len(inputs.shown) != 1 or not inputs.complete.all():
         raise InputError("An input is a prediction at one complete row. Give each row its own name.")
@@ -80,12 +102,6 @@ def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
 def _loosely_held(model: BaseModel) -> bool:
     """Whether the coefficients keep Student's tails: no prior cuts them, or it does so too far out to help."""
     return model.family.spreads_with_scale and (not model.density.proper or model.rows - model.population < FEW_DOF)
-
-
-def _checked(fit: object) -> Fit:
-    if not isinstance(fit, Fit):
-        raise InputError(f"Give one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
-    return fit
 
 
 class Fitted(Stored):

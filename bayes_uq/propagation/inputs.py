@@ -166,7 +166,7 @@ def _numbers(key: object, value: Any) -> Array:
     if values is None:
         raise InputError(
             f"The input {key!r} is a {type(value).__name__}. Give a SciPy distribution, text such as "
-            "'Normal(0, 1)', a real number, an array of draws, or a part of a fit."
+            "'Normal(0, 1)', a real number, an array of draws, or a part of a fit such as estimate_of(fit, ...)."
         )
     if bad := np.count_nonzero(~np.isfinite(values)):
         what = "is" if isinstance(value, Real) else f"has {bad:,} of {values.size:,} draws that are"

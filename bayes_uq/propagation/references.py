@@ -16,7 +16,7 @@ PREDICTION = re.compile(r"(?P<kind>new|mean)\((?P<row>.*)\)")
 
 
 def resolve_inputs(given: Iterable[tuple[Mapping[str, Any], Path]], reading: Mapping[str, Any] = {}) -> dict[str, Any]:
-    """Replace FILE, FILE:PART, FILE.nc:new(x=2) and FILE.nc:mean(x=2) by what they name.
+    """Replace FILE, FILE:PART, FILE.nc:ESTIMAND, FILE.nc:new(x=2) and FILE.nc:mean(x=2) by what they name.
 
     Each set of inputs comes with the folder that its files lie in, and overrides those before it.
     Each file is read once, so that all inputs from one fit stay joint. `reading` holds for every table.
@@ -38,8 +38,10 @@ def _part(read: Callable[[Path], Any], path: Path, part: str) -> Any:
         if part not in content:
             raise unknown(f"column in {path.name} called", part, content.columns)
         return content[part]
-    if part in content.model.parameter_names or not (match := PREDICTION.fullmatch(part)):
+    if part in content.model.parameter_names:
         return bayes_uq.parameter_of(content, part)
+    if not (match := PREDICTION.fullmatch(part)):
+        return bayes_uq.estimate_of(content, part)
     cells = [cell.rpartition("=") for cell in match["row"].split(",") if cell.strip()]
     if not all(column.strip() for column, _, _ in cells):
         raise InputError(f"Write a prediction as new(x=2, g=b) or mean(x=2, g=b), not as {part!r}.")

@@ -51,6 +51,7 @@ class Calibration(Experiment):
     question = "Does each method give the posterior, over data drawn from the prior?"
     replicates = 1000
     columns = ("truth", "rank", "ranked_draws", "pit")
+    takes_probabilities = True
 
     def __init__(self, plan: Setup) -> None:
         self.plan, model = plan, plan.model
@@ -68,6 +69,7 @@ class Calibration(Experiment):
             self.estimands.insert(0, Parameters.with_effects(model, RANKED_EFFECTS))
         if len(predicted(model, probes.draws, plan.inputs.rows).eta) > len(model.family.locations):
             self.estimands.append(plan.prediction(LogScale))
+        self.estimands += plan.estimands
         names, values = labelled(self.estimands), np.hstack([each.values(probes) for each in self.estimands])
         # A constant sigma ranks alike at every input; testing it again would only weaken the test.
         _, firsts = np.unique(np.argsort(values, axis=0, kind="stable"), axis=1, return_index=True)

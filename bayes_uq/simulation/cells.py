@@ -5,6 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from bayes_uq.document import Folded, Method, Table, WithError
+from bayes_uq.simulation.quantities import SD_OF
 from bayes_uq.wording import number
 
 MOST_PANELS = 12
@@ -13,7 +14,11 @@ MOST_ROWS = 300
 
 def in_words(row: pd.Series) -> str:
     """The quantity of a row."""
-    return f"{row['quantity']} at {row['input']}" if row["input"] else str(row["quantity"])
+    return (
+        f"{row['quantity']}{' ' if row['quantity'] == SD_OF else ' at '}{row['input']}"
+        if row["input"]
+        else str(row["quantity"])
+    )
 
 
 def names(rows: pd.DataFrame) -> list[str]:

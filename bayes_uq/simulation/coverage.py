@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtrc, ndtr
 
-from bayes_uq.analysis.estimands import MeanResponse, Prediction
+from bayes_uq.analysis.estimands import Estimand, MeanResponse, Prediction
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
 from bayes_uq.document import (
@@ -59,18 +59,23 @@ class Coverage(AgainstTruth):
         kinds: list[type[Prediction]] = [MeanResponse] if family.link in ODDS_LINKS else [MeanResponse, NoiseSd]
         self.estimands = [plan.prediction(kind) for kind in kinds]
         self.quantities = [*labelled(self.estimands), *at_inputs(NEW, [""], plan.inputs.labels())]
+        self.quantities += [(name, "") for estimand in plan.measured for name in estimand.names]
+        for estimand in plan.measured:
+            _check_true(estimand, self.truth.model.fit(np.random.default_rng(0)))
 
     def _values(self, at: Predictive, rng: np.random.Generator) -> Array:
         return np.hstack([by_draw(each.of(at, rng)) for each in self.estimands])
 
     def trial(self, size: int, rng: np.random.Generator) -> Trial:
         truth = self.truth.drawn(self.plan, rng)
-        return Trial(self.plan.model.with_response(truth.sample(rng)), truth.inputs)
+        model = self.plan.model.with_response(truth.sample(rng))
+        return Trial(model, (truth.inputs, self.plan.measured_values(truth.model.fit(rng))[0]))
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
         at, (low, high) = predicted(fit.model, fit.draws, self.plan.inputs.rows), tails(self.plan.level)
         lower, median, upper = quantiles(self._values(at, rng), [low, 0.5, high])
-        truth, shown = trial.truth, self._values(trial.truth, rng)[0]
+        truth, own = trial.truth
+        shown = self._values(truth, rng)[0]
         least, true, greatest = lower, shown, upper
         if at.family.link in ODDS_LINKS and truth.family.link in ODDS_LINKS:
             (least, greatest), true = quantiles(_log_odds(at), [low, high]), _log_odds(truth)[0]
@@ -80,7 +85,7 @@ class Coverage(AgainstTruth):
         values = np.vstack([moments, (self._new_class if at.family.takes_classes else self._new)(at, truth)])
         if np.isnan([*lower, *upper, *values[:, -1]]).any():
             raise InputError("Some intervals could not be computed: the predictions overflow.")
-        return values
+        return np.vstack([values, _own_intervals(self.plan.measured_values(fit), own, low, high)])
 
     def _new(self, at: Predictive, true: Predictive) -> Array:
         """`covered` is the true probability of the interval, which has less noise than one new y."""
@@ -102,7 +107,9 @@ class Coverage(AgainstTruth):
         plan, table = self.plan, self.labels()
         each = moments(chunks, lambda v: np.stack([v[..., 0], v[..., 5], v[..., 4], v[..., 1] - v[..., 0]], -1))
         where = dict(zip(plan.inputs.labels(), support(plan.model, plan.inputs.rows), strict=True))
-        table = table.assign(support=table["input"].map(where), replicates=each.count[:, 1], truth=each.mean[:, 0])
+        table = table.assign(
+            support=table["input"].map(where).fillna("–"), replicates=each.count[:, 1], truth=each.mean[:, 0]
+        )
         for column, name in enumerate(["coverage", "width", "bias"], 1):
             table[name], table[f"{name}_mcse"] = each.mean[:, column], each.error[:, column]
         table["verdict"] = self._verdicts(table)
@@ -149,9 +156,35 @@ class Coverage(AgainstTruth):
 
     def _figures(self, summary: Conclusion) -> list[Part]:
         level = self.plan.level
-        panels = [coverage_figure(rows, level) for _, rows in summary.table.groupby("quantity", sort=False)]
+        own, usual = (summary.table[(summary.table["input"] == "") == wanted] for wanted in (True, False))
+        table = pd.concat([own.assign(input=own["quantity"], quantity="estimands"), usual])
+        panels = [coverage_figure(rows, level) for _, rows in table.groupby("quantity", sort=False)]
         caption = f"The share of replicates whose {percent(level)} interval held the truth, ± 2 Monte Carlo errors."
         return [Figures(panels[: cells.MOST_PANELS], caption)]
+
+
+def _check_true(estimand: Estimand, truth: Fit) -> None:
+    try:
+        values = estimand.values(truth)
+    except KeyError as absent:
+        raise InputError(
+            f"The truth has no parameter {absent}, so {estimand.title!r} has no true value. Give a fit of this "
+            "model as the truth, or ask for an effect, which every truth has."
+        ) from None
+    for name in np.array(estimand.names)[~np.isfinite(values[0])]:
+        raise InputError(f"Under this truth {str(name)!r} has no finite value, so no interval can hold it.")
+
+
+def _own_intervals(values: Array, true: Array, low: float, high: float) -> Array:
+    """As in `estimate`, a draw without a value counts against both ends."""
+    (lower,), (median, upper) = (
+        quantiles(np.where(np.isnan(values), far, values), levels)
+        for far, levels in ((-np.inf, [low]), (np.inf, [0.5, high]))
+    )
+    slack = ROUNDING * np.abs(true)
+    return np.column_stack(
+        [true, median, lower, upper, upper - lower, (lower - slack <= true) & (true <= upper + slack)]
+    )
 
 
 def coverage_figure(rows: pd.DataFrame, level: float) -> Figure:

@@ -12,13 +12,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.estimands import Prediction
+from bayes_uq.analysis.estimands import Estimand, Prediction
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.arrays import Array
 from bayes_uq.document import (
     Part,
 )
-from bayes_uq.errors import InputError
+from bayes_uq.errors import InputError, listing
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
@@ -51,6 +51,23 @@ class Setup:
     level: float
     seed: int
     identity: str  # of the model, taken once so that every worker has the same
+    estimands: tuple[Estimand, ...] = ()  # the user's own, bound to the model
+
+    @property
+    def measured(self) -> list[Estimand]:
+        """Those that have an sd and an interval, as a comparison's probability has not."""
+        return [estimand for estimand in self.estimands if not estimand.probability]
+
+    def measured_values(self, fit: Fit) -> Array:
+        """(draw, quantity)"""
+        return np.hstack([np.zeros((len(fit), 0)), *(estimand.values(fit) for estimand in self.measured)])
+
+    def estimand_lines(self, all_taken: bool) -> list[str]:
+        """What the estimands mean, and which of them a design leaves out."""
+        left = [] if all_taken else [estimand.title for estimand in self.estimands if estimand.probability]
+        lines = [note for estimand in (self.estimands if all_taken else self.measured) for note in estimand.notes()]
+        lines += [f"Left out, since a comparison has no interval or sd to study: {listing(left)}."] * bool(left)
+        return list(dict.fromkeys(lines))
 
     def prediction(self, kind: type[Prediction]) -> Prediction:
         """That estimand at the study's inputs."""
@@ -111,6 +128,7 @@ class Experiment(ABC):
     replicates: ClassVar[int]  # unless asked otherwise
     columns: ClassVar[tuple[str, ...]]
     size_name: ClassVar[str | None] = None  # what `sizes` counts
+    takes_probabilities: ClassVar[bool] = False  # among the estimands
 
     plan: Setup
     quantities: list[tuple[str, str]]  # each one's name, and its input in words or ""
@@ -201,7 +219,10 @@ def predicted(model: BaseModel, theta: Array, frame: pd.DataFrame) -> Predictive
     """A model's predictions in one piece; for few draws or few rows."""
     parts = [part for _, part in model.predict(theta, frame)]
     eta, known = np.concatenate([p.eta for p in parts], axis=2), np.concatenate([p.known for p in parts])
-    return Predictive(parts[0].family, eta, known)
+    if all(part.spread is None for part in parts):
+        return Predictive(parts[0].family, eta, known)
+    spread = np.concatenate([np.zeros_like(p.eta) if p.spread is None else p.spread for p in parts], axis=2)
+    return Predictive(parts[0].family, eta, known, np.concatenate([p.typical().eta for p in parts], axis=2), spread)
 
 
 def traits(method: str) -> Traits:

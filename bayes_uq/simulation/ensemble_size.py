@@ -31,7 +31,7 @@ from bayes_uq.simulation.design import (
     unassessable,
 )
 from bayes_uq.simulation.moments import moments
-from bayes_uq.simulation.quantities import at_inputs
+from bayes_uq.simulation.quantities import at_inputs, sds_of
 from bayes_uq.wording import percent, share_text
 
 MEMBERS = (2, 5, 10, 20, 50, 100)
@@ -53,7 +53,7 @@ class EnsembleSize(Experiment):
         self.precision: float = float(precision)
         self.sizes = checked_sizes(sizes, "members", limits.DRAWS)
         self.mean: Prediction = plan.prediction(MeanResponse)
-        self.quantities = at_inputs("epistemic sd", self.mean.outputs, self.mean.labels)
+        self.quantities = at_inputs("epistemic sd", self.mean.outputs, self.mean.labels) + sds_of(plan.measured)
         limits.DRAW_CELLS.check(self.sizes[-1] * max(plan.model.size, len(self.quantities)))
 
     @classmethod
@@ -70,7 +70,7 @@ class EnsembleSize(Experiment):
         return Trial(self.plan.model)
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
-        sd = self.mean.values(fit).std(axis=0)
+        sd = np.hstack([self.mean.values(fit), self.plan.measured_values(fit)]).std(axis=0)
         return np.column_stack([np.full(len(sd), len(fit)), sd])
 
     def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Conclusion:

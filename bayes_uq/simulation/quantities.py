@@ -8,6 +8,8 @@ from bayes_uq.analysis.estimands import Estimand, LinearPredictor, Prediction
 from bayes_uq.arrays import Array
 from bayes_uq.families.predictive import Predictive
 
+SD_OF = "epistemic sd of"  # a quantity whose input is the name of one of the user's own
+
 
 class LocationPredictor(LinearPredictor):
     @property
@@ -37,6 +39,10 @@ class NoiseSd(Prediction):
 def at_inputs(what: str, outputs: Iterable[str], labels: Iterable[str]) -> list[tuple[str, str]]:
     """Each quantity's name and its input, in the order of an estimand's values."""
     return [(f"{what} of {output}" if output else what, label) for output in outputs for label in labels]
+
+
+def sds_of(estimands: Iterable[Estimand]) -> list[tuple[str, str]]:
+    return [(SD_OF, name) for each in estimands for name in each.names]
 
 
 def labelled(estimands: Iterable[Estimand]) -> list[tuple[str, str]]:

@@ -76,6 +76,8 @@ class Simulation(Result):
             f"{name.capitalize().replace('-', ' ')}: {count:,} replicates, seed {seed}.{truth}",
             Code(self.design.plan.model.statement()),
             *map(Note, self.design.plan.model.notes),
+            Note(line) if (line := self.design.plan.inputs.filled_line()) else None,
+            *map(Note, self.design.plan.estimand_lines(self.design.takes_probabilities)),
         ]
         own = [Section.on_page(title, make, self.summary) for title, make in self.design.sections().items()]
         provenance = Section.on_page("Model and provenance", self._provenance)

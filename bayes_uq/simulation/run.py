@@ -40,9 +40,9 @@ def simulate(
     cores       the local worker processes; all the cores by default
     scheduler   instead of them, a Dask client, a cluster, or a scheduler's address
 
-    Every design takes `methods`, `replicates`, `draws`, `settings`, `at`, `level` and `seed`. Coverage and
-    sample size take the truth as formulas (`mean`, `sd`, `noise`, `nu`) or as a fit (`truth`). The two size
-    designs take `sizes`, and ensemble size the `precision` that is wanted.
+    Every design takes `methods`, `replicates`, `draws`, `settings`, `at`, `estimands`, `level` and `seed`.
+    Coverage and sample size take the truth as formulas (`mean`, `sd`, `noise`, `nu`) or as a fit (`truth`). The two
+    size designs take `sizes`, and ensemble size the `precision` that is wanted.
     """
     if cores is not None and scheduler is not None:
         raise InputError("Give a number of local cores or a Dask scheduler, not both.")

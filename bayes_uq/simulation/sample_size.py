@@ -33,7 +33,7 @@ from bayes_uq.simulation.design import (
     predicted,
 )
 from bayes_uq.simulation.moments import moments
-from bayes_uq.simulation.quantities import at_inputs
+from bayes_uq.simulation.quantities import SD_OF, at_inputs, sds_of
 from bayes_uq.simulation.truth import AgainstTruth, Truth
 from bayes_uq.wording import number
 
@@ -61,7 +61,7 @@ class SampleSize(AgainstTruth):
         self._with_rows = model.with_rows
         self.truth = Truth.of(plan, **truth)
         split = [at_inputs(name, model.family.outputs, plan.inputs.labels()) for name in (ALEATORIC, EPISTEMIC)]
-        self.quantities = [*split[0], *split[1], (DISTANCE, ""), (FLOOR, "")]
+        self.quantities = [*split[0], *split[1], *sds_of(plan.measured), (DISTANCE, ""), (FLOOR, "")]
 
     @classmethod
     def methods(cls, usual: Sequence[str], asked: Sequence[str] | None) -> Sequence[str]:
@@ -81,9 +81,10 @@ class SampleSize(AgainstTruth):
         split, distance = total_variance(by_draw(at.mean()), by_draw(at.variance())), [np.nan, np.nan]
         reference = trial.fits.get(self.plan.methods[0], fit)
         if reference is not fit:
-            graded = grade(fit, reference, self.plan.inputs, self.tolerance)
+            graded = grade(fit, reference, self.plan.inputs, self.tolerance, self.plan.estimands)
             distance = [graded.error, graded.error_floor]
-        return np.concatenate([np.sqrt(split.aleatoric), np.sqrt(split.epistemic), distance])[:, None]
+        own = self.plan.measured_values(fit).std(axis=0)
+        return np.concatenate([np.sqrt(split.aleatoric), np.sqrt(split.epistemic), own, distance])[:, None]
 
     def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Conclusion:
         """Geometric means: with few rows, the rare replicate that is far off would rule a plain mean."""
@@ -110,7 +111,7 @@ def _split_parts(summary: Conclusion) -> list[Part]:
     table, panels = summary.table[summary.table["input"] != ""], []
     outputs = table["quantity"].str.split(" sd", n=1).str[1].str.removeprefix(" of ")
     for (output, place), rows in table.groupby([outputs, "input"], sort=False):
-        title = f"{output} at {place}".strip()
+        title = place if rows["quantity"].iloc[0] == SD_OF else f"{output} at {place}".strip()
         values = {"rows": rows, "epistemic": rows["quantity"].str.startswith(EPISTEMIC).to_numpy(), "title": title}
         panels.append(Figure("split_by_rows", f"The aleatoric and epistemic sd against the rows, {title}", values))
     caption = (
@@ -125,7 +126,7 @@ def _distance_parts(summary: Conclusion) -> list[Part]:
     if table["value"].isna().all():
         return []
     caption = (
-        "Solid: the largest difference from NUTS in a mean or an sd, over parameters and predictions, where 1 is "
+        "Solid: the largest difference from NUTS in a mean or an sd, over all that is graded, where 1 is "
         "the tolerance of the grades. Dotted: the most that chance would give with so many draws."
     )
     values = {"rows": table[table["quantity"] == DISTANCE], "floors": table[table["quantity"] == FLOOR]}
@@ -150,7 +151,8 @@ def _split_findings(rows: pd.DataFrame) -> list[str]:
         return []
     first, last = rows["rows"].min(), rows["rows"].max()
     wide = rows.pivot_table("value", ["quantity", "input"], "rows", sort=False)
-    ratios = (wide[last] / wide[first]).dropna()
+    own = wide.index.get_level_values(0) == SD_OF
+    ratios = (wide[last] / wide[first])[~own].dropna()
     parts = [ratios[ratios.index.get_level_values(0).str.startswith(name)] for name in (EPISTEMIC, ALEATORIC)]
     final = rows[rows["rows"] == last]
     return [
@@ -158,6 +160,10 @@ def _split_findings(rows: pd.DataFrame) -> list[str]:
         f"depending on the input; one over the root of the rows would give {number((first / last) ** 0.5, 2)}.",
         f"Its aleatoric sd is multiplied by {_span(parts[1])}, and ends at "
         f"{_span((final['value'] / final['truth']).dropna())} times the true noise, which no number of rows can lower.",
+        *(
+            f"The sd of {name} goes from {number(sds[first], 2)} to {number(sds[last], 2)}."
+            for (_, name), sds in wide[own].head(cells.MOST_PANELS).iterrows()
+        ),
     ]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_uq.analysis.estimands import as_estimands
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.limits import DRAW_CELLS, Limit, whole
@@ -29,9 +30,9 @@ USUAL_DRAWS = 2000  # at most; with half as many, NUTS fails R-hat by chance so 
 # Where the parameters are not identified, a fit is a long search, so there are fewer replicates and members.
 COSTLY_FEWER, COSTLY_MEMBERS = 5, 40  # it takes 39 members to hold a 95% interval
 REPLICATES = Limit("replicates", 1_000_000)
-INPUTS = Limit("inputs in a simulation study", 200)
+INPUTS = Limit("inputs, or quantities of estimands, in a simulation study", 200)
 TABLE_ROWS = Limit("rows for replicates.csv (replicates times methods, sizes and quantities)", 200_000_000)
-COMMON = ("methods", "replicates", "draws", "settings", "at", "level", "seed")
+COMMON = ("methods", "replicates", "draws", "settings", "at", "estimands", "level", "seed")
 TRUTH = ("truth", "mean", "sd", "noise", "nu")
 
 
@@ -104,7 +105,9 @@ def _plan(model: BaseModel, study: Study, kind: type[Experiment], options: dict[
     draws = _draws(methods, options.get("draws", {}), study, model)
     settings = _settings(methods, options.get("settings", {}))
     settings |= {name: own | settings[name] for name, own in study.settings(methods).items()}
-    return Setup(model, methods, draws, settings, inputs, float(level), seed, model.identity)
+    estimands = as_estimands(model, options["estimands"] if "estimands" in options else study.questions())
+    INPUTS.check(sum(len(estimand.names) for estimand in estimands))
+    return Setup(model, methods, draws, settings, inputs, float(level), seed, model.identity, tuple(estimands))
 
 
 def _draws(methods: tuple[str, ...], given: Any, study: Study, model: BaseModel) -> dict[str, int]:
@@ -142,6 +145,7 @@ def identity(design: Experiment, replicates: int) -> dict[str, Any]:
         "settings": {name: _plain(own) for name, own in plan.settings.items() if own},
         "level": plan.level,
         "inputs": plan.inputs.rows.to_csv(index=False),
+        **({"estimands": [own.stated() or own.names for own in plan.estimands]} if plan.estimands else {}),
         "data": model.fingerprint,
         "model": model.statement(),
         "priors": model.prior_lines(),

@@ -1,7 +1,7 @@
 """The known truth that makes a study's data: formulas for the mean and sd of y, or one theta of a fit."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Real
@@ -19,6 +19,7 @@ from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.formulas.expressions import Expression
 from bayes_uq.methods import registry
+from bayes_uq.modelling.draws_only import DrawsOnly
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.latent.density import LatentDensity
 from bayes_uq.modelling.response import family_named
@@ -30,7 +31,21 @@ AS_STATED = 1e-3  # of the mean and the variance, which a family may find by qua
 
 type TrueValue = str | float
 type Distributions = Callable[[pd.DataFrame], Predictive]
-type Redraw = Callable[[np.random.Generator], Distributions]
+type Redraw = Callable[[np.random.Generator], "TrueModel"]
+
+
+class TrueModel(DrawsOnly):
+    """The truth, in the shape that estimands ask for: any parameters that it has, and its distributions of y."""
+
+    def __init__(self, source: Distributions, names: Sequence[str] = (), values: Any = 0.0) -> None:
+        self.source, self.parameter_names, self.size, self.response = source, tuple(names), len(names), "the truth"
+        self.values = np.reshape(values, (1, 1, -1))
+
+    def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
+        yield slice(0, len(frame)), self.source(frame)
+
+    def fit(self, rng: np.random.Generator) -> Fit:
+        return Fit(self.in_a_fit(), self.values, seed=int(rng.integers(2**63)))
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,7 @@ class Truth:
     training: Predictive
     inputs: Predictive
     text: str
+    model: TrueModel
     redraw: Redraw | None = None  # where it has group effects; the two above are then those of a typical group
 
     @classmethod
@@ -60,11 +76,12 @@ class Truth:
         if mean is not None and truth is not None:
             raise InputError("Give the truth as formulas (mean and sd) or as a fitted model, not both.")
         if mean is None:
-            source, text, redraw = _fitted(model, model if truth is None else truth)
+            true, text, redraw = _fitted(model, model if truth is None else truth)
         else:
-            (source, text), redraw = _stated(model, mean, sd, noise, nu), None
+            source, text = _stated(model, mean, sd, noise, nu)
+            true, redraw = TrueModel(source), None
             text += "; no group effects" * bool(model.groups)
-        result = cls(source(model.data), source(plan.inputs.rows), text, redraw)
+        result = cls(true.source(model.data), true.source(plan.inputs.rows), text, true, redraw)
         ours, theirs = model.family, result.training.family
         if ours.classes != theirs.classes or ours.outputs != theirs.outputs:
             raise InputError(
@@ -80,8 +97,8 @@ class Truth:
         """One replicate's truth, whose groups have effects of their own."""
         if self.redraw is None:
             return self
-        source = self.redraw(rng)
-        return replace(self, training=source(plan.model.data), inputs=source(plan.inputs.rows))
+        true = self.redraw(rng)
+        return replace(self, training=true.source(plan.model.data), inputs=true.source(plan.inputs.rows), model=true)
 
     def sample(self, rng: np.random.Generator, rows: Array | slice = slice(None)) -> Array:
         return self.training.at(rows).sample(rng)[0]
@@ -108,7 +125,7 @@ def _kind(family: Family) -> str:
     return family.name + (f" with the classes {listing(family.classes)}" if family.classes else "")
 
 
-def _fitted(model: BaseModel, truth: Any) -> tuple[Distributions, str, Redraw | None]:
+def _fitted(model: BaseModel, truth: Any) -> tuple[TrueModel, str, Redraw | None]:
     """The posterior mean; a mean of parameters that are not identified means nothing, so there, one draw."""
     if not isinstance(truth, Fit | BaseModel):
         raise InputError(f"truth is a fit or a model, not {type(truth).__name__}. Give formulas as mean= and sd=.")
@@ -118,25 +135,28 @@ def _fitted(model: BaseModel, truth: Any) -> tuple[Distributions, str, Redraw | 
         raise InputError(f"The truth needs the columns {listing(missing)}, which the model does not use.")
     theta = fit.draws.mean(axis=0, keepdims=True) if other.identified else fit.draws[-1:]
 
-    def source(frame: pd.DataFrame, theta: Array = theta) -> Predictive:
+    def source(frame: pd.DataFrame, theta: Array) -> Predictive:
         found = predicted(other, theta, frame if other is model else other.new_rows(with_dates(model, frame))[0])
-        return Predictive(found.family, found.eta[:, :1], found.known)
+        return found.taken(np.zeros((1, len(frame)), int))
+
+    def true(theta: Array) -> TrueModel:
+        return TrueModel(partial(source, theta=theta), other.parameter_names, other.parameters(theta[:1]))
 
     where = "the posterior mean" if other.identified else "one draw"
     text = f"{'; '.join(other.statement())}, at {where} by {fit.method}"
     if not other.groups:
-        return source, text, None
+        return true(theta), text, None
     if not isinstance(density := other.density, LatentDensity):
         raise NotApplicable("Group effects cannot be drawn anew for a truth that is fitted through PyMC.")
 
-    def redraw(rng: np.random.Generator) -> Distributions:
+    def redraw(rng: np.random.Generator) -> TrueModel:
         # The effect of a label that the fit never saw is seeded by the draws, so a random second one renews it.
         own = density.with_new_effects(theta, rng, only_groups=True)
-        return partial(source, theta=np.vstack([own, own + 1e-6 * rng.standard_normal(own.shape)]))
+        return true(np.vstack([own, own + 1e-6 * rng.standard_normal(own.shape)]))
 
     for own in (own for own in density.effects if own.term.groups):
         theta[:, own.span] = 0
-    return source, f"{text}, with the groups' effects drawn anew in each replicate", redraw
+    return true(theta), f"{text}, with the groups' effects drawn anew in each replicate", redraw
 
 
 def _stated(

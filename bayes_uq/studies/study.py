@@ -1,6 +1,6 @@
 """A study: all that `bayes-uq compare` needs to know, whether from a file or from options."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from inspect import signature
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 import bayes_uq
 from bayes_uq import files
 from bayes_uq.analysis.comparison import REFERENCE, Comparison, group_setting
+from bayes_uq.analysis.estimands.stating import as_table
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.io.tables.reading import read_table
 from bayes_uq.methods import registry
@@ -57,6 +58,7 @@ class Study:
     network: Annotated[Columns | None, "a table such as {hidden = [16]}"] = None
     methods: Methods = None  # left out: the model's own default
     at: Path | Mapping[str, Any] | None = None  # `rows_at` reads a file
+    estimands: Annotated[tuple[str | Mapping[str, Any], ...], 'a list such as ["exp(x)", {effect = "x"}]'] = ()
     seed: Annotated[int, "a whole number"] = 0
     draws: Whole = None
     members: Whole = None
@@ -78,6 +80,10 @@ class Study:
     def rows_at(self) -> Any:
         """The inputs at which to predict, as `compare` and `split` take them."""
         return self._other_table(self.at) if isinstance(self.at, Path) else self.at
+
+    def questions(self) -> list[Any]:
+        """The estimands, as `compare` takes them."""
+        return with_tables(self.estimands, self._other_table)
 
     def _other_table(self, path: Path) -> pd.DataFrame:
         """Another text file is taken to be written as the data file is, apart from its title lines."""
@@ -124,6 +130,7 @@ class Study:
             test=test,
             folds=self.folds,
             groups=self.groups,
+            estimands=self.questions(),
         )
 
 
@@ -139,8 +146,24 @@ def load_study(path: files.PathLike) -> Study:
     del keys["reading"]
     values: dict[str, Any] = {"title": path.stem} | read_study(path, keys, required=("data", "formula"))
     values |= {key: path.parent / name for key in named if isinstance(name := values.get(key), str)}
+    values["estimands"] = with_paths(values.get("estimands", ()), path.parent)
     formulas, reading = joined(values.pop("formulas", {}), take(values, SHORT_FORMS)), take(values)
     return Study(**values, formulas=formulas or None, reading=reading)
+
+
+def with_paths(estimands: Iterable[Any], folder: Path) -> tuple[Any, ...]:
+    """Where an estimand's `at` is text, it names a file in this folder."""
+    return tuple(_with_at(as_table(own), str, lambda name: folder / name) for own in estimands)
+
+
+def with_tables(estimands: Iterable[Any], read: Callable[[Path], pd.DataFrame]) -> list[Any]:
+    """The same, with those files read."""
+    return [_with_at(own, Path, read) for own in estimands]
+
+
+def _with_at(estimand: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    at = estimand.get("at") if isinstance(estimand, Mapping) else None
+    return {**estimand, "at": change(at)} if isinstance(at, kind) else estimand
 
 
 def joined(formulas: Mapping[str, str], short: Mapping[str, str]) -> dict[str, str]:

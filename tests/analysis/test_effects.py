@@ -79,6 +79,7 @@ def test_subgroups_may_be_any_column_a_condition_or_labels(logistic, table):
     each = chance(logistic, x, 1, exposure) - chance(logistic, x, 0, exposure)
     same(logistic, uq.Effect("g", by="kind"), *(each[:, table["kind"] == k].mean(axis=1) for k in "pqr"))
     same(logistic, uq.Effect("g", by="x > 1"), each[:, x <= 1].mean(axis=1), each[:, x > 1].mean(axis=1))
+    same(logistic, uq.Effect("g", by=table["x"] > 1), uq.Effect("g", by="x > 1").values(logistic))
     found = uq.effects(logistic, "g", by={"sign": np.where(x > 0, "up", None)})
     assert list(found["sign"]) == ["up", "(empty)"]
     np.testing.assert_allclose(found["mean"], [each[:, x > 0].mean(), each[:, x <= 0].mean()])
@@ -165,9 +166,10 @@ def test_only_a_linear_mean_takes_the_short_way(table, formula, predicted, monke
     effect, predict = uq.Effect("g", by="kind").bound(fit.model), fit.model.predict
     monkeypatch.setattr(fit.model, "predict", lambda theta, rows: counts.append(len(theta)) or predict(theta, rows))
     found = effect.values(fit)
+    effect.values(fit)  # which predicts nothing again
     assert predicted - 60 < sum(counts) / 2 < predicted
     monkeypatch.setattr(averages, "WORTH_TRYING", np.inf)
-    same(fit, effect, found)
+    same(fit, uq.Effect("g", by="kind"), found)
 
 
 def test_many_rows_need_no_array_of_draws_by_rows():

@@ -122,7 +122,7 @@ def test_in_a_new_group_the_spread_of_groups_counts():
     fit = uq.fit(uq.Model("y ~ x + (1 | site)", data), "nested-laplace", 1000)
     a, b, sigma, sd = fit.parameters[["Intercept", "x", "sigma", "sd(Intercept | site)"]].to_numpy().T
     found = uq.Quantiles(0.95, {"x": 0}).values(fit)[:, 0]
-    np.testing.assert_allclose(found, a + stats.norm.ppf(0.95) * np.hypot(sigma, sd), atol=0.01)
+    np.testing.assert_allclose(found, a + stats.norm.ppf(0.95) * np.hypot(sigma, sd), atol=1e-4)
     new, typical = (uq.inverse(fit, "x", 0, new=True, groups=groups)["sd"].item() for groups in ("known", "typical"))
     assert new == pytest.approx(np.sqrt(np.mean(sigma**2 + sd**2) + a.var()) / b.mean(), rel=0.1)
     assert typical == pytest.approx(np.sqrt(np.mean(sigma**2) + a.var()) / b.mean(), rel=0.1)

@@ -2,10 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import wraps
 from numbers import Real
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -144,6 +146,20 @@ class Threshold(Estimand):
     def stated(self) -> Any:
         inner = self.inner.stated()
         return inner | {self.side: float(self.limit)} if isinstance(inner, dict) else None
+
+
+def once_for_each_fit[T: Bound](compute: Callable[[T, Fit], Array]) -> Callable[[T, Fit], Array]:
+    """A comparison asks the reference again for each method, and an average over many rows is costly."""
+    kept: WeakKeyDictionary[Fit, WeakKeyDictionary[T, Array]] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def values(self: T, fit: Fit) -> Array:
+        own = kept.setdefault(fit, WeakKeyDictionary())
+        if self not in own:
+            own[self] = compute(self, fit)
+        return own[self].copy()
+
+    return values
 
 
 def _nested(value: Any) -> Any:

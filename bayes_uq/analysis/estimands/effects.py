@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.estimands.averages import WeightedRows
-from bayes_uq.analysis.estimands.base import QUANTITIES, Bound, Question, listed, numbers
+from bayes_uq.analysis.estimands.base import QUANTITIES, Bound, Question, listed, numbers, once_for_each_fit
 from bayes_uq.analysis.estimands.outcomes import (
     GROUPS,
     LINK,
@@ -68,6 +68,8 @@ class Effect(Question):
     def __post_init__(self) -> None:
         if not isinstance(self.scale, str) or self.scale not in SCALES:
             raise unknown("scale", self.scale, SCALES)
+        if isinstance(self.by, np.ndarray | pd.Series | pd.Categorical):  # the labels themselves
+            vars(self)["by"] = {getattr(self.by, "name", None) or "subgroup": self.by}
 
     @property
     def title(self) -> str:  # type: ignore[override]
@@ -190,6 +192,7 @@ class AverageEffect(Bound):
     averages: WeightedRows
     change: Contrasts
 
+    @once_for_each_fit
     def values(self, fit: Fit) -> Array:
         before, after = (own.reshape(len(fit), -1) for own in self.change.means(fit.model, fit.draws, self.averages))
         with np.errstate(all="ignore"):

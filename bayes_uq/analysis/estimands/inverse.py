@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayes_uq.analysis.estimands.base import QUANTITIES, Bound, Question, listed, numbers
+from bayes_uq.analysis.estimands.base import QUANTITIES, Bound, Question, listed, numbers, once_for_each_fit
 from bayes_uq.analysis.estimands.outcomes import GROUPS, MEAN, Measurand, complete_rows, input_named, probes, typed
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.arrays import Array, blocks
@@ -157,6 +157,7 @@ class Crossing(Bound):
     def values(self, fit: Fit) -> Array:
         return self._solved(fit)[0]
 
+    @once_for_each_fit
     def _solved(self, fit: Fit) -> Array:
         """The values and the numbers of crossings, as (2, draw, quantity)."""
         found = []

@@ -99,7 +99,7 @@ class Measurand:
             return f"This is for a typical group of {names}, whose effects are 0, and not for the population of groups."
         if self.groups == "population" or new.all():
             return f"This is the mean over the population of groups of {names}, and not that of any known group."
-        others = f" The {new.sum():,} rows in no known group stand for the population of groups." * bool(new.any())
+        others = " A row in no known group stands for the population of groups." * bool(new.any())
         return f"This is for the known groups of {names}: each row keeps its own group's effects.{others}"
 
 

@@ -1,6 +1,6 @@
 """Quantiles of y at given rows, such as the centile curves of a growth chart."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayes_uq.analysis.estimands.base import QUANTITIES, Bound, Question, numbers
+from bayes_uq.analysis.estimands.base import QUANTITIES, Bound, Question, numbers, once_for_each_fit
 from bayes_uq.analysis.estimands.outcomes import complete_rows, transformed_line
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array, blocks
@@ -19,7 +19,8 @@ from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import percent
 
 USUAL = (0.05, 0.5, 0.95)
-NEW_GROUPS = 256  # evenly spread, which stand for the population of groups
+FEWEST_NODES, MOST_NODES = 16, 256  # of the effects that stand for the population of groups
+FARTHEST = 5.0  # in sds of those effects
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,8 @@ class Quantiles(Question):
         where = pd.DataFrame({"support": support(model, inputs.rows)})
         quantities = pd.concat([inputs.beside(where.assign(probability=share)) for share in shares]).set_axis(names)
         meaning = [
-            f"Each is the value below which that share of {model.response} lies, and its interval shows how well that "
-            "is known.",
+            f"A quantile is the value below which that share of {model.response} lies, and its interval shows "
+            "how well that is known.",
             "In a new group it is taken over the population of groups." * bool(inputs.new_group.any()),
             inputs.filled_line(),
             transformed_line(model),
@@ -60,6 +61,7 @@ class QuantileCurves(Bound):
     rows: pd.DataFrame
     shares: list[float]
 
+    @once_for_each_fit
     def values(self, fit: Fit) -> Array:
         parts = [[_under_each_draw(p, share) for share in self.shares] for _, p in fit.predict(self.rows)]
         return np.hstack(list(np.concatenate(parts, axis=2)))
@@ -70,20 +72,47 @@ class QuantileCurves(Bound):
         return self.values(fit), self.quantities.assign(predictive=mixed.ravel()), [note]
 
 
+@dataclass(frozen=True)
+class Mixture(Predictive):
+    """Its draws count by their weights, whose mean is 1."""
+
+    weights: Array = field(kw_only=True)
+
+    def cdf(self, y: Array) -> Array:
+        return super().cdf(y) * self.weights[:, None]
+
+
 def _under_each_draw(predictive: Predictive, share: float) -> Array:
     """(draw, row). `quantile` mixes over draws, so each draw becomes a row, and new groups take the draws' place."""
-    from scipy.stats import qmc
-
     count, draws, rows = predictive.eta.shape
-    eta, known = predictive.typical().eta.reshape(count, 1, -1), np.tile(predictive.known, draws)
-    found, new = (
-        Predictive(predictive.family, eta, known).quantile(share),
-        np.flatnonzero(np.tile(predictive.new, draws)),
+    flat = Predictive(
+        predictive.family, predictive.typical().eta.reshape(count, 1, -1), np.tile(predictive.known, draws)
     )
-    if predictive.spread is not None:
-        spread = predictive.spread.reshape(count, 1, -1)
-        z = ndtri(qmc.Sobol(count, scramble=False).random(NEW_GROUPS) + 0.5 / NEW_GROUPS).T
-        for block in blocks(len(new), NEW_GROUPS):
-            mixed = eta[..., new[block]] + (z / z.std())[..., None] * spread[..., new[block]]
-            found[new[block]] = Predictive(predictive.family, mixed, known[new[block]]).quantile(share)
+    found, new = np.empty(draws * rows), np.tile(predictive.new, draws)
+    found[~new] = flat.at(~new).quantile(share)
+    if predictive.spread is not None and new.any():
+        flat, spread = flat.at(new), predictive.spread.reshape(count, 1, -1)[..., new]
+        z, weights = _nodes(flat, spread)
+        mixtures = (
+            Mixture(flat.family, flat.eta[..., own] + z[..., None] * spread[..., own], flat.known[own], weights=weights)
+            for own in blocks(len(flat.known), len(weights))
+        )
+        found[new] = np.concatenate([mixture.quantile(share) for mixture in mixtures])
     return found.reshape(draws, rows)
+
+
+def _nodes(typical: Predictive, spread: Array) -> tuple[Array, Array]:
+    """(predictor, node) standard normal effects, and their weights.
+
+    For effects on one predictor, the trapezoid rule, with nodes that lie about one sd of the noise apart.
+    """
+    if spread.any(axis=(1, 2)).sum() > 1:
+        from scipy.stats import qmc
+
+        z = ndtri(qmc.Sobol(len(spread), scramble=False).random(MOST_NODES) + 0.5 / MOST_NODES).T
+        return z / z.std(), np.ones(MOST_NODES)
+    with np.errstate(all="ignore"):
+        moved = replace(typical, eta=typical.eta + spread / 100).mean() - typical.mean()
+        steepest = np.quantile(np.nan_to_num(100 * np.abs(moved) / np.sqrt(typical.variance())), 0.99)
+    z = np.linspace(-FARTHEST, FARTHEST, int(np.clip(3 * FARTHEST * steepest, FEWEST_NODES, MOST_NODES)))
+    return z[None], np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).mean()

@@ -26,6 +26,14 @@ MOST_NOTES = 5  # of one kind, for one estimand
 ONLY_CHANCE = "The mean of a comparison is its probability. Its sd and interval show only the Monte Carlo error."
 
 
+class Estimates(Summary):
+    """Its names are printed whole."""
+
+    def __repr__(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            return super().__repr__()
+
+
 def estimate(fit: Fit, estimands: Any, level: float = LEVEL) -> pd.DataFrame:
     """A row for each quantity: its mean, sd, equal-tailed interval, median, and the mean's Monte Carlo error.
 
@@ -38,7 +46,7 @@ def estimate(fit: Fit, estimands: Any, level: float = LEVEL) -> pd.DataFrame:
         raise InputError("Give something to estimate, such as 'exp(x)' or uq.Effect('x').")
     tables, notes = zip(*(summarised(fit, estimand, level) for estimand in bound), strict=True)
     failed = f"The fit by {fit.method} FAILED its checks ({'; '.join(fit.problems)})." * (not fit.passed)
-    table = Summary(pd.concat(tables).rename_axis("quantity"))
+    table = Estimates(pd.concat(tables).rename_axis("quantity"))
     table.attrs |= {"level": level, "notes": tuple(dict.fromkeys(filter(None, [failed, *sum(notes, [])])))}
     return table
 
@@ -115,7 +123,7 @@ def _figures(fit: Fit, values: Array, level: float) -> tuple[Array, list[str]]:
         least, most = (
             np.quantile(np.where(unknown, far, own), [low, 0.5, high], method="nearest") for far in (-np.inf, np.inf)
         )
-        middle = np.quantile(own[~unknown], 0.5, method="nearest") if unknown.mean() < 0.5 else np.nan
+        middle = np.quantile(own[~unknown], 0.5, method="nearest") if unknown.mean() < low else np.nan
         ends[:, j] = np.nan if unknown.all() else (least[0], middle, most[2])
     mean = np.where(finite, values, 0).sum(axis=0) / finite.sum(axis=0)
     filled = np.where(finite, values, np.nan_to_num(mean))

@@ -32,6 +32,7 @@ def split_parts(result: Compared) -> Iterator[Part]:
         f"By {first}, with Monte Carlo errors. Aleatoric is the noise in y; epistemic is what the data leave unknown. "
     ) + (f"{NEW_GROUPS} The three variances add up." if _has_new(table) else "The two variances add up.")
     yield Table(inputs | _split_columns(table, result.level), caption, MOST_INPUTS)
+    yield result.inputs.filled_line()
     if _has_new(table):
         yield _new_groups(table, result)
     for name, other in others:
@@ -227,11 +228,27 @@ def brief_split(table: pd.DataFrame, inputs: Inputs, level: float, most: int | N
         kind, covers = "group_", "the group's own"
     columns[f"{percent(level)} interval\nfor {covers}"] = _intervals(shown, shown["total_sd"], kind)
     yield Table(columns | {"support": map(cell_text, shown["support"])}, most=len(shown), labels=labels)
+    yield inputs.filled_line()
     yield NEW_GROUPS * _has_new(shown)
     for note in dict.fromkeys(filter(None, shown["note"])):
         yield f"Row {', '.join(str(row + 1) for row in np.flatnonzero(shown['note'] == note)[:MOST_LINES])}: {note}."
     if most:
         yield cut_line(len(table), "rows")
+
+
+def estimate_parts(table: pd.DataFrame) -> Iterator[Part]:
+    """What `estimate` gives, as text."""
+    middle = (table["upper"] - table["lower"]) / 4
+    sds = table["sd"].where(table["sd"] < middle, middle).fillna(table["sd"])  # a heavy tail must not cost digits
+    columns = {"": table.index, "mean": map(estimate, table["mean"], sds), "sd": table["sd"]}
+    columns["median"] = map(estimate, table["median"], sds)
+    columns[f"{percent(table.attrs['level'])} interval"] = _intervals(table, sds)
+    columns["MC error"] = [number(error, 2) for error in table["mean_mcse"]]
+    if "predictive" in table:
+        columns |= {"predictive": map(estimate, table["predictive"], sds), "support": table["support"].fillna("")}
+    yield Heading("Estimates")
+    yield Table(columns, most=len(table))
+    yield from table.attrs["notes"]
 
 
 def _brief_labels(inputs: Inputs, most: int | None) -> dict[str, Any]:
