@@ -54,7 +54,7 @@ def lesson(setting: Setting) -> Lesson:
         Table(table, "The epistemic sd. A verdict names the largest miss against NUTS at these inputs."),
         f"From the quiet rows at x = -2 to the gap, the posterior's sd is multiplied by {number(rise['nuts'], 2)}. "
         f"SWAG's is multiplied by {number(rise['swag'], 2)} and MC dropout's by {number(rise['mc-dropout'], 2)}. "
-        "The spread of those two depends on a rate that we chose, and not on the data alone.",
+        "The spread of those two follows a rate, which is tuned only to predict held-out rows.",
         f"The posterior is the reference, not the truth. At x = 4 its mean is {splits['nuts']['mean'][4]:.2f} with an "
         f"sd of {splits['nuts']['epistemic_sd'][4]:.2f}, where sin(4) is {np.sin(4):.2f}. Beyond the data, a network "
         "says what its shape and its prior make it say.",

@@ -94,7 +94,8 @@ def _climbed(model: BaseModel) -> Members:
         slopes = rng.standard_normal((count, model.size)) @ root  # in the posterior's sds
         reach = np.linalg.norm(slopes, axis=1)
         unit = slopes / np.maximum(reach, 1e-300)[:, None] @ mode.factor.T
-        theta, found = maximise(_tilted(objective, start, unit, reach), start, mode.factor)
+        with np.errstate(over="ignore", invalid="ignore"):  # a trial step that overflows is shortened
+            theta, found = maximise(_tilted(objective, start, unit, reach), start, mode.factor)
         return theta, anchored & found
 
     return members
@@ -112,8 +113,8 @@ def _tilted(objective: Objective, start: Array, unit: Array, reach: Array) -> Ob
         along, size = unit[members], reach[members]
         u = np.vecdot(theta - start[members], along)
         beyond = np.maximum(u - size, 0)
-        if hessians.size:
-            hessians -= (size * (beyond > 0) / FADE)[:, None, None] * along[:, :, None] * along[:, None]
+        if (bent := second & (beyond > 0)).any():  # the Hessians that were not asked for hold no numbers
+            hessians[bent] -= (size[bent] / FADE)[:, None, None] * along[bent, :, None] * along[bent, None]
         return (
             values + size * (u - beyond**2 / (2 * FADE)),
             gradients + (size * (1 - beyond / FADE))[:, None] * along,

@@ -36,6 +36,7 @@ class Registered:
     run: Run | str  # or "module:function" in this package, imported on first use
     draws: int = DRAWS
     fewest: int = 2  # a single network still has an aleatoric part
+    trained: int | None = None  # the most by default, where a model has many modes and each member is trained from afar
     declared: Traits | None = None  # on registering, in place of the function's own
     # Another form of it that its users would run, and the "module:function" that says on which models they differ.
     companion: tuple[str, str] | None = None
@@ -50,6 +51,7 @@ class Registered:
         if self.traits.exact:
             return min(self.draws, max(held // 4 * 4, ALWAYS_HELD))
         most = min(self.draws, held // 16 * 4)  # a quarter as many, in a multiple of four
+        most = min(most, self.trained) if self.trained and model.density.geometry == "many modes" else most
         return int(min(most, model.density.affordable_members)) if self.traits.ensemble else most
 
     def load(self) -> Run:
@@ -71,7 +73,7 @@ METHODS = {
     "two-stage-bootstrap": Registered("two_stage:two_stage_bootstrap", MEMBERS),
     "bayesian-bootstrap": Registered("bootstrap:bayesian_bootstrap", MEMBERS),
     "parametric-bootstrap": Registered("bootstrap:parametric_bootstrap", MEMBERS),
-    "anchored-ensemble": Registered("anchored:anchored_ensemble", MEMBERS),
+    "anchored-ensemble": Registered("anchored:anchored_ensemble", MEMBERS, trained=100),
     "meanfield": Registered("variational:meanfield", companion=("meanfield-centred", "variational:centring_matters")),
     "meanfield-centred": Registered("variational:meanfield_centred"),
     "fullrank": Registered("variational:fullrank"),

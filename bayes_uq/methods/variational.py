@@ -152,7 +152,7 @@ def _require_identified(model: BaseModel) -> None:
 
 def _fit(family: _Gaussians, draws: int, rng: np.random.Generator, steps: int, notes: tuple[str, ...]) -> Fit:
     size = family.model.size
-    vector, moved = np.zeros(size + len(family.free[0])), np.inf
+    vector, moved, passes = np.zeros(size + len(family.free[0])), np.inf, 0
     for attempt in range(ROUNDS):
         pairs = max(32, 2 * (min(size, MOST_MATCHED) if len(family.free[0]) == size else size)) * 4**attempt
         with np.errstate(all="ignore"):
@@ -163,7 +163,7 @@ def _fit(family: _Gaussians, draws: int, rng: np.random.Generator, steps: int, n
         slope = np.abs(result.jac).max() if result.fun < 1e100 else np.inf
         if attempt:
             moved = _distance(family, vector, result.x)
-        vector = result.x
+        vector, passes = result.x, passes + 2 * pairs * result.nfev
         if moved <= SETTLED or result.nit >= steps:
             break
     mean, root = family.unpack(vector)
@@ -180,6 +180,7 @@ def _fit(family: _Gaussians, draws: int, rng: np.random.Generator, steps: int, n
         stats={"log_q": log_q},
         checks=checks,
         notes=notes,
+        counts={"passes": passes},
         settings={"base_draws": 2 * pairs},
     )
 

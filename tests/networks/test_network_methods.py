@@ -57,8 +57,8 @@ def test_the_sine_reference_passes_and_only_an_ensemble_at_the_mode_is_far_too_n
     among = {"x": [-2, 2]}
     assert uq.grade(uq.fit(network, "deep-ensemble", to_mode=True), reference, among).predictions == "too narrow"
     assert uq.grade(uq.fit(network, "mc-dropout"), reference, among).predictions in ("too wide", "shifted")
-    exact, anchored = uq.split(reference, AT), uq.split(uq.fit(network, "anchored-ensemble", 80), AT)
-    np.testing.assert_allclose(anchored["epistemic_sd"], exact["epistemic_sd"], rtol=4 / np.sqrt(2 * 80))
+    exact, anchored = uq.split(reference, AT), uq.split(uq.fit(network, "anchored-ensemble"), AT)
+    np.testing.assert_allclose(anchored["epistemic_sd"], exact["epistemic_sd"], rtol=4 / np.sqrt(2 * 100))
     np.testing.assert_allclose(anchored["aleatoric_sd"][:2], exact["aleatoric_sd"][:2], rtol=0.05)
     assert uq.split(uq.fit(network, "deep-ensemble"), AT)["epistemic_sd"][2] > 0.4 * exact["epistemic_sd"][2]
 
