@@ -18,6 +18,8 @@ from bayes_uq import limits
 from bayes_uq.errors import InputError
 from bayes_uq.formulas import expressions
 from bayes_uq.formulas.expressions import Expression, quoted, spell, tokens
+from bayes_uq.formulas.processes import GaussianProcess
+from bayes_uq.formulas.smooths import Smooth
 from bayes_uq.formulas.terms import TERMS, Term
 from bayes_uq.formulas.variables import Variable, read_variable
 from bayes_uq.tables.cells import row_name_columns
@@ -48,7 +50,9 @@ def parse_formula(text: str, columns: Iterable[str]) -> Formula:
     terms, offset = _without_offsets(sides[1], names)
     taken = {*explained, *(Expression(offset, names).names if offset else ())}
     taken.update(row_name_columns(names))
-    taken.update(name for term in split_terms(terms, names)[1] for name in term.groups)
+    if any(piece == "." for piece, _, _ in _pieces(terms)):
+        others = split_terms(_without_dots(terms, []), names)[1]
+        taken.update(name for term in others for name in (*term.groups, *getattr(term, "columns", ())))
     terms = _without_dots(terms, [name for name in names if name not in taken])
     fixed, _ = split_terms(terms, names)
     if trials is None and len(explained) == 1 and explained[0] in term_columns(fixed, names):
@@ -148,17 +152,24 @@ class Grouped:
 def split_terms(text: str, columns: Iterable[str]) -> tuple[str, list[Term | Grouped]]:
     """A right side's fixed effects, and its other terms."""
     names = tuple(columns)
-    fixed, taken = _taken_out(
-        text, lambda whole: _bars(whole) or ("(" in whole and whole.partition("(")[0].strip() in TERMS)
-    )
+    fixed, taken = _taken_out(text, lambda whole: _bars(whole) or _kind_called(whole))
     found: list[Term | Grouped] = []
     for whole in taken:
         if bars := _bars(whole):
             found += _grouped(whole, bars, names)
         else:
-            call: Any = expressions.parse(whole, names)
-            found.append(TERMS[call.func.id](call, names))
+            found.append(_kind_called(whole)(expressions.parse(whole, names), names))
+    if any(isinstance(term, Term) and term.fixed({}) for term in found):
+        declared = (variable for variable in _variables(fixed, names) if variable.transform == "C")
+        spelt = {variable.column: variable.label for variable in declared if variable.column}
+        fixed = " + ".join([fixed, *(own for term in found if isinstance(term, Term) for own in term.fixed(spelt))])
     return fixed, found
+
+
+def _kind_called(text: str) -> Any:
+    """The kind of term that this call states, if any."""
+    name, bracket, _ = text.partition("(")
+    return {"s": Smooth, "gp": GaussianProcess, **TERMS}.get(name.strip()) if bracket else None
 
 
 def _bars(text: str) -> list[int]:
@@ -226,6 +237,11 @@ def _is_syntax(piece: str, previous: str, text: str) -> bool:
     """Whether a piece is an operator or a number, as opposed to a variable."""
     if piece == "|":
         raise InputError(f"In {text!r}, add group effects in brackets of their own, as in x + (1 | g).")
+    if _kind_called(piece):
+        raise InputError(
+            f"In {text!r}, add {piece} as a term of its own. For a curve at each level of g write s(x, by=g), and for "
+            "two numbers together gp(x, z)."
+        )
     if piece == ".":
         raise InputError(f"'.' stands for the other columns only in the main formula. Name them in {text!r}.")
     if previous in ("**", "^"):

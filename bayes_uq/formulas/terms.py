@@ -6,6 +6,7 @@ term in a linear predictor; `Basis` holds those.
 
 import ast
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,17 @@ class Term(ABC):
     correlated = False  # whether a level's effects are
     groups: tuple[str, ...] = ()  # the columns whose labels make its levels, if each row has one level
     to_user: Array | None = None  # (effect, effect), where the effects are held in other coordinates than the user's
+    factors: tuple[str, ...] = ()  # those of its columns that hold levels
+    lengths: tuple[str, ...] = ()  # the inputs with a length scale, on which its levels' sds then depend
+    arguments: tuple[ast.expr, ...] = ()  # the numbers that it is a function of
+
+    def fixed(self, spelt: Mapping[str, str]) -> list[str]:
+        """The fixed effects that come with it. `spelt` has the factors that the formula has already, as it has them."""
+        return []
+
+    def parts(self, training: pd.DataFrame) -> list["Term"]:
+        """The terms that it stands for on these rows."""
+        return [self]
 
     @abstractmethod
     def learn(self, training: pd.DataFrame) -> Array:
@@ -50,7 +62,7 @@ class BasisTerm(Term):
     """A function of numbers, written as a call such as `ridge(x, z, degree=2)`: a basis whose weights share one sd."""
 
     def __init__(self, call: ast.Call, names: tuple[str, ...]) -> None:
-        self.label, self._arguments = expressions.spell(call), call.args
+        self.label, self.arguments = expressions.spell(call), tuple(call.args)
         self.effects, self.options = (self.label,), {str(item.arg): constant(item.value) for item in call.keywords}
         for argument in call.args:
             expressions.check(argument, names)
@@ -68,12 +80,20 @@ class BasisTerm(Term):
         self.levels = tuple(str(j + 1) for j in range(basis.shape[1]))
         return np.linalg.norm(basis)[None] / np.sqrt(len(basis))
 
+    def inputs(self, frame: pd.DataFrame) -> Array:
+        """(row, argument)"""
+        with np.errstate(all="ignore"):
+            x = np.column_stack([expressions.evaluate(argument, frame) for argument in self.arguments])
+        return self._finite(x, frame)
+
     def design(self, frame: pd.DataFrame) -> tuple[Array | None, Array]:
         with np.errstate(all="ignore"):
-            x = np.column_stack([expressions.evaluate(argument, frame) for argument in self._arguments])
-            basis = np.asarray(self.basis(x, self._state), float)
-        refuse_not_finite(self.label, basis.sum(axis=1), {name: frame[name] for name in self.columns})
-        return None, basis
+            return None, self._finite(np.asarray(self.basis(self.inputs(frame), self._state), float), frame)
+
+    def _finite(self, values: Array, frame: pd.DataFrame) -> Array:
+        if not np.isfinite(sums := values.sum(axis=1)).all():
+            refuse_not_finite(self.label, sums, {name: frame[name] for name in self.columns})
+        return values
 
 
 TERMS: dict[str, type[BasisTerm]] = {}
@@ -81,6 +101,6 @@ TERMS: dict[str, type[BasisTerm]] = {}
 
 def register_term(name: str, kind: type[BasisTerm]) -> None:
     """Add a kind of term of your own, which formulas then call by this name."""
-    if not name.isidentifier() or name in OPTIONS:
+    if not name.isidentifier() or name in (*OPTIONS, "s", "gp"):
         raise InputError(f"A term needs a plain name that formulas do not use already, not {name!r}.")
     TERMS[name] = kind

@@ -15,7 +15,7 @@ from bayes_uq.families import Family
 from bayes_uq.families.binomial import Binomial
 from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
 from bayes_uq.formulas.codings import Coding
-from bayes_uq.formulas.expressions import evaluate
+from bayes_uq.formulas.expressions import evaluate, names_in, spell
 from bayes_uq.formulas.groups import GroupTerm
 from bayes_uq.formulas.parsing import Grouped, expand, parse_formula, split_terms, term_columns, term_factors
 from bayes_uq.formulas.terms import Term
@@ -91,6 +91,7 @@ class TabularModel(BaseModel):
         used = dict.fromkeys([*columns_of(self.response, columns), *self.needs])
         sides = [*fixed, *(term.side for term in terms if isinstance(term, GroupTerm))]
         factors = [*(name for side in sides for name in term_factors(side, columns)), *self._labels]
+        factors += [name for term in terms if not term.groups for name in term.factors if name not in factors]
         rows = training_rows(frame, used, reference, factors)
         for name in self._labels:
             rows.frame[name] = as_labels(rows.frame[name])
@@ -123,11 +124,14 @@ class TabularModel(BaseModel):
         variables = {v.label: v for side, _ in self._sides.values() for t in expand(side, names) for v in t}
         numeric = [v for v in variables.values() if v.column not in self.factors]
         found = [(v.columns, evaluate(Coding(v, self.data).argument, frame)) for v in numeric]
+        curved = (own for _, terms in self._sides.values() for term in terms for own in term.arguments)
+        found += [(names_in(own), evaluate(own, frame)) for own in curved if spell(own) not in variables]
         return [*found, (tuple(columns_of(self.offset, names)), self.offset_of(frame))] if self.offset else found
 
     def crossed(self) -> list[tuple[str, ...]]:
         products = (term for side, _ in self._sides.values() for term in expand(side, tuple(self.data.columns)))
-        return [tuple(dict.fromkeys(name for variable in term for name in variable.columns)) for term in products]
+        curves = [term.columns for _, terms in self._sides.values() for term in terms if term.arguments]
+        return [tuple(dict.fromkeys(name for own in term for name in own.columns)) for term in products] + curves
 
     def known_of(self, frame: pd.DataFrame) -> Array:
         text = self.trials or self.se

@@ -155,6 +155,12 @@ class Prior:
             self.exponentiates and form.shape != Shape.INVERSE_GAMMA and (form.shape != Shape.GAMMA or form.power == 1)
         )
 
+    @property
+    def typical(self) -> float:
+        """The median of u."""
+        median = self.form.exceeded(np.array(0.5 * self.form.above_zero() if self.exponentiates else 0.5))
+        return float(np.log(median) if self.exponentiates else median)
+
     def log_constant(self) -> float:
         return self.form.log_constant() - (math.log(self.form.above_zero()) if self.exponentiates else 0)
 

@@ -1,7 +1,7 @@
 """A term in its place in a model: its sds, its correlations and its effects.
 
-theta holds each sd's logarithm, and the inverse tanh of each partial correlation. Under an LKJ prior those are
-independent. The effects come after all of the population's parameters, as (effect, level) for each term.
+theta holds the logarithm of each sd and length, and the inverse tanh of each partial correlation. Under an LKJ prior
+those are independent. The effects come after all of the population's parameters, as (effect, level) for each term.
 """
 
 from collections import Counter
@@ -16,6 +16,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.families import Family
 from bayes_uq.formulas.codings import Levels
+from bayes_uq.formulas.processes import GaussianProcess
 from bayes_uq.formulas.terms import Term
 from bayes_uq.modelling.names import variable_names
 from bayes_uq.modelling.regression.predictors import Predictor
@@ -29,7 +30,7 @@ class Effects:
     term: Term
     predictor: int
     labels: tuple[str, ...]  # of the term's effects, in this predictor
-    hyper: slice  # the sds, then any correlations
+    hyper: slice  # the sds, then any lengths or correlations
     span: slice
     default_scales: Array  # of the sds' priors
 
@@ -38,12 +39,23 @@ class Effects:
         return [f"sd({label}{self.term.suffix})" for label in self.labels]
 
     @property
+    def length_names(self) -> list[str]:
+        inputs = self.term.lengths
+        return [f"length({self.labels[0]})" + f"[{name}]" * (len(inputs) > 1) for name in inputs]
+
+    @property
+    def positive_names(self) -> list[str]:
+        return self.sd_names + self.length_names
+
+    @property
     def pairs(self) -> list[tuple[int, int]]:
         return [(i, k) for i in range(len(self.labels) * self.term.correlated) for k in range(i)]
 
     @property
     def hyper_names(self) -> list[str]:
-        return self.sd_names + [f"cor({self.labels[k]}, {self.labels[i]}{self.term.suffix})" for i, k in self.pairs]
+        return self.positive_names + [
+            f"cor({self.labels[k]}, {self.labels[i]}{self.term.suffix})" for i, k in self.pairs
+        ]
 
     @property
     def matrix_name(self) -> str:
@@ -74,6 +86,14 @@ class Effects:
             rows.append(xp.stack([*row[:i], left, *row[i + 1 :]]))
         return xp.stack(rows)
 
+    def spread(self, hyper: Any, xp: Any = np) -> Any:
+        """What multiplies that at each level, as (..., level) from (..., hyper) values; 1 unless it has lengths."""
+        return self.term.spread(hyper[..., 1:], xp) if self.term.lengths else np.ones(1)  # type: ignore[attr-defined]
+
+    def sds(self, hyper: Array) -> Array:
+        """(..., level), of a term that has one effect."""
+        return np.exp(hyper[..., :1]) * self.spread(hyper)
+
     def for_user(self, values: Any) -> Any:
         """(effect, ...) values in the user's coordinates."""
         change = self.term.to_user
@@ -87,12 +107,17 @@ class Effects:
         """The sds and correlations."""
         root = self.for_user(self.root(hyper, xp))
         sds = xp.sqrt((root**2).sum(axis=1))
-        return [sds[i] for i in range(len(self.labels))] + [
-            (root[i] * root[k]).sum(axis=0) / sds[i] / sds[k] for i, k in self.pairs
-        ]
+        lengths = [xp.exp(hyper[1 + k]) for k in range(len(self.term.lengths))]
+        return (
+            [sds[i] for i in range(len(self.labels))]
+            + lengths
+            + [(root[i] * root[k]).sum(axis=0) / sds[i] / sds[k] for i, k in self.pairs]
+        )
 
     def hyper_of(self, shown: Array) -> Array:
         """The inverse of that, for (draw, hyper) values."""
+        if not self.pairs:
+            return np.log(shown)
         count = len(self.labels)
         covariance = np.eye(count) * np.ones((len(shown), 1, 1))
         for (i, k), column in zip(self.pairs, shown[:, count:].T, strict=True):
@@ -117,6 +142,12 @@ class Effects:
             eta += theta[:, self.span.start + k * len(self.term.levels) + np.maximum(index, 0)] * (
                 column * (index >= 0)
             )
+
+    def add_beyond(self, eta: Array, theta: Array, frame: pd.DataFrame) -> None:
+        """Add a Gaussian process's part at the rows that its basis does not reach."""
+        if isinstance(self.term, GaussianProcess) and len(rows := self.term.outside(frame)):
+            rng = stream(0, digest(theta[:8, : self.hyper.stop], self.variables))
+            eta[:, rows] += self.term.beyond(theta[:, self.hyper], theta[:, self.span], frame.iloc[rows], rng)
 
     def anew(self, theta: Array, values: Array, labels: Sequence[object]) -> tuple[Array, Array]:
         """In groups that the fit never saw: its part of the predictor, drawn for each label, and that part's sd."""
@@ -146,16 +177,18 @@ def place_effects(
     for k, (name, wrap) in enumerate(wraps):
         for term in terms.get(name, ()):
             labels = tuple(wrap.replace("{}", effect, 1) for effect in term.effects)
-            hyper = slice(first, first := first + len(labels) * (len(labels) + 1 if term.correlated else 2) // 2)
+            count = len(labels) * (len(labels) + 1 if term.correlated else 2) // 2 + len(term.lengths)
+            hyper = slice(first, first := first + count)
             found.append(Effects(term, k, labels, hyper, hyper, np.zeros(0)))
     named = {id(own.term) for own in found if {"*", own.matrix_name, *own.sd_names} & set(stated)}
     for term in {id(own.term): own.term for own in found if own.pairs and id(own.term) not in named}.values():
         sizes[id(term)] = term.centred(frame)  # type: ignore[attr-defined]
-    # In theta, the effects of one grouping lie together, and the largest comes last.
+    # In theta, Gaussian processes come first. The effects of one grouping lie together, and the largest comes last.
     totals = Counter[tuple[str, ...]]()
     for own in found:
         totals[own.term.groups] += len(own.labels) * len(own.term.levels) * bool(own.term.groups)
-    for n, own in sorted(enumerate(found), key=lambda pair: (totals[pair[1].term.groups], pair[1].term.groups)):
+    order = [(totals[own.term.groups], own.term.groups, not own.term.lengths) for own in found]
+    for n, own in sorted(enumerate(found), key=lambda pair: order[pair[0]]):
         span = slice(first, first := first + len(own.labels) * len(own.term.levels))
         found[n] = replace(own, span=span, default_scales=predictors[own.predictor].effect_scale / sizes[id(own.term)])
     return tuple(found)

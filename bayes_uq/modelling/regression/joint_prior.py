@@ -4,6 +4,7 @@ There is one independent distribution for each parameter, and each applies to on
 For a user's prior that function is the parameter itself. For a default it is a standard column's coefficient.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -116,7 +117,7 @@ class JointPrior:
 def population_of(predictors: Sequence[Predictor], effects: Sequence[Effects]) -> tuple[list[str], Array]:
     """The names of the population's parameters, and which of them are positive."""
     pairs = [(name, predictor.positive) for predictor in predictors for name in predictor.names]
-    pairs += [(name, name in own.sd_names) for own in effects for name in own.hyper_names]
+    pairs += [(name, name in own.positive_names) for own in effects for name in own.hyper_names]
     return [name for name, _ in pairs], np.array([positive for _, positive in pairs])
 
 
@@ -160,6 +161,12 @@ def given_priors(predictors: Sequence[Predictor], effects: Sequence[Effects], pr
         scales = zip(own.sd_names, own.default_scales.tolist(), strict=True)
         rules |= {name: (f"HalfStudentT({FREEDOM}, {scale!r})", False) for name, scale in scales}
     matrices = [own.matrix_name for own in effects if own.pairs]
+    lengths = {
+        name: f"LogNormal({math.log(usual)!r}, 1)"
+        for own in effects
+        for name, usual in zip(own.length_names, getattr(own.term, "usual_lengths", ()), strict=True)
+    }
+    rules |= {name: (default, False) for name, default in lengths.items()}
     for name in stated.keys() - {"*", *rules, *matrices}:
         raise unknown("parameter", name, [*rules, *matrices])
     for name, text in stated.items():
@@ -174,7 +181,7 @@ def given_priors(predictors: Sequence[Predictor], effects: Sequence[Effects], pr
             cors = zip(own.hyper_names[len(own.labels) :], own.pairs, strict=True)
             given |= {name: f"LKJ({eta!r}, {len(own.labels) - 1 - k})" for name, (_, k) in cors}
     for name, (default, may_be_flat) in rules.items():
-        own_text = stated.get(name) if name in stated else stated.get("*")
+        own_text = stated.get(name, None if name in lengths else stated.get("*"))  # a length has its input's unit
         if own_text is not None and not may_be_flat and read_call(own_text, name)[0] == "Flat":
             if name in stated:
                 raise InputError(f"A flat prior on {name!r} gives no proper posterior. Give it a proper one.")

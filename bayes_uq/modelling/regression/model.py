@@ -12,7 +12,8 @@ from bayes_uq import limits
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.families.predictive import Predictive
-from bayes_uq.formulas.groups import GroupTerm
+from bayes_uq.formulas.curves import Curve
+from bayes_uq.formulas.terms import Term
 from bayes_uq.modelling.density import Density
 from bayes_uq.modelling.names import variable_names
 from bayes_uq.modelling.parts import Labelled, Record
@@ -24,6 +25,9 @@ from bayes_uq.modelling.regression.packing import Packed, prior_slots
 from bayes_uq.modelling.regression.predictors import build_predictors
 from bayes_uq.modelling.tabular import TabularModel, all_formulas
 from bayes_uq.native.plan import checked_theta
+
+MOST_ENLARGEMENTS = 8
+CRAMPED = 1.5  # times the resolution that a basis has; a Gaussian process is within a few percent of exact until then
 
 
 class Model(TabularModel):
@@ -67,10 +71,35 @@ class Model(TabularModel):
         self.settings["priors"] = dict(priors) if isinstance(priors, Mapping) else priors
         self.settings |= {} if names is None else {"names": list(names)}
         fixed = {name: side for name, (side, _) in self._sides.items()}
-        terms = {name: own for name, (_, own) in self._sides.items() if own}
+        terms = {
+            name: [part for term in own for part in term.parts(self.data)]
+            for name, (_, own) in self._sides.items()
+            if own
+        }
+        curves = [term for own in terms.values() for term in own if isinstance(term, Curve)]
+        for curve, resolution in zip(
+            curves, self._saved.settings.get("bases", []) if self._saved else [], strict=False
+        ):
+            curve.resolution = resolution
         self.predictors, matrices = build_predictors(
             self.family, self.observations.location, fixed, self.data, names, terms
         )
+        self.packed, self._curves = Packed.of(matrices), curves
+        self._place(terms, priors)
+        self.prior = self._prior(priors, matrices)
+        del matrices
+        factors = {name for predictor in self.predictors for name in predictor.basis.design.factors}
+        factors |= {name for own in self.effects for name in own.term.factors}
+        if self.effects:
+            self.default_methods = ("nested-laplace", "empirical-bayes", "bootstrap")
+        self.factors = tuple(name for name in self.inputs if name in factors)
+        self.has_moments, notes = identification.moments(self.family, self.predictors, self.prior, self.rows)
+        self.notes += notes + self._compile()
+        if curves and self._saved is None:
+            self.notes += self._enlarge(terms, priors)
+
+    def _place(self, terms: Mapping[str, Sequence[Term]], priors: Priors) -> None:
+        """Lay out the terms' parameters, after the fixed effects."""
         stated = (
             [name for name, text in priors.items() if (name, text) != ("*", "Flat")]
             if isinstance(priors, Mapping)
@@ -87,15 +116,35 @@ class Model(TabularModel):
                 f"Two parameters would be named {listing(repeated)}. Rename that column, or put it in I()."
             )
         self.size = len(self.parameter_names)
-        self.prior, self.packed = self._prior(priors, matrices), Packed.of(matrices)
-        del matrices
-        factors = {name for predictor in self.predictors for name in predictor.basis.design.factors}
-        factors |= {name for own in self.effects if isinstance(own.term, GroupTerm) for name in own.term.factors}
-        if self.effects:
-            self.default_methods = ("nested-laplace", "empirical-bayes", "bootstrap")
-        self.factors = tuple(name for name in self.inputs if name in factors)
-        self.has_moments, notes = identification.moments(self.family, self.predictors, self.prior, self.rows)
-        self.notes += notes + self._compile()
+
+    def _enlarge(self, terms: Mapping[str, Sequence[Term]], priors: Priors) -> tuple[str, ...]:
+        """Grow each curve's basis until a fit asks for no more. Gives a note on any that its limit stops."""
+        from bayes_uq.modelling.regression.latent.curves import wanted_resolutions
+        from bayes_uq.modelling.regression.latent.density import LatentDensity
+
+        # Where only PyMC knows a prior, the defaults stand in for it here.
+        matrices = (self.packed.matrix(k) for k in range(len(self.predictors)))
+        prior = self.prior if self.prior.compiled else self._prior(None, list(matrices))
+        for _ in range(MOST_ENLARGEMENTS):
+            parts = self.predictors, self.effects, self.packed, self.observations, prior, prior_slots(prior), self.data
+            wanted = wanted_resolutions(self.density if self.prior.compiled else LatentDensity(*parts))  # type: ignore[arg-type]
+            allowed = {curve: curve.within_limit(own) for curve, own in wanted.items()}
+            if not (
+                growing := [c for c, own in allowed.items() if (np.array(own) > 1.04 * np.array(c.resolution)).any()]
+            ):
+                break
+            for curve in growing:
+                curve.resolution = allowed[curve]
+            self._place(terms, priors)
+            del self.density
+            if not self.prior.compiled:
+                self._compile()
+        return tuple(
+            f"The data vary faster than the largest basis of {curve.label} ({len(curve.levels)} functions) can follow, "
+            "so its finest detail is left to the noise. A transformed input, such as its logarithm, may help."
+            for curve, own in wanted.items()
+            if (np.array(own) > CRAMPED * np.array(curve.resolution)).any()
+        )
 
     def _prior(self, priors: Priors, matrices: list[Array]) -> JointPrior:
         if self._saved is None:
@@ -202,6 +251,7 @@ class Model(TabularModel):
             centre = spread = None
             for own, (index, values) in zip(self.effects, designs, strict=True):
                 own.add(eta[own.predictor], theta, None if index is None else index[rows], values[rows])
+                own.add_beyond(eta[own.predictor], theta, frame.iloc[rows])
             for own, (index, values) in zip(self.effects, designs, strict=True):
                 if index is not None and len(new := np.flatnonzero(index[rows] < 0)):
                     if centre is None or spread is None:
@@ -224,7 +274,8 @@ class Model(TabularModel):
 
     def record(self) -> Record:
         record, (stated, arrays) = super().record(), self.prior.record(self._population)
-        return replace(record, settings=record.settings | {"prior": stated}, prior=arrays)
+        bases = {"bases": [curve.resolution for curve in self._curves]} if self._curves else {}
+        return replace(record, settings=record.settings | {"prior": stated} | bases, prior=arrays)
 
     def to_pymc(self) -> Any:
         from bayes_uq.modelling.regression.pymc_form import to_pymc

@@ -114,13 +114,19 @@ def compressed(plan: Plan, packed: Packed, observations: Observations) -> Plan:
     With [X y] = Q R, the p + 1 rows of R have the same sum of squared residuals at every beta. One row
     of zeros then carries the log sigma terms of all the rows that are gone.
     """
-    augmented, given = np.column_stack([packed.matrix(0), plan["response"][0] - observations.offset]), plan["weights"]
+    predictors, _, widths, places = packed.layout.T
+    matrices, given = [packed.matrix(piece) for piece in np.flatnonzero(predictors == 0)], plan["weights"]
+    augmented = np.column_stack([*matrices, plan["response"][0] - observations.offset])
     rows = np.pad(
         triangular_factor(augmented if given is None else augmented * np.sqrt(given)[:, None]), ((0, 1), (0, 0))
     )
     weights = np.ones(len(rows))
     weights[-1] = (packed.rows if given is None else given.sum()) - (len(rows) - 1)
     design = _without_rounding(rows[:, :-1], np.abs(rows[:, :-1]).max(axis=1))  # orthogonal columns leave a diagonal
-    small = Packed.of([design, np.full((len(rows), 1), packed.table[0, -1, 0])])
+    first, *others = np.split(design, np.cumsum(widths[predictors == 0])[:-1], axis=1)
+    small = Packed.of([first, np.full((len(rows), 1), packed.matrix(1)[0, 0]), *others], predictors, places)
     data = {"rows": len(rows), "arrays": 1, "response": rows[None, :, -1], "weights": weights, "offset": None}
-    return plan.changed(**small.slots, blocks=len(small.table), first_bands=bands_of(small.table[:, :-1]), **data)
+    data |= dict.fromkeys(["owners", "places", "values", "runs"]) | {
+        "first_bands": bands_of(small.table[:, : widths[0]])
+    }
+    return plan.changed(**small.slots, blocks=len(small.table), **data)

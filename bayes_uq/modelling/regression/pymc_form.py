@@ -31,7 +31,7 @@ def to_pymc(
     )
     free = names.copy()  # correlations, and sds in other coordinates than the user's, are functions of free variables
     for own in effects:
-        first = own.hyper.start + len(own.labels) * (own.term.to_user is None)
+        first = own.hyper.start + len(own.positive_names) * (own.term.to_user is None)
         free[first : own.hyper.stop] = [f"free {name}" for name in names[first : own.hyper.stop]]
     with pm.Model() as stated:
         pieces = []
@@ -70,6 +70,7 @@ def _effects(own: Effects, theta: Any) -> Any:
     values = pt.dot(
         own.root(theta[own.hyper], pt), pm.Normal(f"z {names[0]}", shape=(len(names), len(own.term.levels)))
     )
+    values = values * own.spread(theta[own.hyper], pt)
     pm.modelcontext(None).add_coord(own.dimension, own.term.levels)
     for k, name in enumerate(names):
         pm.Deterministic(name, own.for_user(values)[k], dims=own.dimension)

@@ -97,8 +97,8 @@ def scaled(structure: Structure, roots: list[Array], inner: Array, v: Array, bac
     out = np.empty(v.shape)
     out[..., : len(inner)] = v[..., : len(inner)] * inner
     for factor, root in zip(structure.others, roots, strict=False):
-        if len(root) == 1:
-            np.multiply(v[..., factor.span], root[0, 0], out=out[..., factor.span])
+        if len(root) == 1 or factor.index is None:
+            np.multiply(v[..., factor.span], root.diagonal(), out=out[..., factor.span])
         else:
             parts = v[..., factor.span].reshape(*v.shape[:-1], len(root), -1)
             out[..., factor.span] = ((root.T if back else root) @ parts).reshape(*v.shape[:-1], -1)

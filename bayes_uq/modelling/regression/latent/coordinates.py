@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.modelling.regression.latent import algebra, kernel
+from bayes_uq.modelling.regression.latent import algebra, kernel, process
 from bayes_uq.modelling.regression.latent.conditional import Conditional
 from bayes_uq.modelling.regression.latent.marginal import Point, definite
 from bayes_uq.modelling.regression.latent.structure import Factor, Structure
@@ -18,6 +18,10 @@ DENSE_ENOUGH = 0.15  # the share of a coupling that is not 0, from which a dense
 FAR = 3.0  # in a log sd
 REACH = 2.0  # sds from a level's mode, at which its skew is measured
 SKEW_SHARE, LEAST_SKEW, MOST_SKEW = 0.8, 0.05, 0.9  # a side that falls faster than a parabola overstates the skew
+FAINT = 0.03  # a wave's prior variance over that of its estimate, below which it is left non-centred
+FEWEST_WAVES = 40  # are centred all the same, as a shorter length makes them less faint
+# Of a curve's whole signal, the share at which its sd counts as seen. With more, long steps overshoot into large sds.
+SEEN_CURVE, SEEN_PROCESS = 0.1, 0.15
 NEAR_ZERO = 0.3  # the sd of a log sd, from which a chain may pass through 0
 LEAST_SHARE = 0.02  # of a coefficient's variance, that stays when every sd vanishes
 
@@ -37,8 +41,8 @@ class LatentCoordinates:
     ) -> None:
         structure, rows = peak.marginal.structure, peak.marginal.observations
         collapsed = peak.marginal.quadratic and noise > 0 and structure.largest is not None
-        factor, told = _factors(structure, frozen, peak.marginal.inner)
-        slots = _population(peak, *around, np.where(foldable, told, 0))
+        factor, told, shift = _factors(structure, frozen, peak.marginal.inner)
+        slots = _population(peak, *around, np.where(foldable, told, 0), shift)
         slots |= (
             _squares(frozen, peak.marginal.inner, noise)
             if collapsed
@@ -70,32 +74,48 @@ class LatentCoordinates:
 _NO_SQUARES = {"squares": np.zeros(2), "pairs": np.zeros((2, 0)), "products": np.zeros(0)}
 
 
-def _population(peak: Point, precision: Array, steps: Array, near: list[Point], told: Array) -> dict[str, Any]:
-    """`told` is, for each sd that may be folded, the precision that a typical level's rows give its effect."""
+def _population(
+    peak: Point, precision: Array, steps: Array, near: list[Point], told: Array, shift: Array
+) -> dict[str, Any]:
+    """`told` is, for each sd that may be folded, the precision that a typical level's rows give its effect.
+
+    The coefficients are drawn as if the waves of any Gaussian process stood at their mode, and then `shift` with them.
+    """
     inner, cells = peak.marginal.inner, np.ix_(*[np.flatnonzero(peak.marginal.inner)] * 2)
     told, centre, covariance = told[~inner], peak.population[~inner].copy(), np.linalg.inv(definite(precision))
     folds, folded = np.where(told > 0, 1 / np.sqrt(np.maximum(told, 1e-300)), 0), told > 0
+    shears, places = np.zeros_like(covariance), np.cumsum(~inner) - 1
+    for own in (own for factor in peak.marginal.structure.factors for own in factor.members if own.term.lengths):
+        sd, *lengths = places[own.hyper]
+        shears[sd, lengths] = np.linalg.solve(covariance[np.ix_(lengths, lengths)], covariance[lengths, sd])
+    covariance = (np.eye(len(shears)) - shears) @ covariance @ (np.eye(len(shears)) - shears).T
     loose = folded & (covariance.diagonal() > NEAR_ZERO**2)
     covariance = np.where(loose | loose[:, None], np.diag(covariance.diagonal()), covariance)
     centre[folded] = np.arcsinh(np.exp(centre[folded]) / folds[folded])
     slopes = np.where(folded, np.tanh(centre), 1)  # of w in the log sd, and of log cosh w in w
-    drift = (
-        np.array([other.mean - peak.mean for other in near])[:, : len(inner)][:, inner] / (steps * slopes**2)[:, None]
-    )
-    root = np.linalg.cholesky(peak.conditional.covariance[cells])
+    drift = np.array([other.mean - peak.mean for other in near]) / steps[:, None]
+    drift = (drift[:, : len(inner)] - drift[:, len(inner) :][:, : shift.shape[1]] @ shift.T)[:, inner]
+    drift = (drift + shears.T @ drift) / np.square(slopes)[:, None]
+    root = np.linalg.cholesky(_given_waves(peak).covariance[cells])
     back = np.linalg.inv(root)
     outer, sds = np.flatnonzero(~inner), peak.marginal.structure.sds
     growth = np.zeros((len(outer), *root.shape))
     for h, place in enumerate(outer):
         # A variance that only levels off as an sd grows is best left alone, so an sd is tried far out.
-        other, step = (_widened(peak, int(place)), FAR) if place in sds else (near[h].conditional, steps[h])
+        other, step = (_given_waves(peak, int(place)), FAR) if place in sds else (_given_waves(near[h]), steps[h])
         if (place in sds or place < sds.min()) and other.definite:
             growth[h] = (back @ other.covariance[cells] @ back.T - np.eye(len(root))) / np.expm1(2 * step)
     axes = np.linalg.eigh(np.einsum("h,hik->ik", np.isin(outer, sds) * covariance.diagonal(), growth))[1]
     shares = np.einsum("ia,hik,ka->ha", axes, growth, axes).clip(0)
     shares /= np.maximum(1, shares.sum(axis=0) / (1 - LEAST_SHARE))
     caps = np.einsum("ia,ik,ka->a", root @ axes, peak.prior_bend[cells], root @ axes).clip(0, 0.9)
-    hyper = {"caps": caps, "hyper_places": np.flatnonzero(~inner), "hyper_centre": centre, "folds": folds}
+    hyper = {
+        "caps": caps,
+        "hyper_places": np.flatnonzero(~inner),
+        "hyper_centre": centre,
+        "folds": folds,
+        "shears": shears,
+    }
     hyper["hyper_scale"] = slopes[:, None] * np.linalg.cholesky(covariance)
     return hyper | {
         "inner_places": np.flatnonzero(inner),
@@ -105,16 +125,23 @@ def _population(peak: Point, precision: Array, steps: Array, near: list[Point], 
     }
 
 
-def _widened(peak: Point, place: int) -> Conditional:
-    """With one sd far larger, the same likelihood, and no prior on the coefficients but what keeps them finite."""
-    structure, population = peak.marginal.structure, peak.population + FAR * (np.arange(len(peak.population)) == place)
-    roots = [factor.root(population)[0] for factor in structure.factors]
-    prior = np.abs(peak.prior_bend) * np.exp(-2 * FAR) * np.eye(len(population))
-    return Conditional(structure, peak.conditional.precision, roots, peak.marginal.inner, prior)
+def _given_waves(point: Point, widened: int | None = None) -> Conditional:
+    """With the waves of any Gaussian process held.
+
+    If one sd is `widened`, it is far larger, and the coefficients have no prior but what keeps them finite.
+    """
+    structure, population, prior = point.marginal.structure, point.population.copy(), point.prior_bend
+    if widened is not None:
+        population[widened] += FAR
+        prior = np.abs(prior) * np.exp(-2 * FAR) * np.eye(len(population))
+    elif not structure.factors[0].lengths:
+        return point.conditional
+    roots = [factor.root(population)[0] * (not factor.lengths) for factor in structure.factors]
+    return Conditional(structure, point.conditional.precision, roots, point.marginal.inner, prior)
 
 
-def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | None, Array]:
-    """The first factor's plan, each given the earlier ones with the later ones integrated out; and `told`."""
+def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | None, Array, Array]:
+    """The first factor's plan, each given the earlier ones with the later ones integrated out; `told`; and `shift`."""
     conditional, rows, told, plan = frozen.conditional, structure.rows, np.zeros(structure.population), None
     varies = np.append(inner, np.ones(structure.rest - len(inner), bool))
 
@@ -147,7 +174,8 @@ def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | 
             **entries,
         )
     schur = conditional.schur * np.outer(varies, varies)
-    for factor, root in reversed(list(zip(structure.others, frozen.roots, strict=False))):
+    others, population = list(zip(structure.others, frozen.roots, strict=False))[::-1], structure.population
+    for factor, root in (pair for pair in others if not pair[0].lengths):
         span, count, levels = factor.span, len(root), factor.levels
         prior = np.linalg.inv(root @ root.T)
         block = schur[span, span].reshape(count, levels, count, levels)
@@ -163,8 +191,38 @@ def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | 
             own = np.einsum("ijkj->jik", block)
         pulls = np.einsum("jik,kjc->cij", own + prior, means).reshape(-1, count * levels)
         plan = planned(factor, own, pulls[0], pulls[1:], rotation=rotation)
+        if factor.index is None:
+            told[factor.members[0].hyper] = SEEN_CURVE * own.sum()
         schur = schur[: span.start, : span.start] - schur[: span.start, span] @ following
-    return plan, told
+    # The processes come before the coefficients: the data settle a process plus the intercept, and neither alone.
+    fixed, shift = np.flatnonzero(inner), np.zeros((population, len(schur) - population))
+    own = (schur[:population, :population] + definite(frozen.prior_bend))[np.ix_(fixed, fixed)] if shift.size else None
+    if own is not None:
+        shift[fixed] = -np.linalg.solve(own, schur[fixed, population:])
+        schur = np.pad(schur[population:, population:] + schur[population:, :population] @ shift, (population, 0))
+    for factor, root in (pair for pair in others if pair[0].lengths):
+        span, sds, count = factor.span, root.diagonal(), len(root)
+        own = shift[:, span.start - population : span.stop - population]
+        waves, following = _process(factor, sds, schur, frozen.theta_rest[span], own)
+        plan = planned(factor, np.zeros((count, 1, 1)), np.zeros(count), np.zeros((0, count)), process=waves)
+        told[factor.members[0].hyper.start] = SEEN_PROCESS * schur.diagonal()[span].clip(0) @ sds**2 / (sds @ sds)
+        schur = schur[: span.start, : span.start] - schur[: span.start, span] @ following
+    return plan, told, shift
+
+
+def _process(factor: Factor, sds: Array, schur: Array, mode: Array, shift: Array) -> tuple[Plan, Array]:
+    """Its plan, and how its mean follows the earlier parameters."""
+    span, own, term = factor.span, factor.members[0], factor.members[0].term
+    values, vectors = np.linalg.eigh(schur[span, span])
+    block, before = (vectors * values.clip(0)) @ vectors.T, schur[span, : span.start]
+    signal = block.diagonal() * np.square(sds)
+    following = sds[:, None] * np.linalg.solve(np.eye(len(sds)) + block * np.outer(sds, sds), sds[:, None] * before)
+    head = max(np.flatnonzero(signal > FAINT).max(initial=0) + 1, min(FEWEST_WAVES, len(sds)))
+    slots = {"own": block[:head], "pull": (block @ mode + mode / sds**2)[:head], "coupling": before[:head].T}
+    slots |= {"power": [term.power], "log_weights": term.log_weights, "bends": term.bends}  # type: ignore[attr-defined]
+    slots |= {"shift": shift, "shifted": -shift @ mode}
+    plan = Plan(process.step, process.LAYOUT, first=span.start, hyper=own.hyper.start, **slots)
+    return plan, following
 
 
 def _skews(frozen: Point) -> Array:

@@ -19,7 +19,7 @@ from bayes_uq.modelling.regression.latent.conditional import Conditional
 from bayes_uq.modelling.regression.latent.coordinates import LatentCoordinates
 from bayes_uq.modelling.regression.latent.marginal import Marginal, Point, Unsolved, definite
 from bayes_uq.modelling.regression.latent.structure import Structure, is_nested
-from bayes_uq.modelling.regression.packing import Packed, plan_of, prior_slots, runs_of, without_rows
+from bayes_uq.modelling.regression.packing import Packed, compressed, plan_of, prior_slots, runs_of, without_rows
 from bayes_uq.modelling.regression.predictors import LOCATION_SCALE, Predictor
 from bayes_uq.modelling.regression.starts import least_squares_start
 from bayes_uq.native.elementary import HALF_LOG_TWO_PI
@@ -30,6 +30,7 @@ from bayes_uq.numerics.modes import REAL_MASS, Mode
 NO_PEAK = "The effects have no peak from which to start. Check the model for terms that the data cannot tell apart."
 MEMBERS_WORK, MOST_MEMBERS, LARGE_REST = 1.5e7, 400, 500
 THREADED_ROWS = 10_000
+SHORTER = (0.0, 1.2, 2.4)  # steps down in the logarithms of the lengths, from which a climb may start
 APART = 6.0  # sds between two modes' coefficients, which no chain crosses
 COLLAPSED = 6.0  # how far a log sd falls below its marginal mode before the joint mode counts as lost
 
@@ -86,15 +87,11 @@ class LatentDensity(Density):
     @cached_property
     def plan(self) -> Plan:  # type: ignore[override]
         """All but the effects' prior."""
-        sparse = self.structure.sparse(self.structure.factors)
-        return plan_of(
-            self.structure.packed,
-            self.observations,
-            self.prior_slots,
-            self.size,
-            **sparse,
-            runs=runs_of(sparse["places"]),
-        )
+        sparse, packed = self.structure.sparse(self.structure.factors), self.structure.packed
+        plan = plan_of(packed, self.observations, self.prior_slots, self.size, **sparse, runs=runs_of(sparse["places"]))
+        if self._quadratic and self.clusters is None and packed.rows > 2 * self.size:
+            return compressed(plan, packed, self.observations)
+        return plan
 
     @cached_property
     def _prior(self) -> Plan:
@@ -125,7 +122,7 @@ class LatentDensity(Density):
 
     def derivatives(self, theta: Array, curvature: Array | bool = False) -> tuple[Array, Array, Array]:
         if np.any(curvature):
-            raise NotApplicable("A model with group effects has no dense Hessian. Use model.mode.curvature.")
+            raise NotApplicable("A model with group effects or smooths has no dense Hessian. Use model.mode.curvature.")
         values, gradients, none = self.plan.derivatives(theta)
         return values + self._effects_prior(np.asarray(theta, float), gradients), gradients, none
 
@@ -141,22 +138,27 @@ class LatentDensity(Density):
                     :, None, None
                 ]
                 back = np.where(usable, np.linalg.inv(np.where(usable, root, np.eye(len(own.labels)))), np.nan)
-                v = back @ own.values(theta)
+                spread = own.spread(hyper.T[:, None] + 1e-20j * np.eye(len(hyper))) * np.ones((1, 1, 1))
+                growth, spread = spread.imag / spread.real * 1e20, spread[:, :1].real
+                v = back @ own.values(theta) / spread
+                total -= np.log(spread).sum(axis=(1, 2))
                 total += (
                     levels * (np.log(back.diagonal(axis1=1, axis2=2)) - HALF_LOG_TWO_PI).sum(axis=1)
                     - np.einsum("dij,dij->d", v, v) / 2
                 )
                 if gradients is not None:
-                    gradients[:, own.span] -= (back.mT @ v).reshape(len(theta), -1)
+                    gradients[:, own.span] -= (back.mT @ v / spread).reshape(len(theta), -1)
                     in_root = back.mT @ (v @ v.mT - levels * np.eye(len(own.labels)))
                     gradients[:, own.hyper] += np.einsum("dik,ikdh->dh", in_root, stepped.imag * 1e20)
+                    if own.term.lengths:
+                        gradients[:, own.hyper] += (growth * (v * v - 1)).sum(axis=2)
         return total
 
     def log_top_prior(self, theta: Array) -> Array:
         """Of the sds and the partial correlations themselves, without the Jacobian."""
         total = self._prior.derivatives(theta[:, : self.structure.population])[0]
         for own in self.effects:
-            sds, partials = np.split(theta[:, own.hyper], [len(own.labels)], axis=1)
+            sds, partials = np.split(theta[:, own.hyper], [len(own.positive_names)], axis=1)
             total += 2 * np.log(np.cosh(partials)).sum(axis=1) - sds.sum(axis=1)
         return total
 
@@ -172,6 +174,7 @@ class LatentDensity(Density):
         whole[:, : theta.shape[1]] = theta
         for own in (own for own in self.effects if own.term.groups or not only_groups):
             z = rng.standard_normal((len(theta), len(own.labels), len(own.term.levels)))
+            z *= own.spread(theta[:, None, own.hyper])
             whole[:, own.span] = np.einsum("ikd,dkj->dij", own.root(theta[:, own.hyper].T), z).reshape(len(theta), -1)
         return whole
 
@@ -187,6 +190,8 @@ class LatentDensity(Density):
             theta[own.hyper.start : own.hyper.start + len(own.labels)] = np.log(
                 own.default_scales * sd / LOCATION_SCALE / 2
             )
+            for j in range(own.hyper.start + 1, own.hyper.start + 1 + len(own.term.lengths)):
+                theta[j] = self.prior.parts[j].typical
         return theta
 
     def marginal(self, inner: Array, prior: bool = True) -> Marginal:
@@ -197,9 +202,13 @@ class LatentDensity(Density):
         """From `start`, or with other fixed effects."""
         start = self.start[: self.structure.population].copy()
         start[: 0 if fixed is None else len(fixed)] = 0 if fixed is None else fixed
+        lengths = np.zeros(len(start))
+        for own in self.effects:
+            lengths[own.hyper.start + 1 :][: len(own.term.lengths)] = 1
         try:
-            with np.errstate(all="ignore"):
-                return marginal.at(start)
+            with np.errstate(all="ignore"):  # from a long length scale, quick waves can pass for noise
+                points = [marginal.at(start - shorter * lengths) for shorter in SHORTER[: 1 + 2 * lengths.any()]]
+                return max(points, key=lambda point: point.value) if lengths.any() else points[0]
         except Unsolved:
             raise NotApplicable(NO_PEAK) from None
 
@@ -286,11 +295,22 @@ class LatentDensity(Density):
                     if self.clusters is None:
                         theta[m] = point.mean
                     else:
-                        point = given.at(point.mean[:count], peak)
-                        theta[m] = point.theta + point.conditional.sample(rng.standard_normal((1, self.size)))[0]
+                        theta[m] = self._with_own_groups(given.at(point.mean[:count], peak), point.mean, rng)
             except (Unsolved, np.linalg.LinAlgError):
                 found[m] = False
         return theta, found
+
+    def _with_own_groups(self, point: Point, member: Array, rng: np.random.Generator) -> Array:
+        """A draw from `point`, given that the weights of any curves are the member's."""
+        conditional, rest = point.conditional, self.structure.rest
+        theta = point.theta + conditional.sample(rng.standard_normal((1, self.size)))[0]
+        if bases := [factor.span for factor in self.structure.factors if factor.index is None]:
+            held, pull = slice(bases[0].start, bases[-1].stop), np.zeros(rest)
+            sds = conditional.forth(np.ones(rest))[held]
+            pull[held] = np.linalg.solve(conditional.inverse[held, held], (member[held] - theta[held]) / sds)
+            step = conditional.solve(pull, 0 * point.effects)
+            theta += np.append(conditional.forth(step[0]), conditional.root @ step[1].T)
+        return theta
 
     def _member(self, marginal: Marginal, own: Array, replicates: Replicates) -> Marginal:
         """A cluster that is drawn twice becomes two."""

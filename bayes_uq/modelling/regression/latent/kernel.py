@@ -16,16 +16,21 @@ from typing import Any
 
 import numpy as np
 
+from bayes_uq.modelling.regression.latent import process
 from bayes_uq.native.compiling import entry_point, inlined, summing
 from bayes_uq.native.elementary import log
-from bayes_uq.native.memory import DOUBLE, NOT_FINITE, Pointer, doubles, free, integers, malloc
+from bayes_uq.native.memory import DOUBLE, NOT_FINITE, Pointer, call, doubles, free, integers, malloc
 from bayes_uq.native.plan import Layout, Plan, Shaped, run
 from bayes_uq.native.products import combine, copy, fill, project, total
 
 BEND = 2.0
 
 FACTOR = Layout(
-    lambda plan: plan["cells"] == plan["effects"] * plan["levels"] and plan["width"] <= plan["first"],
+    lambda plan: (
+        plan["cells"] == plan["effects"] * plan["levels"]
+        and plan["width"] <= plan["first"]
+        and ((own := plan.get("process")) is None or (own["first"], own["waves"]) == (plan["first"], plan["cells"]))
+    ),
     first=int,  # its place in theta
     source=int,  # and in z
     effects=int,
@@ -41,9 +46,10 @@ FACTOR = Layout(
     places=Shaped("entries", below="first"),
     values=Shaped("entries"),
     rotation=Shaped("levels levels", optional=True),
+    process=Plan,  # which does all of this instead, for a Gaussian process
     later=Plan,
 )
-F = FACTOR.at
+F, P = FACTOR.at, process.AT
 
 
 def _fits(plan: Mapping[str, Any]) -> bool:
@@ -74,6 +80,7 @@ LAYOUT = Layout(
     hyper_centre=Shaped("hypers"),
     hyper_scale=Shaped("hypers hypers"),
     folds=Shaped("hypers"),  # where not 0, the sd is |fold * sinh(w)|, which passes smoothly through 0
+    shears=Shaped("hypers hypers"),  # and it is multiplied by exp(shears @ (w - centre)), as an sd follows its lengths
     inners=int,
     inner_places=Shaped("inners", below="population"),
     inner_scale=Shaped("inners inners"),  # a line for each direction
@@ -110,7 +117,14 @@ def density(size: int, y: int, gradient: int, result: int, plan_at: int) -> int:
     for n in range(count):
         factor, trail[2 * n], trail[2 * n + 1] = integers(at), at, room
         collapsed = plan[AT.sigma] > 0 and n == count - 1
-        value += _forward(factor, z, theta, moved, small, room, scale, collapsed, plan[AT.expand], plan[AT.frozen])
+        if factor[F.process]:
+            value += _process(factor, (z, theta, moved, slopes, gradient), small, room, scale, plan[AT.expand])
+        else:
+            value += _forward(factor, z, theta, moved, small, room, scale, collapsed, plan[AT.expand])
+        if factor[F.later]:
+            first, cells = factor[F.first] * DOUBLE, factor[F.effects] * factor[F.levels]
+            copy(theta + first, cells, moved + first)
+            _add(moved + first, -1.0, plan[AT.frozen] + first, cells)
         at, room = factor[F.later], room + _room(factor) * DOUBLE
     if plan[AT.expand]:
         copy(theta, whole, gradient)
@@ -125,18 +139,11 @@ def density(size: int, y: int, gradient: int, result: int, plan_at: int) -> int:
         fill(small + population * DOUBLE, population, 0.0)
         for n in range(count - 1, -1, -1):
             collapsed = plan[AT.sigma] > 0 and n == count - 1
-            in_scale = _backward(
-                integers(trail[2 * n]),
-                z,
-                gradient,
-                slopes,
-                small,
-                population,
-                theta,
-                trail[2 * n + 1],
-                scale,
-                collapsed,
-            )
+            factor, room = integers(trail[2 * n]), trail[2 * n + 1]
+            if factor[F.process]:
+                in_scale = _process(factor, (z, theta, moved, slopes, gradient), small, room, scale, process.BACKWARD)
+            else:
+                in_scale = _backward(factor, z, gradient, slopes, small, population, theta, room, scale, collapsed)
             doubles(slopes)[plan[AT.noise]] -= 2 * in_scale if plan[AT.noise] else 0.0
         _population_back(plan, z, gradient, moved, slopes, small)
         _skew_back(y + plain, plan[AT.skews], plan[AT.skewed], gradient + plain)
@@ -164,12 +171,17 @@ def _population(plan: Pointer, z: int, theta_at: int, moved_at: int, small: int)
             doubles(plan[AT.folds])[h],
             doubles(plan[AT.hyper_centre])[h],
         )
+        shears, sheared = doubles(plan[AT.shears] + h * hypers * DOUBLE), 0.0
+        for k in range(hypers):
+            sheared += shears[k] * (w[k] - doubles(plan[AT.hyper_centre])[k])
         if fold:
             signed[place], bent = fold * math.sinh(w[h]), math.log(math.cosh(w[h]))
             theta[place], even = math.log(abs(signed[place])), bent - math.log(math.cosh(centre))
             value += bent + math.log(fold) - theta[place]
         else:
             theta[place], signed[place], even = w[h], math.exp(w[h]), w[h] - centre
+        if sheared:
+            theta[place], signed[place] = theta[place] + sheared, signed[place] * math.exp(sheared)
         moved[place] = theta[place] - frozen[place]
         _add(drift, even, plan[AT.drift] + h * inners * DOUBLE, inners)
         _add(small + 3 * line, math.expm1(2 * moved[place]), plan[AT.shares] + h * inners * DOUBLE, inners)
@@ -204,8 +216,15 @@ def _population_back(plan: Pointer, z: int, gradient: int, moved_at: int, slopes
             in_variance, plan[AT.shares] + at, inners
         )
         in_log, in_even = in_log + in_signed[place] * signed[place], _dot(own, plan[AT.drift] + at, inners)
-        slope = math.tanh(w[h])
+        slope, in_signed[place] = math.tanh(w[h]), in_log
         w[h] = (in_log - 1) / slope + (in_even + 1) * slope if doubles(plan[AT.folds])[h] else in_log + in_even
+    for h in range(hypers):
+        _add(
+            small + 2 * line,
+            in_signed[integers(plan[AT.hyper_places])[h]],
+            plan[AT.shears] + h * hypers * DOUBLE,
+            hypers,
+        )
     fill(gradient, hypers, 0.0)
     combine(plan[AT.hyper_scale], hypers, hypers, hypers, small + 2 * line, gradient)
 
@@ -231,7 +250,21 @@ def _quadratic(plan: Pointer, rest: int, theta: Pointer, moved: Pointer, slopes_
 def _room(factor: Pointer) -> int:
     """Two small matrices, then lines: three matrices of them, and five vectors."""
     q = factor[F.effects]
+    if factor[F.process]:
+        return process.CALL + 3 + process.LINES * factor[F.levels] + 2 * integers(factor[F.process])[P.head] ** 2
     return 2 * q * q + (3 * q * q + 5 * q) * factor[F.levels]
+
+
+@inlined
+def _process(factor: Pointer, arrays: tuple[int, ...], small: int, room: int, scale: float, kind: int) -> float:
+    """A step by its own function, which only a model with a Gaussian process has to compile."""
+    own, given, state = integers(factor[F.process]), integers(room), doubles(room + process.CALL * DOUBLE)
+    for k in range(process.STATE):
+        given[k] = arrays[k]
+    given[process.STATE], given[process.ROOM] = room + process.CALL * DOUBLE, room + (process.CALL + 3) * DOUBLE
+    state[0], state[1] = doubles(small)[own[P.hyper]], scale
+    call(own[0], (factor[F.process], room, np.int64(kind)))
+    return state[2]
 
 
 @inlined
@@ -301,16 +334,7 @@ def _unsign(plan: Pointer, signed: Pointer, theta: Pointer) -> None:
 
 @inlined
 def _forward(
-    factor: Pointer,
-    z: int,
-    theta: int,
-    moved: int,
-    small: int,
-    room: int,
-    scale: float,
-    collapsed: bool,
-    expand: int,
-    frozen: int,
+    factor: Pointer, z: int, theta: int, moved: int, small: int, room: int, scale: float, collapsed: bool, expand: int
 ) -> float:
     q, n, line, root = factor[F.effects], factor[F.levels], factor[F.levels] * DOUBLE, doubles(room)
     bent, lower, _, c, w, v, u, _ = _lines(factor, room)
@@ -354,8 +378,6 @@ def _forward(
         for k in range(m + 1):
             _add((u if factor[F.rotation] else target) + m * line, root[m * q + k], v + k * line, n)
         combine(factor[F.rotation], n if factor[F.rotation] else 0, n, n, u + m * line, target + m * line)
-    copy(target, q * n if factor[F.later] else 0, moved + factor[F.first] * DOUBLE)
-    _add(moved + factor[F.first] * DOUBLE, -1.0, frozen + factor[F.first] * DOUBLE, q * n if factor[F.later] else 0)
     if not expand:
         return value - 0.5 * _dot(v, v, q * n)
     for i in range(q):

@@ -155,6 +155,10 @@ class Point:
     def theta(self) -> Array:
         return np.append(self.theta_rest, self.theta_effects.T)
 
+    def of_rows(self, predictor: int) -> tuple[Array, Array]:
+        """Each row's slope of the log likelihood in one predictor, and minus its curvature."""
+        return self._slopes[predictor], self._bends[predictor * (predictor + 3) // 2]
+
     @cached_property
     def pull(self) -> tuple[Array, Array]:
         """The log likelihood's gradient in theta."""
@@ -278,13 +282,18 @@ class Point:
         conditional, count, outer = self.conditional, len(self.population), ~self.marginal.inner
         top = conditional.schur[:count]
         matrix = top[:, :count] - top @ conditional.covariance @ top.T
-        for factor, (_, slopes) in zip(self.marginal.structure.factors, self.found, strict=True):
+        for factor, (root, slopes) in zip(self.marginal.structure.factors, self.found, strict=True):
             largest = factor is self.marginal.structure.largest
             left = (
                 np.square(conditional.inverses).sum(axis=1).T
                 if largest
                 else conditional.inverse.diagonal()[factor.span].reshape(len(factor.owners), -1)
             )
+            if factor.lengths:
+                ((hyper, _, slope),) = slopes
+                told = slope.diagonal() / root.diagonal() * (1 - left[:, 0].clip(0, 1))
+                matrix[hyper, hyper] = 2 * told @ told.T + 0.5 * np.eye(len(told))
+                continue
             for hyper, span, _ in slopes:
                 told = 2 * np.square(1 - left[span].clip(0, 1)).sum(axis=1)
                 matrix[hyper, hyper] = np.diag(

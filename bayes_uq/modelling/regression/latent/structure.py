@@ -18,7 +18,10 @@ from bayes_uq.modelling.regression.packing import Packed
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """The effects that share their levels, as (effect, level) from `first` in theta."""
+    """The effects that share their levels, as (effect, level) from `first` in theta.
+
+    The weights of a basis whose sds differ count as the effects of a single level.
+    """
 
     members: tuple[Effects, ...]
     first: int
@@ -29,7 +32,11 @@ class Factor:
     @cached_property
     def owners(self) -> list[int]:
         """Each effect's predictor."""
-        return [own.predictor for own in self.members for _ in own.labels]
+        return [own.predictor for own in self.members for _ in (own.term.levels if own.term.lengths else own.labels)]
+
+    @property
+    def lengths(self) -> tuple[str, ...]:
+        return self.members[0].term.lengths
 
     @property
     def span(self) -> slice:
@@ -40,7 +47,10 @@ class Factor:
         root, slopes, first = np.zeros((len(self.owners),) * 2), [], 0
         for own in self.members:
             span, hyper = slice(first, first := first + len(own.labels)), theta[own.hyper]
-            if len(hyper) == 1:
+            if own.term.lengths:
+                sds, span = own.sds(hyper + 1e-20j * np.eye(len(hyper))), slice(0, len(root))
+                root, slope = np.diag(sds[0].real), np.eye(len(root))[..., None] * sds.imag.T * 1e20
+            elif len(hyper) == 1:
                 root[span, span] = slope = np.exp(hyper)[:, None, None]
             else:
                 stepped = own.root(hyper[:, None] + 1e-20j * np.eye(len(hyper)))  # a complex step is exact
@@ -69,7 +79,7 @@ class Structure:
                 Factor(
                     members,
                     members[0].span.start,
-                    len(members[0].term.levels),
+                    1 if members[0].term.lengths else len(members[0].term.levels),
                     index,
                     values[: None if index is not None else 0],
                 )
