@@ -39,6 +39,7 @@ class Curve(BasisTerm):
     most_inputs: ClassVar[int]
     most_functions: ClassVar[int]
     resolution: list[float]  # all that sets the basis, beside the training rows
+    period: float | None = None
     level: str | None = None  # of `by`
 
     def __init__(self, call: ast.Call, names: tuple[str, ...]) -> None:
@@ -121,14 +122,22 @@ class Curve(BasisTerm):
     def within_limit(self, resolution: list[float]) -> list[float]:
         """The nearest that has no more than `most_functions`."""
 
-    @staticmethod
-    def rippled(x: Array, slopes: Array, functions: int) -> bool:
+    @abstractmethod
+    def looser(self) -> list[list[float]]:
+        """Steps in the logarithms of its sd and lengths, from the usual start to others that allow quicker waves."""
+
+    def left_over(self, frame: pd.DataFrame, slopes: Array) -> bool:
+        """Whether the residuals may hold waves that this basis could follow."""
+        rows, functions = self.rows_of(frame), round(len(self.levels) ** (1 / len(self.arguments)))
+        return any(self.rippled(x, slopes[rows], max(2, functions // 4), 0.01) for x in self.inputs(frame)[rows].T)
+
+    def rippled(self, x: Array, slopes: Array, functions: int, chance: float = RIPPLE_CHANCE) -> bool:
         """Whether the residuals, as the log likelihood's slopes, run in waves too short for so many functions."""
-        ranks = np.unique(x, return_inverse=True)[1]
+        ranks = np.unique(x % self.period if self.period else x, return_inverse=True)[1]
         for bins in (2 * functions, 4 * functions, 8 * functions):
             if bins <= ranks.max() + 1 and 2 * bins <= len(x):
                 cells = ranks * bins // (ranks.max() + 1)
                 squares = np.square(np.bincount(cells, slopes)) / (np.bincount(cells, np.square(slopes)) + 1e-300)
-                if squares.sum() > chdtri(bins, RIPPLE_CHANCE):
+                if squares.sum() > chdtri(bins, chance):
                     return True
         return False

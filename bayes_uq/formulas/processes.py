@@ -147,6 +147,16 @@ class GaussianProcess(Curve):
         r = np.sqrt(2 * self.nu * np.tensordot(np.square(scales), np.square(x.T[:, :, None] - z.T[:, None]), 1))
         return np.polyval(MATERN[self.nu], r) * np.exp(-r)
 
+    def looser(self) -> list[list[float]]:
+        shortest = -np.log(USUAL_LENGTH * np.array([own[-1] for own in self._axes]) / LAST_TURNS)
+        return [[0, *shortest], [0, *shortest / 2]]
+
+    @property
+    def length_limits(self) -> Array:
+        """(2, input): the logarithms of the shortest and the longest length that the waves can stand for."""
+        shortest = [1 / own[-1] for own in self._axes]
+        return np.log(np.array([shortest, 2 * np.array(self.resolution[len(shortest) :])]) * self.range)
+
     def finer(self, evidence: Resolved) -> list[float]:
         """The last waves must be too faint for the data to see, at each plausible sd and length."""
         count, x = len(self.lengths), (evidence.x - self.low) / self.range

@@ -65,8 +65,11 @@ class Smooth(Curve):
             basis += self._pieces[power][piece]
         return basis
 
+    def looser(self) -> list[list[float]]:
+        return [[2 * np.log(len(self.levels) / 5)]]
+
     def finer(self, evidence: Resolved) -> list[float]:
-        count, x = int(self.resolution[0]), evidence.x[:, 0] % self.period if self.period else evidence.x[:, 0]
+        count, x = int(self.resolution[0]), evidence.x[:, 0]
         cramped = evidence.freedom > ROOMY * count and count < 2 * len(np.unique(x))
         return [round(GROWTH * count)] if cramped or self.rippled(x, evidence.slopes, count) else [count]
 

@@ -28,8 +28,8 @@ NO_GAIN = 1e-5  # in log likelihood, over an sd of exactly 0
 def _latent(model: BaseModel, method: str) -> LatentDensity:
     if not isinstance(model.density, LatentDensity):
         raise NotApplicable(
-            f"{method} integrates out the group effects of a formula, such as (1 | g), under priors that the fast "
-            "kernel knows. This model has none, so use laplace."
+            f"{method} integrates out a formula's group effects and smooths, such as (1 | g) or s(x), under priors "
+            "that the fast kernel knows. This model has none, so use laplace."
         )
     return model.density
 
@@ -111,7 +111,7 @@ def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml
         point := start if (inner == density.coefficients).all() else marginal.moved(start, np.zeros((~inner).sum()))
     ) is None:
         raise NotApplicable("Without a prior, the effects have no peak from which to start.")
-    point, converged = marginal.maximum(point)
+    point, converged = density.climbs(marginal, point)[0]
     point, zeros = _with_zeros(marginal, point, density.structure.sds)
     estimated, root = density.coefficients & ~inner, np.zeros((0, 0))
     if estimated.any():
@@ -135,6 +135,12 @@ def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml
     )
     notes = [f"It uses no prior. The variances are held at their estimate by {kind} (log likelihood {likelihood:.2f})."]
     notes += [f"It estimates {model.parameter_names[j]} as 0." for j in zeros]
+    notes += [
+        f"The likelihood does not settle {name}, which is held at the limit of its basis."
+        for own in model.effects  # type: ignore[attr-defined]
+        for k, name in enumerate(own.length_names)
+        if not own.term.length_limits[0, k] < point.population[own.hyper][1 + k] < own.term.length_limits[1, k]
+    ]
     check = Check(
         "convergence",
         "passed" if converged else "failed",

@@ -34,7 +34,10 @@ class Effort:
     rotated: bool = True  # false to use only the sds of the Laplace fit, and not its correlations
 
 
-# By the density's geometry, in order until one passes the checks. Without a mode the first of three is left out.
+_CAREFUL = (Effort(1000, 0.99, max_depth=12, thin=4), Effort(1000, 0.999, max_depth=13, thin=4))
+
+# By the density's curves or else its geometry, in order until one passes the checks.
+# Without a mode the first of three is left out.
 EFFORTS = {
     "near normal": (
         Effort(100, 0.8, near_normal=True),
@@ -50,9 +53,10 @@ EFFORTS = {
         Effort(100, 0.8, near_normal=True),
         Effort(100, 0.8, near_normal=True, thin=2),  # among many effects, chance alone can fail one
         Effort(300, 0.9, thin=2),
-        Effort(1000, 0.99, max_depth=12, thin=4),
-        Effort(1000, 0.999, max_depth=13, thin=4),  # correlated slopes in a handful of groups
+        *_CAREFUL,  # the last for correlated slopes in a handful of groups
     ),
+    "smooths": (Effort(100, 0.9, near_normal=True), Effort(200, 0.92), Effort(300, 0.97, thin=2), *_CAREFUL),
+    "processes": (Effort(100, 0.85), Effort(300, 0.95, thin=2), *_CAREFUL),
     "many modes": (Effort(500, 0.95, max_depth=12), Effort(1000, 0.99, max_depth=14)),  # 0.9 diverges now and then
 }
 
@@ -69,10 +73,8 @@ def nuts(
 ) -> Fit:
     """A setting that is given holds in every attempt. `retry=False` stops after the first attempt."""
     given = given_settings(tune=tune, target_accept=target_accept, max_depth=max_depth)
-    efforts = [
-        replace(effort, **given)
-        for effort in EFFORTS[model.density.geometry][0 if model.density.anchor.found else -2 :]
-    ]
+    usual = EFFORTS[model.density.curves or model.density.geometry]
+    efforts = [replace(effort, **given) for effort in usual[0 if model.density.anchor.found else -2 :]]
     try:
         return until_passed(
             lambda length, effort: _attempt(model, length, rng, effort), efforts, draws, retry, _may_help

@@ -27,7 +27,8 @@ def until_passed[E](
 ) -> Fit:
     """`attempt(draws in each chain, effort)` with one effort after another, unless it cannot help the last failure."""
     length = -(-draws // CHAINS)
-    fit, notes = attempt(length, efforts[0]), []
+    fit = attempt(length, efforts[0])
+    notes: list[str] = []
     for effort in efforts[1:] if retry and draws >= ESS_LIMIT else ():
         if not fit.passed and may_help(effort, fit):
             problems = "; ".join(fit.problems)

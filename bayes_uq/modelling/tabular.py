@@ -91,9 +91,9 @@ class TabularModel(BaseModel):
         used = dict.fromkeys([*columns_of(self.response, columns), *self.needs])
         sides = [*fixed, *(term.side for term in terms if isinstance(term, GroupTerm))]
         factors = [*(name for side in sides for name in term_factors(side, columns)), *self._labels]
-        factors += [name for term in terms if not term.groups for name in term.factors if name not in factors]
-        rows = training_rows(frame, used, reference, factors)
-        for name in self._labels:
+        by = [name for term in terms if not term.groups for name in term.factors]
+        rows = training_rows(frame, used, reference, [*by, *factors])
+        for name in (*self._labels, *by):
             rows.frame[name] = as_labels(rows.frame[name])
         self.data, self.dropped, self.dates, self.notes = rows.frame, rows.dropped, rows.dates, rows.notes
         self._source = frame, rows.kept

@@ -1,4 +1,4 @@
-"""Group effects: the density, the sampler's variables, and what is refused."""
+"""Group effects and curves: the density, the sampler's variables, and what is refused."""
 
 import pickle
 
@@ -24,6 +24,9 @@ CASES = {
     "binomial": ("p(hits, n) ~ x + (1 | a) + (1 | b) + (1 | c)", {}),
     "negative-binomial": ("burst ~ 0 + g + (x | a)", {"family": "negative-binomial", "priors": "flat"}),
     "categorical": ("kind ~ x + (1 | a)", {}),
+    "smooths": ("real ~ s(x, k=6) + s(se, k=4, period=0.3)", {}),
+    "processes": ("real ~ gp(x, se, k=4) + (1 | a)", {"sigma": "gp(x, k=6)"}),
+    "curves": ("yes ~ s(se, by=g, k=4) + gp(x, k=50) + (1 | a)", {}),
 }
 
 
@@ -60,6 +63,7 @@ def test_the_log_density_is_that_of_the_pymc_form(model):
     for free in np.random.default_rng(0).normal(0, 0.3, (2, model.size)):
         logp, theta, *values = at(free)
         roots = (len(own.term.levels) * np.log(own.root(theta[own.hyper]).diagonal()).sum() for own in model.effects)
+        roots = [*roots, *(np.log(own.spread(theta[own.hyper])).sum() for own in model.effects)]
         halved = sum(len(own.pairs) for own in model.effects) * np.log(2)  # PyMC holds twice the inverse tanh
         gaps.append(model.log_density(theta[None])[0] + sum(roots) - halved - logp)
         named = {name: value[None] for name, value in zip(shown, values, strict=True)}
@@ -85,8 +89,9 @@ def test_every_gradient_is_that_of_its_function(model):
         np.testing.assert_allclose(point.gradient, expected, rtol=1e-3, atol=1e-3)
 
 
-def test_the_samplers_variables_carry_their_whole_jacobian(grouped):
-    model = uq.Model("yes ~ x + (x | b) + (1 | c)", grouped.assign(yes=np.where(grouped["c"] < 2, 0, grouped["yes"])))
+@pytest.mark.parametrize("terms", ["x + (x | b)", "gp(x, k=50) + gp(se, k=4) + s(se, k=4)"])
+def test_the_samplers_variables_carry_their_whole_jacobian(grouped, terms):
+    model = uq.Model(f"yes ~ {terms} + (1 | c)", grouped.assign(yes=np.where(grouped["c"] < 2, 0, grouped["yes"])))
     coordinates = model.density.coordinates(True, True)
     assert np.abs(coordinates.plan["skews"]).max() > 0.05
 
@@ -108,7 +113,7 @@ def test_each_method_runs_and_its_fit_is_saved(model, grouped, tmp_path):
         fit = uq.fit(model, method, draws)
         assert fit.passed, fit.problems
         shifts = (fit.parameters.median() - reference["median"]).abs() / reference["sd"]
-        assert shifts[~shifts.index.str.startswith(("cor(", "nu"))].max() < most, method
+        assert shifts[~shifts.index.str.startswith(("cor(", "nu", "length("))].max() < most, method
         loaded = uq.load(uq.save(fit, tmp_path / "fit.nc", pointwise=False))
         np.testing.assert_array_equal(
             *(uq.predictive_draws(each, grouped[:2].assign(a=[300, 9])) for each in (fit, loaded))

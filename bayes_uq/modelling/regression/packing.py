@@ -16,7 +16,12 @@ from bayes_uq.native.products import bands_of
 
 LONG_RUN = 24
 ROUNDING = 64 * np.finfo(float).eps
-_NO_PRIOR = {"matrix": np.empty((0, 0)), "bands": np.empty((0, 2)), "forms": np.empty((0, kernel.FORM)), "constant": 0}
+_NO_PRIOR: dict[str, Any] = {
+    "matrix": np.empty((0, 0)),
+    "bands": np.empty((0, 2)),
+    "forms": np.empty((0, kernel.FORM)),
+    "constant": 0,
+}
 
 
 @dataclass(frozen=True)
@@ -115,7 +120,7 @@ def compressed(plan: Plan, packed: Packed, observations: Observations) -> Plan:
     of zeros then carries the log sigma terms of all the rows that are gone.
     """
     predictors, _, widths, places = packed.layout.T
-    matrices, given = [packed.matrix(piece) for piece in np.flatnonzero(predictors == 0)], plan["weights"]
+    matrices, given = [packed.matrix(piece) for piece in np.flatnonzero(predictors == 0).tolist()], plan["weights"]
     augmented = np.column_stack([*matrices, plan["response"][0] - observations.offset])
     rows = np.pad(
         triangular_factor(augmented if given is None else augmented * np.sqrt(given)[:, None]), ((0, 1), (0, 0))

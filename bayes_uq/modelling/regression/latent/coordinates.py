@@ -196,8 +196,8 @@ def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | 
         schur = schur[: span.start, : span.start] - schur[: span.start, span] @ following
     # The processes come before the coefficients: the data settle a process plus the intercept, and neither alone.
     fixed, shift = np.flatnonzero(inner), np.zeros((population, len(schur) - population))
-    own = (schur[:population, :population] + definite(frozen.prior_bend))[np.ix_(fixed, fixed)] if shift.size else None
-    if own is not None:
+    if shift.size:
+        own = (schur[:population, :population] + definite(frozen.prior_bend))[np.ix_(fixed, fixed)]
         shift[fixed] = -np.linalg.solve(own, schur[fixed, population:])
         schur = np.pad(schur[population:, population:] + schur[population:, :population] @ shift, (population, 0))
     for factor, root in (pair for pair in others if pair[0].lengths):

@@ -18,7 +18,8 @@ def freedom(point: Point, own: Effects) -> float:
 
 def wanted_resolutions(density: LatentDensity) -> dict[Curve, list[float]]:
     """For each curve whose size the user left open. One that serves several classes gets what any of them needs."""
-    peak, found = density.peak, {}
+    peak = density.peak
+    found: dict[Curve, list[float]] = {}
     covariance = np.zeros((len(peak.population),) * 2)
     if any(own.term.lengths for own in density.effects):
         covariance[np.ix_(*[~peak.marginal.inner] * 2)] = np.linalg.inv(definite(density.around[0]))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
+from bayes_uq.formulas.curves import Curve
 from bayes_uq.modelling.density import Coordinates, Density, Replicates
 from bayes_uq.modelling.observations import Observations
 from bayes_uq.modelling.regression.density import FixedDensity
@@ -30,7 +31,8 @@ from bayes_uq.numerics.modes import REAL_MASS, Mode
 NO_PEAK = "The effects have no peak from which to start. Check the model for terms that the data cannot tell apart."
 MEMBERS_WORK, MOST_MEMBERS, LARGE_REST = 1.5e7, 400, 500
 THREADED_ROWS = 10_000
-SHORTER = (0.0, 1.2, 2.4)  # steps down in the logarithms of the lengths, from which a climb may start
+VALLEY = 6.0  # in log density, between two modes of a curve's hyperparameters
+MANY_WAVES = 150  # among so many, only the integrator for nearly normal targets keeps its long steps
 APART = 6.0  # sds between two modes' coefficients, which no chain crosses
 COLLAPSED = 6.0  # how far a log sd falls below its marginal mode before the joint mode counts as lost
 
@@ -67,6 +69,9 @@ class LatentDensity(Density):
     def __post_init__(self) -> None:
         self.structure = structure = Structure.of(self.packed, self.effects, self.frame)
         self.proper, self.geometry, family = self.prior.proper, "latent", self.observations.family
+        if bases := [own.term for own in self.effects if not own.term.groups]:
+            waves = sum(len(term.levels) for term in bases if term.lengths)
+            self.curves = "processes" if 0 < waves < MANY_WAVES else "smooths"
         self.threaded = self.packed.rows > THREADED_ROWS
         # The hyperparameters are the sds, the correlations, and the family's constant scales.
         self.coefficients = np.zeros(structure.population, bool)
@@ -202,15 +207,28 @@ class LatentDensity(Density):
         """From `start`, or with other fixed effects."""
         start = self.start[: self.structure.population].copy()
         start[: 0 if fixed is None else len(fixed)] = 0 if fixed is None else fixed
-        lengths = np.zeros(len(start))
-        for own in self.effects:
-            lengths[own.hyper.start + 1 :][: len(own.term.lengths)] = 1
         try:
-            with np.errstate(all="ignore"):  # from a long length scale, quick waves can pass for noise
-                points = [marginal.at(start - shorter * lengths) for shorter in SHORTER[: 1 + 2 * lengths.any()]]
-                return max(points, key=lambda point: point.value) if lengths.any() else points[0]
+            with np.errstate(all="ignore"):
+                return marginal.at(start)
         except Unsolved:
             raise NotApplicable(NO_PEAK) from None
+
+    def climbs(self, marginal: Marginal, point: Point, done: float = 1e-8) -> list[tuple[Point, bool]]:
+        """Maxima, the highest first, and whether each converged.
+
+        From a stiff start, quick waves can pass for noise. Where they are left over, looser starts are tried too.
+        """
+        found = [marginal.maximum(point, done=done)]
+        for own in self.effects:
+            best = found[0][0]
+            if isinstance(own.term, Curve) and own.term.left_over(self.frame, best.of_rows(own.predictor)[0]):
+                for step in own.term.looser():
+                    whole = np.zeros(len(best.population))
+                    whole[own.hyper] = self.start[own.hyper] + step - best.population[own.hyper]
+                    if (start := marginal.moved(best, whole[~marginal.inner])) is not None:
+                        found.append(marginal.maximum(start, done=done))
+                found.sort(key=lambda climb: -climb[0].value)
+        return found
 
     @cached_property
     def peaks(self) -> list[Point]:
@@ -226,13 +244,19 @@ class LatentDensity(Density):
         found: list[Point] = []
         for start in starts:
             with suppress(NotApplicable):
-                found.append(marginal.maximum(self.first_point(marginal, start), done=1e-3)[0])
+                found += [point for point, _ in self.climbs(marginal, self.first_point(marginal, start), 1e-3)]
         if not found:
             raise NotApplicable(NO_PEAK)
         best, *others = sorted(found, key=lambda point: -point.value)
-        sds = np.sqrt(best.conditional.covariance.diagonal()[: len(self.coefficients)]) if others else 0
-        apart = (p for p in others if (np.abs(p.population - best.population) > APART * sds)[self.coefficients].any())
-        return [best, *(point for point in apart if point.value > best.value + np.log(REAL_MASS))]
+        return [best, *(p for p in others if p.value > best.value + np.log(REAL_MASS) and self._apart(best, p))]
+
+    def _apart(self, best: Point, other: Point) -> bool:
+        """Whether no chain would cross from one to the other."""
+        way, sds = other.population - best.population, np.sqrt(best.conditional.covariance.diagonal())
+        if (np.abs(way) > APART * sds[: len(way)])[self.coefficients].any():
+            return True
+        between = (best.marginal.moved(best, share * way[~self.coefficients]) for share in (0.25, 0.5, 0.75))
+        return bool(self.curves) and any(p is not None and p.value < other.value - VALLEY for p in between)
 
     @property
     def peak(self) -> Point:

@@ -16,6 +16,7 @@ from bayes_uq.native.plan import Plan
 MOST_STEPS = 100
 LONGEST_STEP = 0.01  # at a maximum; under separation the gain vanishes while the steps stay long
 NUDGE = 1e-6  # in a predictor, for the third derivative
+WALL = 100.0
 STEP_FOR_CURVATURE = 0.02  # in rough sds
 
 
@@ -147,6 +148,11 @@ class Point:
         if marginal.prior is not None:
             (value,), (self._prior_slope,), (lower,) = marginal.prior.derivatives(self.population[None], True)
             self.joint, self.prior_bend = self.joint + value, np.diag(lower.diagonal()) - lower - lower.T
+        for own in (factor.members[0] for factor in structure.factors if factor.lengths and marginal.prior is None):
+            # The likelihood alone may rise for ever with a length, so a steep wall keeps it where its basis holds.
+            lengths = np.arange(own.hyper.start + 1, own.hyper.stop)
+            excess = self.population[lengths] - self.population[lengths].clip(*own.term.length_limits)  # type: ignore[attr-defined]
+            self.joint, self._prior_slope[lengths] = self.joint - WALL * excess @ excess / 2, -WALL * excess
 
     def worse_than(self, other: "Point", decrement: float) -> bool:
         return not self.joint > other.joint - (np.inf if decrement < 1e-6 else 1e-12 * abs(other.joint))
