@@ -14,6 +14,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.native.compiling import EntryPoint, compiled, inlined
 from bayes_uq.native.memory import CACHE_LINE, DOUBLE, call, integers
+from bayes_uq.native.products import BAND
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,19 @@ def aligned_zeros(shape: tuple[int, ...]) -> Array:
     padded = np.zeros(size + CACHE_LINE // DOUBLE)
     start = -padded.ctypes.data % CACHE_LINE // DOUBLE
     return padded[start : start + size].reshape(shape)
+
+
+def bands_of(matrix: Array) -> Array:
+    """For each BAND rows of a (..., row, column) matrix: the first column that is not all 0, and the end of those."""
+    used = np.logical_or.reduceat(matrix != 0, np.arange(0, matrix.shape[-2], BAND), axis=-2)
+    if not used.size:
+        return np.zeros((*used.shape[:-1], 2), np.int64)
+    ends = np.stack([used.argmax(axis=-1), used.shape[-1] - used[..., ::-1].argmax(axis=-1)], axis=-1)
+    return ends * used.any(axis=-1, keepdims=True)
+
+
+def bands_fit(bands: Array, rows: int, length: int) -> bool:
+    return bands.shape[-2] == -(-rows // BAND) and bool((bands <= length).all())
 
 
 @inlined

@@ -1,8 +1,6 @@
 """Matrix-vector products on raw memory, four rows at a time, for matrices too small to repay a BLAS call."""
 
-import numpy as np
 
-from bayes_uq.arrays import Array
 from bayes_uq.native.compiling import inlined, summing
 from bayes_uq.native.memory import DOUBLE, doubles, integers
 
@@ -49,19 +47,6 @@ def project(matrix: int, rows: int, stride: int, length: int, vector: int, targe
         for i in range(length):
             sa += a[i] * v[i]
         out[j] += sa
-
-
-def bands_of(matrix: Array) -> Array:
-    """For each BAND rows of a (..., row, column) matrix: the first column that is not all 0, and the end of those."""
-    used = np.logical_or.reduceat(matrix != 0, np.arange(0, matrix.shape[-2], BAND), axis=-2)
-    if not used.size:
-        return np.zeros((*used.shape[:-1], 2), np.int64)
-    ends = np.stack([used.argmax(axis=-1), used.shape[-1] - used[..., ::-1].argmax(axis=-1)], axis=-1)
-    return ends * used.any(axis=-1, keepdims=True)
-
-
-def bands_fit(bands: Array, rows: int, length: int) -> bool:
-    return bands.shape[-2] == -(-rows // BAND) and bool((bands <= length).all())
 
 
 @inlined

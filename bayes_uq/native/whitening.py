@@ -12,8 +12,8 @@ import numpy as np
 from bayes_uq.arrays import Array
 from bayes_uq.native.compiling import entry_point
 from bayes_uq.native.memory import DOUBLE, doubles, free, integers, malloc
-from bayes_uq.native.plan import Layout, Plan, Shaped, run
-from bayes_uq.native.products import banded, bands_fit, bands_of, fill
+from bayes_uq.native.plan import Layout, Plan, Shaped, bands_fit, bands_of, run
+from bayes_uq.native.products import banded, fill
 
 LAYOUT = Layout(
     lambda plan: (

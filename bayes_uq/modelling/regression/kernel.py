@@ -27,8 +27,8 @@ from bayes_uq.native.memory import (
     malloc,
     stack,
 )
-from bayes_uq.native.plan import Layout, Shaped
-from bayes_uq.native.products import BAND, banded, bands_fit, combine, copy, fill, project, total, weigh
+from bayes_uq.native.plan import Layout, Shaped, bands_fit
+from bayes_uq.native.products import BAND, banded, combine, copy, fill, project, total, weigh
 
 # The doubles that describe one prior.
 SHAPE, SHIFT, CENTRE, PER_SCALE, POWER, EXPONENTIATES, FORM = range(7)

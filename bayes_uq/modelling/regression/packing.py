@@ -11,8 +11,7 @@ from bayes_uq.formulas.basis import triangular_factor
 from bayes_uq.modelling.observations import Observations
 from bayes_uq.modelling.regression import kernel
 from bayes_uq.modelling.regression.joint_prior import JointPrior
-from bayes_uq.native.plan import Plan, aligned_zeros
-from bayes_uq.native.products import bands_of
+from bayes_uq.native.plan import Plan, aligned_zeros, bands_of
 
 LONG_RUN = 24
 ROUNDING = 64 * np.finfo(float).eps
