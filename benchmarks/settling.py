@@ -70,7 +70,9 @@ def figures(table):
 
 def show(table):
     keys = ["data", "method", "of"]
-    counts = table.groupby(keys)["verdict"].agg(lambda own: ", ".join(f"{n} {v}" for v, n in own.value_counts().items()))
+    counts = table.groupby(keys)["verdict"].agg(
+        lambda own: ", ".join(f"{n} {v}" for v, n in own.value_counts().items())
+    )
     print(f"{len(table):,} verdicts. Those that changed with the seed, or were left open:")
     print(counts[counts.str.contains(",|borderline|inconclusive")].to_string())
     for name, share in figures(table).items():

@@ -269,7 +269,7 @@ def _complete(array: Array) -> Array:
     for rows in blocks(len(array) if array.dtype.kind == "f" else 0, array[0].size):
         block = array[rows].reshape(-1, array[0].size)
         if len(infinite := np.flatnonzero(np.isinf(block).any(axis=1))):
-            raise InputError(f"Row {rows.start + infinite[0] + 1} holds an infinite value. Mend it or leave it out.")
+            raise InputError(f"Row {rows.start + infinite[0] + 1} holds an infinite value. Correct it or leave it out.")
         complete[rows] = ~np.isnan(block).any(axis=1)
     return complete
 

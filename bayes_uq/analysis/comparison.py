@@ -54,7 +54,7 @@ class Comparison(Compared, Result):
 
     @cached_property
     def estimates(self) -> dict[str, pd.DataFrame]:
-        """By method, the estimands' rows of `table`."""
+        """By method, the estimands' rows of `table`, with their notes in `attrs`."""
         return {name: tidy.estimates(self, name) for name in self.fits}
 
     def table(self) -> pd.DataFrame:
@@ -165,8 +165,8 @@ def compare(
                 raise
             skipped[name] = str(reason)
     free = {name for name, fit in fits.items() if name not in counts and _has_default_draws(fit, model)}
-    grading = partial(Grading, at=inputs, tolerance=tolerance, estimands=estimands)
-    settling = Settling(fits, free, run, grading, len(inputs.rows))
+    grading = partial(Grading, at=inputs, tolerance=tolerance, estimands=estimands, known={})
+    settling = Settling(fits, free, run, grading, len(inputs.rows), estimands)
     grades = {name: own.grade() for name, own in settling.settled().items()}
     return _assembled(settling.fits, grades, inputs, level, estimands, skipped, (test, folds, groups))
 

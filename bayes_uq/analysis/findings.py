@@ -5,9 +5,8 @@ from contextlib import suppress
 from bayes_uq.analysis.checking.patterns import CLUSTERING, FOUND
 from bayes_uq.analysis.checking.scores import MODEL
 from bayes_uq.analysis.compared import Compared
-from bayes_uq.analysis.grading.evidence import ADVERSE
-from bayes_uq.analysis.grading.grades import USUAL, Grade
-from bayes_uq.analysis.grading.sizes import heading
+from bayes_uq.analysis.grading.grades import JOINT, USUAL, Grade
+from bayes_uq.analysis.grading.sizes import SIZED, heading
 from bayes_uq.analysis.remedies import remedies
 from bayes_uq.document import Findings
 from bayes_uq.fits.fit import Fit
@@ -61,6 +60,7 @@ def _computation(result: Compared) -> list[str]:
     for name, fit in result.fits.items():
         if graded and name in result.grades:
             sentences.append(" ".join([*_verdicts(result.grades[name]), *fit.notes]))
+            sentences += _on_estimands(result.grades[name])
         elif fit.notes or (fit is not result.reference and not fit.passed):
             sentences.append(" ".join([f"{fit.headline()}.", *fit.notes]))
         sentences += _miscalibrated(result, name)
@@ -82,20 +82,29 @@ def _miscalibrated(result: Compared, method: str) -> list[str]:
     own, exact = result.scores.get(method), result.model_fit
     if not (own and own.flagged and exact) or exact.flagged:
         return []
-    blame = f" Those of {exact.method} do not, so this counts against {method}, not the model."
-    return [
-        f"The predictions of {method} miss: {own.checks['detail'].iloc[0]}.{blame * (exact.exact and exact.passed)}"
-    ]
+    blame = f" Those of {exact.method} are not, so the cause is {method}, not the model."
+    blame *= exact.exact and exact.passed
+    return [f"The predictions of {method} are miscalibrated: {own.checks['detail'].iloc[0]}.{blame}"]
 
 
 def _verdicts(grade: Grade) -> list[str]:
-    """The verdicts that could be given, the size of each that falls short, and the reasons."""
-    given = {part: grade.verdicts[part] for part in sorted(grade.worst, key=lambda title: title in USUAL)}
-    plural = {"parameters agrees": "parameters agree", "predictions agrees": "predictions agree"}
-    phrases = [plural.get(phrase := f"{part} {verdict}", phrase) for part, verdict in given.items()]
-    short = [part for part, verdict in given.items() if verdict in (*ADVERSE, "borderline")]
-    sized = [f"{heading(part)}: {grade.worst[part]}." for part in short]
+    """The usual verdicts that could be given, the size of each that falls short, and the reasons."""
+    given = {part: grade.verdicts[part] for part in grade.worst if part in USUAL}
+    phrases = [f"{part} {'agree' if own == 'agrees' and part != JOINT else own}" for part, own in given.items()]
+    sized = [f"{heading(part)}: {grade.worst[part]}." for part, verdict in given.items() if verdict in SIZED]
     return [f"{grade.method}: {', '.join(phrases) or 'not assessable'}.", *sized, *grade.reasons]
+
+
+def _on_estimands(grade: Grade) -> list[str]:
+    """One sentence for those that agree, and one for each other."""
+    verdicts = {title: verdict for title, verdict in grade.verdicts.items() if title not in USUAL}
+    agree = [title for title, verdict in verdicts.items() if verdict == "agrees"]
+    others = [
+        f"{grade.method} on {title}: {verdict}" + (f"; {grade.worst[title]}." if verdict in SIZED else ".")
+        for title, verdict in verdicts.items()
+        if verdict != "agrees"
+    ]
+    return [f"{grade.method} agrees on {in_words(agree)}.", *others] if agree else others
 
 
 def _model(result: Compared) -> list[str]:
@@ -106,13 +115,13 @@ def _model(result: Compared) -> list[str]:
         sentences = [*scores.sentences, *sentences]
         if scores.flagged and any(grade.sandwich and grade.sandwich.blames_model for grade in result.grades.values()):
             sentences.append(
-                "The bootstrap also parts from the posterior by more than chance allows. As the model is at fault, "
-                "the posterior's widths are the ones to doubt."
+                "The bootstrap also differs significantly from the posterior. As the model does not fit, "
+                "the posterior's intervals are the less reliable."
             )
         if CLUSTERING in set(scores.checks["pattern"][scores.checks["result"] == FOUND]):
             sentences += [
                 f"As the residuals cluster, {name} is right to resample whole groups, and the model is wrong to ignore "
-                "them. Where their widths differ, the posterior's are the ones to doubt."
+                "them. Where their widths differ, the posterior's are the less reliable."
                 for name, fit in result.fits.items()
                 if fit.options.get("groups") is not None
             ]
@@ -121,4 +130,6 @@ def _model(result: Compared) -> list[str]:
 
 def _uncertainty(result: Compared) -> list[str]:
     sentences, misfit = remedies(result), result.model_fit and result.model_fit.flagged
-    return ["The split holds only if the model does, so mend the model first."] * bool(misfit and sentences) + sentences
+    return ["The split holds only if the model does, so revise the model first."] * bool(
+        misfit and sentences
+    ) + sentences

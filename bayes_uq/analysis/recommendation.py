@@ -65,7 +65,7 @@ def _cheapest(
         return None, f"Use {exact}. {best} agrees with it on {titles}, but {saving}."
     cost = "; its cost was not counted" if share is None else f", with about {number(100 * share, 1)}% of the work"
     cost = ", with under 1% of the work" if share is not None and share < 0.01 else cost
-    limit = f" That does not extend to {rest}." * bool(rest)
+    limit = f" On {rest} it was not shown to agree." * bool(rest)
     return best, f"{best} can stand in for {exact} on {titles}{cost}.{limit}"
 
 

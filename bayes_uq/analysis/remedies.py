@@ -12,17 +12,17 @@ from bayes_uq.wording import estimate, number, percent
 
 MOST_NAMED = 3
 TEMPLATES = {
-    "noise": "At {places}, noise dominates{figure}. More rows would remove no more than that part; the rest takes "
+    "noise": "At {places}, noise dominates{figure}. More rows would remove no more than that part; the rest needs "
     "better measurements or better predictors.",
     "lacking": "At {places}, data are lacking{figure}: measure there.",
     "few groups": "At {places}, too little is known of the population{figure}: measure more groups.",
     "groups": "At {places}, groups differ widely{figure}. Only rows from the new group itself, or better predictors, "
     "would remove that part.",
-    "outside": "At {places}, the inputs lie outside the data. Nothing vouches for the model there: do not use it.",
+    "outside": "At {places}, the inputs lie outside the data. The data cannot validate the model there: do not use it.",
 }
 FOR_PROBABILITIES = {
     "noise": "At {places}, the probability is well known{figure}, so noise dominates: only better predictors would "
-    "foretell an outcome much better.",
+    "predict an outcome much better.",
     "known": "At {places}, the probability is well known{figure}.",
 }
 

@@ -7,12 +7,12 @@ import pandas as pd
 
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.estimands import Estimand, Parameters, PopulationMean
+from bayes_uq.analysis.estimands.tables import summarised
 from bayes_uq.analysis.grading.evidence import ADVERSE, PROBIT, SD_RATIO, SHIFT, with_holds
 from bayes_uq.analysis.grading.grades import Grading, prediction_rows
 from bayes_uq.arrays import blocks
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
-from bayes_uq.fits.summary import figures
 
 FIGURES = ["mean", "sd", "lower", "median", "upper", "mean_mcse"]
 COLUMNS = ["method", "quantity", "kind", *FIGURES, "shift", "sd_ratio", "holds", "verdict"]
@@ -31,12 +31,14 @@ def tidy_table(result: Compared, estimated: Mapping[str, pd.DataFrame]) -> pd.Da
 def estimates(result: Compared, method: str) -> pd.DataFrame:
     """The rows of the user's own estimands, with each one's `title`."""
     fit, grade, tables = result.fits[method], result.grades.get(method), []
+    notes: list[str] = []
     for estimand in result.estimands:
-        rows = grade.evidence(estimand.title) if grade else None
-        tables.append(
-            _with_verdicts(result, fit, _figures(fit, estimand, result.level), rows).assign(title=estimand.title)
-        )
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        table, said = _figures(fit, estimand, result.level)
+        rows, notes = grade.evidence(estimand.title) if grade else None, notes + said
+        tables.append(_with_verdicts(result, fit, table, rows).assign(title=estimand.title))
+    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+    table.attrs["notes"] = tuple(dict.fromkeys(notes))
+    return table
 
 
 def _parameters(result: Compared, method: str) -> pd.DataFrame:
@@ -57,14 +59,15 @@ def _predictions(result: Compared, fit: Fit) -> Iterator[pd.DataFrame]:
             grading = Grading(fit, reference, inputs, grade.tolerance)
             rows = with_holds(grading.judged(tables, len(inputs.rows) / len(chosen)))
             rows["quantity"] = np.array(estimand.names)[rows["column"] % len(estimand.names)]
-        yield _with_verdicts(result, fit, _figures(fit, estimand, result.level), rows).assign(kind="prediction")
+        yield _with_verdicts(result, fit, _figures(fit, estimand, result.level)[0], rows).assign(kind="prediction")
 
 
-def _figures(fit: Fit, estimand: Estimand, level: float) -> pd.DataFrame:
+def _figures(fit: Fit, estimand: Estimand, level: float) -> tuple[pd.DataFrame, list[str]]:
     try:
-        return figures(fit, estimand.values(fit).astype(float), level)[FIGURES].assign(quantity=estimand.names)
-    except NotApplicable:
-        return pd.DataFrame({"quantity": estimand.names, **dict.fromkeys(FIGURES, np.nan)})
+        table, notes = summarised(fit, estimand, level)
+    except NotApplicable as reason:
+        table, notes = pd.DataFrame(np.nan, estimand.names, FIGURES), [str(reason)]
+    return table[FIGURES].reset_index(names="quantity"), notes
 
 
 def _with_verdicts(result: Compared, fit: Fit, table: pd.DataFrame, rows: pd.DataFrame | None) -> pd.DataFrame:

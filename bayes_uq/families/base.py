@@ -115,7 +115,7 @@ class Family:
         if not fine.all():
             raise InputError(
                 f"The {self.name} family needs {what}, but {np.count_nonzero(~fine):,} of {len(fine):,} rows "
-                f"break that, the first with the value {values[~fine][0]:g}. Mend them or choose another family."
+                f"fail that, the first with the value {values[~fine][0]:g}. Correct them or choose another family."
             )
 
     def encode(self, y: Array, known: Array) -> Encoded:

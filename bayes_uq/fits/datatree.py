@@ -6,14 +6,15 @@ import xarray as xr
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.draws import Draws
-from bayes_uq.fits.groups import SAMPLE, arviz_groups
+from bayes_uq.fits.groups import MOST_POINTWISE, SAMPLE, arviz_groups
 
 POINTWISE = ("observed_data", "posterior_predictive", "log_likelihood")
 
 
 def to_datatree(fit: Draws, rows: Array | None, effects: bool = True) -> xr.DataTree:
     """The draws, and the pointwise groups at `rows` of the training data."""
-    return xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in arviz_groups(fit, rows, effects).items()})
+    groups = arviz_groups(fit, rows, effects, thin=rows is not None and len(fit) * len(rows) > MOST_POINTWISE)
+    return xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in groups.items()})
 
 
 def stored_datatree(tree: xr.DataTree, draws: int, most: int) -> xr.DataTree:

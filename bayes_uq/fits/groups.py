@@ -23,11 +23,15 @@ def sample_coords(fit: Draws) -> Group:
 
 def ordinary_rows(fit: Draws) -> Array | None:
     """All the rows, unless the pointwise groups would be too large, or there can be none."""
-    return np.arange(fit.model.rows) if fit.model.predicts and len(fit) * fit.model.rows <= MOST_POINTWISE else None
+    fits = fit.model.predicts and len(fit.ordinary) * fit.model.rows <= MOST_POINTWISE
+    return np.arange(fit.model.rows) if fits else None
 
 
-def arviz_groups(fit: Draws, rows: Array | None, effects: bool = True) -> dict[str, Group]:
-    """`posterior` and `sample_stats`; and with `rows`, `log_prior` and the pointwise groups at those rows."""
+def arviz_groups(fit: Draws, rows: Array | None, effects: bool = True, thin: bool = True) -> dict[str, Group]:
+    """`posterior` and `sample_stats`; and with `rows`, `log_prior` and the pointwise groups at those rows.
+
+    With `thin`, those of a fit that `compare` made longer have only evenly spaced draws, under their own numbers.
+    """
     model, posterior = fit.model, sample_coords(fit)
     if effects or model.population == len(model.parameter_names):
         variables = model.variables(fit.draws)
@@ -42,11 +46,16 @@ def arviz_groups(fit: Draws, rows: Array | None, effects: bool = True) -> dict[s
     if rows is None:
         return groups
     prior = fit.model.density.log_top_prior(fit.draws).reshape(fit.theta.shape[:2])
-    return groups | _pointwise_groups(fit, rows) | {"log_prior": sample_coords(fit) | {"prior": (SAMPLE, prior)}}
+    return (
+        groups
+        | _pointwise_groups(fit.ordinary if thin else fit, rows, fit.theta.shape[1])
+        | {"log_prior": sample_coords(fit) | {"prior": (SAMPLE, prior)}}
+    )
 
 
-def _pointwise_groups(fit: Draws, rows: Array) -> dict[str, Group]:
+def _pointwise_groups(fit: Draws, rows: Array, length: int) -> dict[str, Group]:
     model = fit.model
+    kept = sample_coords(fit) | {"draw": (("draw",), np.arange(0, length, -(-length // fit.theta.shape[1])))}
     model.require_predictions()
     limits.DRAW_CELLS.check(len(fit) * len(rows))
     kind = np.int64 if model.family.discrete else float
@@ -60,7 +69,7 @@ def _pointwise_groups(fit: Draws, rows: Array) -> dict[str, Group]:
     places: Group = {"row": (("row",), rows)}
     groups = {"observed_data": places | {response: (("row",), y.astype(kind))}}
     for name, array in {"log_likelihood": log_likelihood, "posterior_predictive": replicated}.items():
-        groups[name] = sample_coords(fit) | places | {response: ((*SAMPLE, "row"), array.reshape(shape))}
+        groups[name] = kept | places | {response: ((*SAMPLE, "row"), array.reshape(shape))}
     return groups
 
 

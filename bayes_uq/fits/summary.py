@@ -57,7 +57,7 @@ def summary(fit: Draws, level: float = LEVEL, effects: bool | None = None) -> pd
     """
     names = fit.model.parameter_names
     places = np.arange(len(names)) if effects else listed(fit.model, MOST_LEVELS if effects is None else 0)
-    parts = [figures(fit, draws_of(fit, places[part]), level) for part in blocks(len(places), len(fit), MOST_CELLS)]
+    parts = [_figures(fit, draws_of(fit, places[part]), level) for part in blocks(len(places), len(fit), MOST_CELLS)]
     columns, notes = dict(pd.concat(parts, ignore_index=True)), fit.influence.notes
     if notes:
         columns |= {
@@ -72,8 +72,7 @@ def summary(fit: Draws, level: float = LEVEL, effects: bool | None = None) -> pd
     return table
 
 
-def figures(fit: Draws, values: Array, level: float) -> pd.DataFrame:
-    """The columns of a summary, for any (draw, quantity) values."""
+def _figures(fit: Draws, values: Array, level: float) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         lower, median, upper = np.quantile(values, [tails(level)[0], 0.5, tails(level)[1]], axis=0)
         sd, sd_error = sd_with_error(fit, values)

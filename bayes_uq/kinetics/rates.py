@@ -108,7 +108,7 @@ def _require_positive(values: pd.Series, start: str) -> None:
     if len(bad := np.flatnonzero(values <= 0)):
         raise InputError(
             f"{start} is 0 or less in {len(bad):,} of {len(values):,} rows, first {values.iloc[bad[0]]:g} in "
-            f"row {bad[0] + 1}. Mend or remove those rows."
+            f"row {bad[0] + 1}. Correct or remove those rows."
         )
 
 

@@ -14,7 +14,7 @@ from bayes_uq.wording import estimate, number, percent, share_text
 RESULT = "What is the result?"
 ADVICE = {
     "aleatoric": "the noise of one measurement, so a new measurement is less certain than the true k",
-    "epistemic": "doubt about the line, which measurements near that temperature would remove",
+    "epistemic": "uncertainty about the line, which measurements near that temperature would remove",
     "input": "the uncertain temperature, which no further rate constants would remove",
 }
 

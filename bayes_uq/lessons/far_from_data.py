@@ -63,7 +63,7 @@ def lesson(setting: Setting) -> Lesson:
         f"{LABELS[FAR]}, {sides.sum():,} of the {len(sides):,} draws put the point on the side of class 1.",
         _wide_wedge(posterior) if far["epistemic_sd"] > min(CHOICES.values()) else "",
         "Certainty outside the wedge is no fault of an approximation: the maps show the exact posterior. The model "
-        "says that the log odds are linear everywhere, and no draw can doubt that.",
+        "says that the log odds are linear everywhere, and no draw can depart from that.",
     ]
     outside = [label for label, where in zip(LABELS, exact["support"], strict=True) if where != "inside"]
     check: list[Part] = [
@@ -82,7 +82,7 @@ def lesson(setting: Setting) -> Lesson:
         ],
         guess=Guess(
             f"A new point arrives at {LABELS[FAR]}, {distance:.0f} sds of a cloud from the nearest row. How much "
-            "doubt does the posterior show, as the sd of the probability of class 1?",
+            "uncertainty does the posterior show, as the sd of the probability of class 1?",
             list(CHOICES),
             next(choice for choice, most in CHOICES.items() if far["epistemic_sd"] <= most),
             f"It gives the probability {far['mean']:.3f}, with an sd of {far['epistemic_sd']:.3f}.",
@@ -107,7 +107,7 @@ def lesson(setting: Setting) -> Lesson:
 def _wide_wedge(posterior: Fit) -> str:
     aside = uq.split(posterior, {"x1": [30], "x2": [0]}).iloc[0]
     return (
-        f"With these rows the wedge is wide enough to reach {LABELS[FAR]}, so the posterior shows doubt there. "
+        f"With these rows the wedge is wide enough to reach {LABELS[FAR]}, so the posterior is uncertain there. "
         f"Distance is not the cause: at (30, 0), p is {aside['mean']:.3f} with an sd of {aside['epistemic_sd']:.3f}."
     )
 

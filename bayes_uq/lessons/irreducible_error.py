@@ -171,7 +171,7 @@ def _generators(images: Images, split: LabelSplit, rng: np.random.Generator) -> 
             ),
             f"The largest network ends {max(0, errors[largest] - split.floor):.3f} above the floor. The nearer a "
             "network comes, the nearer it draws the label's mean, in which all that differs between the images is "
-            "blurred. Noise in each pixel does not mend that, because real pixels vary together. To look like the "
+            "blurred. Noise in each pixel does not fix that, because real pixels vary together. To look like the "
             f"data a model has to draw whole images, and here that takes the squared error to {number(sampled, 4)}.",
         ],
     )

@@ -1,4 +1,4 @@
-"""Ways to get doubt out of a network, beside its exact posterior."""
+"""Ways to get uncertainty from a network, beside its exact posterior."""
 
 import numpy as np
 
@@ -101,7 +101,7 @@ def _other_rate(fit: Fit, before: float) -> str:
     after = uq.split(other, {"x": [0]}, intervals=False)["epistemic_sd"][0]
     return (
         f"It should not, if it measured what the data leave open. It goes from {before:.3f}, at the rate "
-        f"{fit.settings['dropout']:g}, to {after:.3f}. Such a spread needs calibrating before it can be read as doubt."
+        f"{fit.settings['dropout']:g}, to {after:.3f}. Such a spread needs calibrating before it is relied on."
     )
 
 

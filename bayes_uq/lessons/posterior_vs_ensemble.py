@@ -127,7 +127,7 @@ def lesson(setting: Setting) -> Lesson:
         f"{'posterior' if closer == 'nuts' else closer} is the closer of the two. A verdict only says whether a "
         "method matches the posterior, and the posterior is no better than its model.",
     ]
-    mended = uq.fit(uq.Model("y ~ x", wrong.rows, sigma="poly(x, 2)"), seed=seed)
+    corrected = uq.fit(uq.Model("y ~ x", wrong.rows, sigma="poly(x, 2)"), seed=seed)
     return Lesson(
         opening=[
             "Three ways to say how well a slope is known answer three different questions.",
@@ -153,12 +153,12 @@ def lesson(setting: Setting) -> Lesson:
             Section("Few rows", scarce),
             Section("A wrong model", misfit),
         ],
-        exercise=f'Mend the wrong model: fit data.line({count}, seed={seed}, fan=True) with sigma="poly(x, 2)". Will '
+        exercise=f'Correct the model: fit data.line({count}, seed={seed}, fan=True) with sigma="poly(x, 2)". Will '
         "the posterior's sd of the slope rise to the bootstrap's?",
-        solution=f"It is {number(mended.parameters['x'].std(ddof=0))}, beside the bootstrap's "
+        solution=f"It is {number(corrected.parameters['x'].std(ddof=0))}, beside the bootstrap's "
         f"{number(wrong.sd('bootstrap'))} and the wrong model's {number(wrong.sd('nuts'))}. The bootstrap measures "
         "the scatter of an estimate that weights all rows alike. "
-        "The mended model makes another estimate, which trusts "
+        "The corrected model makes another estimate, which trusts "
         "the quiet rows more.",
         code=f"""
             model = uq.Model("y ~ x", data.separated())
@@ -167,7 +167,7 @@ def lesson(setting: Setting) -> Lesson:
                 print(method, round(fit.parameters["x"].std(ddof=0), 3))
         """.replace("'", '"'),
         printed="\n".join(f"{name} {round(apart.sd(name), 3)}" for name in METHODS),
-        fits=[mended, *(fit for case in cases for fit in case.fits.values())],
+        fits=[corrected, *(fit for case in cases for fit in case.fits.values())],
     )
 
 

@@ -38,7 +38,7 @@ def lesson(setting: Setting) -> Lesson:
     change = {key: f"from {number(first[f'{key}_sd'])} to {number(last[f'{key}_sd'])}" for key in (*PARTS, "total")}
     answer: list[Part] = [
         "The variance of a new y is the sum of two parts. The aleatoric part is the noise around the curve. The "
-        "epistemic part is our doubt about the curve itself: how much the plausible curves disagree.",
+        "epistemic part is our uncertainty about the curve itself: how much the plausible curves disagree.",
         Figures(
             [
                 *(sine.bands(fit, f"The posterior from {fit.model.rows:,} rows") for fit in (fits[0], fits[-1])),
@@ -113,7 +113,7 @@ def _four_inputs(posterior: pd.DataFrame, ensemble: Fit) -> Section:
     remarks = {
         2: "",
         0: f" The epistemic sd is {number(doubt[0] / doubt[2], 2)} times that at 2, although no row lies within 1 of "
-        "here. Every draw bridges the gap with a smooth curve, so it shows no more doubt than the model allows.",
+        "here. Every draw bridges the gap with a smooth curve, so it is no less sure than the model allows.",
         4: f" The noise is extrapolated too: the posterior puts it at {number(noise[4])} and the ensemble at "
         f"{number(members['aleatoric_sd'][4])}, where the truth is {number(truth[4])}.",
     }

@@ -87,7 +87,7 @@ def _by_group(
     fit = ensemble(model, draws, rng, make, model.density.refit, few=np.inf)
     notes = [f"Whole groups were resampled, {len(levels):,} of them."]
     if crossed := model.density.crossed(codes):
-        notes.append(f"The groups of {listing(crossed)} reach across those, so doubt about them is not resampled.")
+        notes.append(f"The groups of {listing(crossed)} reach across those, so their uncertainty is not resampled.")
     return replace(fit, notes=(*notes, *fit.notes))
 
 

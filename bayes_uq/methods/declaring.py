@@ -93,11 +93,15 @@ class Mismatch:
         gaussian = self._linear(self.reference.draws.mean(axis=0) + curvature.sample(z((2000, self.fit.model.size))))
         if not (self.accounts(ratio=utmost) and self.accounts(ratio=self.ratio / gaussian.std())):
             return []
-        if self._place is not None:
-            lost *= np.logical_or.outer(*[np.arange(len(lost)) == self._place] * 2)
         first, second = np.unravel_index(lost.argmax(), lost.shape)
         pair = f"{exact[first, second]:.3f}, between {self._name(first)} and {self._name(second)}"
-        return [f"{who} ignores the posterior's correlations; the strongest is {pair}."] if lost.any() else []
+        found = f"{who} ignores the posterior's correlations; the strongest is {pair}."
+        if self._place not in (None, first, second):
+            tied = 1 - self._given(np.arange(len(exact)) != self._place, np.zeros(len(exact) - 1))[1] ** 2
+            found += f" The other parameters determine {tied:.0%} of the variance of {self._shape[0]}." * bool(
+                tied > 0.1
+            )
+        return [found]
 
     def skew(self, who: str) -> list[str]:
         """As in a gamma distribution, the mode lies half the skewness from the mean, and is sharper than the whole."""

@@ -60,7 +60,7 @@ class Response:
         limits.CLASSES.check(len(levels))
         first, second = instance.classes[:2]
         if len(instance.outputs) == 1:
-            notes.append(f"{text} = {second} counts as 1, and {text} = {first} as 0.")
+            notes.append(f"The model gives the probability that {text} = {second}, rather than {first}.")
         else:
             notes.append(f"Coefficients are log odds against the reference class {text} = {first}.")
         return cls(text, instance, levels, tuple(notes))

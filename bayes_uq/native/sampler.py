@@ -49,7 +49,7 @@ def _as_expected() -> Iterator[None]:
         yield
     except (ImportError, AttributeError, TypeError, LookupError) as error:
         why = f"{type(error).__name__}: {error}"
-        raise UnexpectedNutpie(f"nutpie is not as expected ({why}); install bayes_uq again to mend that.") from error
+        raise UnexpectedNutpie(f"nutpie is not as expected ({why}); reinstall bayes_uq.") from error
 
 
 @contextmanager

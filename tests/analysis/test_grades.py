@@ -112,7 +112,7 @@ def test_the_bootstrap_follows_the_sandwich_and_the_model_is_blamed():
     np.testing.assert_allclose(uq.summary(result.fits["bootstrap"])["sd"][:2], robust, rtol=4 / np.sqrt(8000))
     assert result.grades["bootstrap"].parameters == "too wide"
     assert result.grades["bootstrap"].sandwich.blames_model
-    assert "the model is at fault" in repr(result)
+    assert "As the model does not fit" in repr(result)
 
 
 def test_a_right_model_is_seldom_blamed():

@@ -200,8 +200,8 @@ def test_a_miscalibrated_approximation_is_not_the_models_fault(data):
     wide = replace(laplace, theta=model.mode.theta + 25 * (laplace.theta - model.mode.theta))
     result = assemble([uq.fit(model), wide], test=data[120:])
     assert result.scores["laplace"].flagged and result.to_dict()["model_fit"]["verdict"] == "no misfit found"
-    assert "counts against laplace, not the model" in " ".join(result.findings()[COMPUTATION])
-    assert "mend the model" not in repr(result) and "does not fit" not in repr(result)
+    assert "the cause is laplace, not the model" in " ".join(result.findings()[COMPUTATION])
+    assert "revise the model" not in repr(result) and "does not fit" not in repr(result)
     assert any("predictions of laplace miss" in caveat for caveat in result.caveats("laplace"))
 
 

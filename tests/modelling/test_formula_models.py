@@ -30,7 +30,7 @@ def test_parameters_have_formulaics_names_and_then_the_scales(table):
 def test_reference_levels_can_be_chosen(table):
     model = uq.Model("kind ~ g", table, reference={"kind": "r", "g": "b"})
     assert model.parameter_names == ("Intercept[p]", "g[T.a][p]", "Intercept[q]", "g[T.a][q]")
-    assert "yes = False counts as 1" in repr(uq.Model("yes ~ x", table, reference="True"))
+    assert "probability that yes = False, rather" in repr(uq.Model("yes ~ x", table, reference="True"))
 
 
 def test_the_model_prints_its_family_rows_and_priors(table):
@@ -49,7 +49,7 @@ def test_a_two_valued_response_gives_the_same_fit_however_it_is_coded(table):
     codings = [table["yes"], table["yes"].astype(int), table["yes"].map({True: "yes", False: "no"})]
     models = [uq.Model("y ~ x", table.assign(y=y)) for y in codings]
     for model, label in zip(models, ["True", "1", "yes"], strict=True):
-        assert f"y = {label} counts as 1" in repr(model)
+        assert f"probability that y = {label}, rather" in repr(model)
         np.testing.assert_array_equal(model.mode.theta, models[0].mode.theta)
 
 

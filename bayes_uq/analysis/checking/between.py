@@ -24,10 +24,12 @@ def clustering(residuals: Residuals, columns: list[Column]) -> Outcome:
         if (surprise := _between(residuals, grouping.codes, np.ones(len(residuals.y)))) is not None:
             term = f"(1 | {spelt(grouping.name)})"
             remedy = (
-                f"The model takes those rows for independent, so its intervals cannot be trusted, while a bootstrap "
-                f"of whole groups rightly allows for it. Add {term} to the model."
+                f"The model treats those rows as independent, so its intervals cannot be trusted, while a bootstrap "
+                f"of whole groups correctly allows for it. Add {term} to the model."
             )
-            signs.append(Sign(surprise, f"rows in one group of {grouping.name} miss alike", remedy, term))
+            signs.append(
+                Sign(surprise, f"rows in one group of {grouping.name} have correlated residuals", remedy, term)
+            )
     return strongest(signs) or ("the groups or their rows are too few" if lacking else None)
 
 

@@ -44,7 +44,7 @@ MOST_NAMED, MOST_REGIONS, MOST_MEASURES = 3, 16, 4
 MODEL = "Does the model fit the data?"
 MISFIT, NO_MISFIT, INCONCLUSIVE = "misfit", "no misfit found", "inconclusive"
 COVERAGE = "miscalibration"
-ASK_NUTS = "Score a fit by NUTS to tell whether the model or the approximation is at fault."
+ASK_NUTS = "Score a fit by NUTS to tell whether the model or the approximation is the cause."
 SCORES = {"log_score": "log score", "crps": "CRPS", "brier": "Brier score"}
 
 
@@ -87,7 +87,7 @@ class Scores(Result):
         if self.flagged:
             return [*self._misfit(found), *self.notes]
         if self.verdict == INCONCLUSIVE:
-            why = "The data are too few" if self.passed else "A fit that failed its checks is too doubtful"
+            why = "The data are too few" if self.passed else "A fit that failed its checks is too unreliable"
             return [f"{why} to show whether the model fits.", *gaps, *self.notes]
         sought = clear["pattern"].replace(COVERAGE, f"{COVERAGE} of held-out rows (by {self.source})")
         return [f"No misfit was found. Looked for: {in_words(sought)}.", *gaps, *self.notes]
@@ -101,7 +101,7 @@ class Scores(Result):
         ]
         if len(others):
             said.append(
-                f"There are also signs of {in_words(others)}, which may follow from that. Mend it and check again."
+                f"There are also signs of {in_words(others)}, which may follow from it. Address it and check again."
             )
         return said
 
@@ -130,8 +130,8 @@ class Scores(Result):
             "detail": [f"{row.detail}. {row.remedy}" if row.remedy else row.detail for row in checks.itertuples()],
         }
         caption = (
-            f"Each p allows for all the places where its pattern was sought, and counts below {FALSE_ALARM}. One fault "
-            "often shows as several patterns, so mend the first and check again."
+            f"Each p allows for all the places where its pattern was sought, and is significant below {FALSE_ALARM}. "
+            "One fault often shows as several patterns, so address the first and check again."
         )
         return Table(columns, caption)
 
@@ -145,7 +145,7 @@ class Scores(Result):
             figures.append(Figure("regions", f"{measure}, observed and expected in each region", values))
         caption = (
             f"Held-out rows under {self.method}. The dot is the observed share, and the bar the expected one with 2 "
-            "standard errors. A red cross misses by more than chance allows among this many regions."
+            "standard errors. A red cross marks a difference that is significant, allowing for the number of regions."
         )
         listed = Folded("The figures by region", [Table(checks.drop(columns=["input", "chance"]))])
         return [Heading("Calibration by region"), Figures(figures, caption), listed]
@@ -196,7 +196,9 @@ def score(fit: Fit, test: Any = None, folds: int | None = None, groups: Any = No
     folds = checked_folds(folds, model.rows, named)
     points, failed = _cross_validated(fit, chosen, folds, named.codes if named else np.arange(model.rows))
     if failed:
-        notes.append(f"The refits of {failed} of the {folds} folds failed their checks, so these scores are in doubt.")
+        notes.append(
+            f"The refits of {failed} of the {folds} folds failed their checks, so these scores are unreliable."
+        )
     if not named:
         return _scores(fit, f"{folds}-fold cross-validation{known}", rows, y, points, notes, groupings)
     notes.append(
@@ -223,7 +225,7 @@ def _on_test_set(fit: Fit, test: Any, groupings: Sequence[Grouping]) -> Scores:
 def _cannot_leave(model: BaseModel, grouping: Grouping) -> str:
     for name in model.factors:
         if grouping.same_as(Grouping((name,), pd.factorize(model.data[name])[0])):
-            return f"{name} is a fixed factor, which says nothing of a new group."
+            return f"{name} is a fixed factor, which cannot predict for a new group."
     return model.fixed_rows
 
 
@@ -239,8 +241,8 @@ def unreliable_rows(fit: Fit, khat: Array) -> list[str]:
     advice = "; use folds instead."
     if fit.model.groups:
         advice = (
-            ", as a row can be that largely sets its group's effect. Use folds to score new rows in known groups, or "
-            f'groups="{own_groupings(fit.model, fit.model.data)[0].columns[0]}" to score new groups.'
+            ", which happens where one row largely sets its group's effect. Use folds to score new rows in known "
+            f'groups, or groups="{own_groupings(fit.model, fit.model.data)[0].columns[0]}" to score new groups.'
         )
     return [f"{count:,} of {len(khat):,} rows {why} (k-hat above {limit:.2f}){advice}"] if count else []
 
@@ -278,7 +280,7 @@ def _scores(
     if lost := int((~np.isfinite(values)).any(axis=1).sum()):
         notes.append(f"{lost:,} rows have no finite score, as their predictions overflow.")
     if not fit.passed:
-        notes.append(f"{fit.method} failed its checks, so these scores are in doubt.")
+        notes.append(f"{fit.method} failed its checks, so these scores are unreliable.")
     clusters = [grouping.codes for grouping in shared]
     tables = calibration(fit.model, points, y, fresh, clusters), by_region(fit.model, points, y, rows, fresh, clusters)
     checks = patterns(fit, (rows, y) if fresh else None, groupings)
@@ -301,7 +303,7 @@ def _coverage_check(fit: Fit, source: str, tables: tuple[pd.DataFrame, ...], row
         for row in misses.iloc[:MOST_NAMED].itertuples()
     ]
     more = f"; and {len(misses) - MOST_NAMED} more" if len(misses) > MOST_NAMED else ""
-    remedy = "Look at the terms, the noise and the priors that bear on those rows."
+    remedy = "Review the terms, the noise and the priors that affect those rows."
     remedy = remedy if fit.traits.exact else ASK_NUTS
     chance = misses["chance"].iloc[0] * max(map(len, tables))
     return pd.Series([COVERAGE, FOUND, chance, f"by {source}, {'; '.join(named)}{more}", remedy, ""], COLUMNS)

@@ -40,7 +40,7 @@ class PriorPredictive(Result):
         figures = f"their {name} is {number(row['observed'])}, and 95% of simulated data sets give"
         verdict = "The prior is wide enough for these data"
         if self.flagged:
-            verdict = "The prior all but rules out data like these"
+            verdict = "The prior almost rules out data like these"
         elif row["chance"] < UNUSUAL:
             verdict = "The prior allows data like these, but makes them unusual"
         return f"{verdict}: {figures} {number(row['lower'])} to {number(row['upper'])}."

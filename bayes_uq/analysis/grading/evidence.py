@@ -4,6 +4,7 @@ The noise floor is what an exact sampler with as many draws would show by chance
 Carlo error included.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -70,11 +71,12 @@ class Pair:
     graded: bool = True  # false for what is only shown
 
     @classmethod
-    def of(cls, estimand: Estimand, fit: Fit, reference: Fit, graded: bool = True) -> "Pair":
-        values = (np.asfortranarray(estimand.values(each), float) for each in (fit, reference))  # quicker to reduce
-        return cls(
-            fit, reference, next(values), next(values), estimand.names, estimand.variances, estimand.probability, graded
-        )
+    def of(
+        cls, estimand: Estimand, fit: Fit, reference: Fit, graded: bool = True, values: Sequence[Array] = ()
+    ) -> "Pair":
+        """`values` are the estimand's under both fits, if they are known. By column, they are quicker to reduce."""
+        ours, theirs = (np.asfortranarray(own, float) for own in values or map(estimand.values, (fit, reference)))
+        return cls(fit, reference, ours, theirs, estimand.names, estimand.variances, estimand.probability, graded)
 
     def differences(self) -> pd.DataFrame:
         """A row for each quantity and measure."""
@@ -84,9 +86,11 @@ class Pair:
     @cached_property
     def holds(self) -> Array:
         """For each quantity, the share of the reference's draws inside the method's 95% interval."""
+        if self.probability or not self.graded:
+            return np.full(len(self.names), np.nan)
         ours, theirs = self.compared
         low, high = np.quantile(ours, tails(LEVEL), axis=0)
-        return np.where(self.probability, np.nan, np.mean((low <= theirs) & (theirs <= high), axis=0))
+        return np.mean((low <= theirs) & (theirs <= high), axis=0)
 
     @cached_property
     def heavy(self) -> Array:

@@ -143,6 +143,7 @@ class Grading:
     at: Any
     tolerance: Tolerance
     estimands: Sequence[Estimand] = ()
+    known: dict[tuple[int, Fit], Array] = field(default_factory=dict)  # estimands' values; gradings can share them
     _tables: dict[str, pd.DataFrame | None] = field(default_factory=dict)
 
     @property
@@ -175,10 +176,17 @@ class Grading:
             rows.append(pair.differences().iloc[[0, 4, 5]])  # the first one's shift, and the others' sd ratios
         if title == Prediction.title:
             rows += prediction_rows(fit, reference, *self._hardest[:2])
-        for estimand in (each for each in self.estimands if each.title == title):
+        for place, estimand in enumerate(self.estimands):
             with suppress(NotApplicable):
-                rows.append(Pair.of(estimand, fit, reference).differences())
+                if estimand.title == title:
+                    values = self._values(place, fit), self._values(place, reference)
+                    rows.append(Pair.of(estimand, fit, reference, values=values).differences())
         return rows
+
+    def _values(self, place: int, fit: Fit) -> Array:
+        if (place, fit) not in self.known:
+            self.known[place, fit] = self.estimands[place].values(fit)
+        return self.known[place, fit]
 
     @cached_property
     def _hardest(self) -> tuple[Inputs, Array, int]:
@@ -197,12 +205,9 @@ class Grading:
             rows = [table["pair"].iloc[0].wasserstein()] if "effect" in table else []
             if title == Prediction.title:
                 rows += prediction_rows(self.fit, self.reference, *self._hardest[:2], graded=False)
-        extra = (
-            [self.judged([table[table["graded"]], *rows], self._picked_from(title)).iloc[table["graded"].sum() :]]
-            if rows
-            else []
-        )
-        return pd.concat([table, *extra], ignore_index=True).reindex(columns=SHOWN)
+        if rows:  # their noise floors are those of the graded rows' number
+            table = evidence.with_holds(self.judged([table, *rows], self._picked_from(title)))
+        return table.assign(size=table["size"].where(table["graded"]))[SHOWN]
 
     def grade(self) -> Grade:
         fit, reference = self.fit, self.reference

@@ -70,7 +70,7 @@ def _defined(pairs: Pairs, fit: Fit, reference: Fit) -> Pairs:
     if broken := [names[a] for a, _ in pairs if a >= len(fit.model.parameter_names)]:
         raise InputError(
             f"In {fit.method!r}, some draws of {listing(broken)} are NaN, infinite or an empty cell, and the "
-            "reference's are not. Mend those draws, or leave out the column."
+            "reference's are not. Correct those draws, or leave out the column."
         )
     return pairs
 

@@ -3,9 +3,11 @@
 A longer run replaces the shorter one, so each fit that is kept is what `fit` gives for its seed and number of draws.
 """
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
+from bayes_uq.analysis.estimands import Estimand
+from bayes_uq.analysis.estimands.parameters import Arithmetic
 from bayes_uq.analysis.grading import evidence
 from bayes_uq.analysis.grading.grades import FEWEST_INPUTS, MOST_EFFECTS, Grading
 from bayes_uq.analysis.grading.work import Work, one_pass, work
@@ -15,8 +17,11 @@ from bayes_uq.fits.fit import Fit
 GROWTH, LEAST_GROWTH = 4, 1.5  # from one look to the next
 MOST_DRAWS, MOST_CELLS = 64_000, 20_000_000
 BUDGET = 7e9  # for one longer run with its grading, in the units of `work`
-PATIENCE = 4  # times as much, or as a method's first run, for a verdict that would be left inconclusive
+# A verdict that would be left vague may have PATIENCE times the budget, or times a first run of up to DEAREST budgets.
+PATIENCE, DEAREST = 4, 5
+VAGUE = 0.18  # a standard error, as a share of the tolerance
 LIMITING = 0.3  # the share of a difference's Monte Carlo variance from which a side needs more draws
+EACH_AVERAGED = 10  # passes for one draw of an estimand that may predict at every row
 EACH_GRADED, EACH_KEPT = (
     1_200,
     2_500,
@@ -30,6 +35,7 @@ class Settling:
     run: Callable[[str, int], Fit]
     grading: Callable[[Fit, Fit], Grading]
     inputs: int  # at which each fit will predict
+    estimands: Sequence[Estimand]
     adverse: set[tuple[str, str]] = field(default_factory=set)  # the methods' verdicts that need no further look
 
     def settled(self) -> dict[str, Grading]:
@@ -63,7 +69,10 @@ class Settling:
                 row = rows.iloc[rows["greatest"].argmax()]
                 own = row["own_variance"] / (row["own_variance"] + row["reference_variance"])
                 shares = {name: own, exact: 1 - own}
-                able = {side: draws for side in shares if (draws := self._affordable(side, verdict == "inconclusive"))}
+                patient = verdict == "inconclusive" or (
+                    verdict == "borderline" and row["error"] > VAGUE * row["tolerance"]
+                )
+                able = {side: draws for side in shares if (draws := self._affordable(side, patient))}
                 # More draws on one side are of no use while the other, which cannot have more, holds most of the noise.
                 if sum(shares[side] for side in able) > 0.5:
                     wanted |= {s: max(n, wanted.get(s, 0)) for s, n in able.items() if shares[s] > LIMITING}
@@ -76,12 +85,14 @@ class Settling:
         first = fit.counts.get("first_draws", count)
         grades = len(self.fits) - 1 if fit is next(iter(self.fits.values())) else 1
         values = min(model.size, model.population + MOST_EFFECTS) * model.identified + self.inputs
+        values += sum(len(estimand.names) for estimand in self.estimands)
         after = EACH_KEPT * values + grades * (EACH_GRADED * (values + 2 * FEWEST_INPUTS) + one_pass(model))
+        after += EACH_AVERAGED * one_pass(model) * sum(not isinstance(each, Arithmetic) for each in self.estimands)
         own = work(fit) or Work(
             0, max(0, BUDGET / (GROWTH * first) - after)
         )  # one that counts nothing gets one more run
         cost = Work(own.once, own.each + after)
-        budget = PATIENCE * max(BUDGET, cost.of(first)) if patient else BUDGET
+        budget = PATIENCE * min(max(BUDGET, cost.of(first)), DEAREST * BUDGET) if patient else BUDGET
         draws = min(GROWTH * count, MOST_DRAWS, MOST_CELLS // model.size, round((budget - cost.once) / cost.each))
         draws = int(draws // first * first)  # so that even thinning gives the first number again
         least = GROWTH if count == first and not patient else LEAST_GROWTH

@@ -7,6 +7,7 @@ from bayes_uq.analysis.grading.evidence import ADVERSE, PROBIT, SHIFT, without_e
 from bayes_uq.wording import in_words, number
 
 HEADINGS = {"parameters": "Parameters", "joint": "Joint", "predictions": "Predictions"}
+SIZED = (*ADVERSE, "borderline")
 MOST_NAMED = 3
 
 
@@ -26,7 +27,7 @@ def in_figures(row: pd.Series, table: pd.DataFrame, signed: bool) -> str:
     figure = f"{value} ± {error}" if np.isfinite(row["error"]) else value
     if row["measure"] == PROBIT:
         ours, theirs = (np.mean(side[:, row["column"]] == 1) for side in row["pair"].compared)
-        found = f"its probability for {row['quantity']} is {ours:.3f}, where the posterior's is {theirs:.3f}"
+        found = f"it gives {row['quantity']} the probability {ours:.3f}, where the posterior's is {theirs:.3f}"
     elif row["measure"] == SHIFT and not signed:
         found = f"{row['quantity']} is off by {figure} sd{scale}"
     elif row["measure"] == SHIFT:
@@ -35,10 +36,8 @@ def in_figures(row: pd.Series, table: pd.DataFrame, signed: bool) -> str:
         found = f"{row['quantity']} is held at one value"
     else:
         found = f"the sd of {row['quantity']} is {figure} times the posterior's{scale}"
-    if row["verdict"] not in (*ADVERSE, "borderline"):
+    if row["verdict"] not in SIZED:
         return f"at worst, {found}"
-    if row["verdict"] == "borderline":
-        found += ", which cannot be told apart from the tolerance"
     if not np.isnan(row["holds"]):
         found += f", and its 95% interval holds {share(row['holds'])} of the posterior"
     return found + _the_others(table)

@@ -15,6 +15,7 @@ EACH_STEP = 8_000  # a sampler's own bookkeeping
 NEWTON_PASSES = 20  # to find one mode
 TRAINING_PASSES = 2_000  # to train one network, in steps on BATCH rows
 BATCH = 512
+TRAININGS = 30  # to choose a network's settings, or to find its mode
 INTEGRAL = 700  # for each unit of a latent density's own `work`
 REFIT_INTEGRALS, MODE_INTEGRALS = 8, 20
 UNCOMPILED = 400_000  # a call from Python
@@ -48,7 +49,8 @@ def work(fit: Fit) -> Work | None:
         if "integrals" in fit.counts:
             return Work(mode + fit.counts["integrals"] * integral, 500 * model.size)
     elif not model.identified:
-        refit = mode = TRAINING_PASSES * whole * min(1, BATCH / model.rows)
+        refit = TRAINING_PASSES * whole * min(1, BATCH / model.rows)
+        mode = TRAININGS * refit
     else:
         refit = NEWTON_PASSES * (whole + UNCOMPILED * hasattr(density, "graphs"))
         mode = refit * (1 + model.size / 10) + 20 * UNCOMPILED
@@ -59,6 +61,6 @@ def work(fit: Fit) -> Work | None:
         return Work(mode + step * warm_up, step * fit.settings.get("thin", 1))
     if fit.traits.ensemble:
         return Work(mode, refit)
-    if "passes" in fit.counts:
-        return Work(mode + fit.counts["passes"] * whole, 50 * model.size + whole * fit.correlated)
+    if "passes" in fit.counts or not model.identified:
+        return Work(mode + fit.counts.get("passes", 0) * whole, 50 * model.size + whole * fit.correlated)
     return None

@@ -163,6 +163,6 @@ def _loo_plots(tree: "DataTree", with_pit: bool) -> list[tuple[Figure, str]]:
         f"Pareto k above {loo.good_k:.2f} marks a row so influential that LOO is unreliable for it. "
         f"ArviZ gives elpd {estimate(loo.elpd, loo.se)} ± {number(loo.se, 2)} and p_loo {number(loo.p)}."
     )
-    pit = "LOO-PIT stays near 0 if left-out rows fall where predicted; a p below 0.01 marks a miss."
+    pit = "LOO-PIT stays near 0 if left-out rows fall where predicted; a p below 0.01 indicates miscalibration."
     drawn = [(_arviz("khat", loo, "Pareto k of each row", visuals={"hlines": {}}), khat)]
     return drawn + [(_arviz("loo_pit", tree, "LOO-PIT"), pit)] * with_pit

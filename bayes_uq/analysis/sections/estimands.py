@@ -1,14 +1,17 @@
 """The user's own estimands, each under each method."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from bayes_uq.analysis.compared import Compared
+from bayes_uq.analysis.estimands.tables import ONLY_CHANCE
 from bayes_uq.analysis.grading.sizes import share
 from bayes_uq.document import Badge, Heading, Method, Note, Part, Table
-from bayes_uq.wording import estimate, percent
+from bayes_uq.wording import estimate, percent, share_text
 
 MOST_ROWS = 120
 
@@ -31,8 +34,15 @@ def estimand_parts(result: Compared, estimates: Mapping[str, pd.DataFrame]) -> I
     if len(rows := table[chances]):
         yield Heading("Probabilities") if not chances.all() else None
         figures = {"probability": rows["mean"], "MC error": rows["mean_mcse"]}
-        yield _table(rows, {name: column.map("{:.3f}".format) for name, column in figures.items()})
-    yield from map(Note, dict.fromkeys(note for estimand in result.estimands for note in estimand.notes()))
+        yield _table(rows, {name: column.map(partial(share_text, form=".3f")) for name, column in figures.items()})
+    (_, first), *others = ((name, own.attrs["notes"]) for name, own in estimates.items())
+    yield from (Note(note) for note in first if note != ONLY_CHANCE)
+    yield from (Note(f"Under {name}, {note}") for name, notes in others for note in notes if _is_news(note, first))
+
+
+def _is_news(note: str, said: Sequence[str]) -> bool:
+    """Whether it differs from each earlier note by more than its figures."""
+    return re.sub(r"[\d.,e-]*\d", "", note) not in {re.sub(r"[\d.,e-]*\d", "", other) for other in said}
 
 
 def _table(rows: pd.DataFrame, columns: dict[str, Any], caption: str = "") -> Table:

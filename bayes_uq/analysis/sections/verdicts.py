@@ -1,13 +1,14 @@
 """Verdicts, and the evidence for them."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.grading.evidence import ADVERSE, NOISE_RATIO, SD_RATIO, SHIFT
-from bayes_uq.analysis.grading.grades import USUAL, Grade
+from bayes_uq.analysis.grading.evidence import ADVERSE, NOISE_RATIO, PROBIT, SD_RATIO, SHIFT
+from bayes_uq.analysis.grading.grades import SHOWN, USUAL, Grade
 from bayes_uq.analysis.grading.sizes import share
 from bayes_uq.document import Badge, Bullets, Figure, Figures, Folded, Method, Part, Section, Table
 from bayes_uq.fits.fit import Fit
@@ -15,14 +16,7 @@ from bayes_uq.wording import number, percent
 
 MOST_EVIDENCE = 40
 MOST_DRAWN = 16
-STRIPS = {
-    "Parameters: shift of the mean, in sds": ("parameter_evidence", [SHIFT]),
-    "Parameters: sd ratio": ("parameter_evidence", [SD_RATIO]),
-    "Joint: shift of the mean, in sds": ("joint_evidence", [SHIFT]),
-    "Joint: sd ratio": ("joint_evidence", [SD_RATIO]),
-    "Predictions: shift of the mean, in sds": ("prediction_evidence", [SHIFT]),
-    "Predictions: sd ratio": ("prediction_evidence", [SD_RATIO, NOISE_RATIO]),
-}
+STRIPS = {"shift of the mean, in sds": [SHIFT, PROBIT], "sd ratio": [SD_RATIO, NOISE_RATIO]}
 
 
 def verdict_table(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Table:
@@ -34,7 +28,8 @@ def verdict_table(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Table
         row["its own checks"] = Badge("passed" if fit.passed else "failed") if fit.checks else "none"
         if grade := grades.get(name):
             row |= {title: Badge(grade.verdicts[title]) for title in USUAL}
-            row |= {"largest error": grade.error, "noise floor": grade.error_floor}
+            row["interval holds"] = share(min(filter(np.isfinite, grade.holds.values()), default=np.nan))
+            row["largest error"] = grade.error
             if grade.khat is not None:
                 row["PSIS k-hat"] = f"{grade.khat:.2f} (limit {grade.khat_limit:.2f})"
         elif grades:
@@ -44,9 +39,10 @@ def verdict_table(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Table
     for grade in list(grades.values())[:1]:
         caption = (
             f"A method agrees when its means are within {grade.tolerance.mean:g} reference sd and its sds within "
-            f"{percent(grade.tolerance.sd)}, allowing for Monte Carlo error. Errors are in units of that tolerance; "
-            "the noise floor is what an exact sampler could show by chance. Verdicts judge the computation, "
-            "not the model."
+            f'{percent(grade.tolerance.sd)}, allowing for Monte Carlo error. "Joint" covers any combination of the '
+            'parameters. "Interval holds" is the least share of the posterior inside its 95% interval, among the '
+            "quantities that name its verdicts. Errors are in units of the tolerance, and a borderline one is too "
+            "near 1 to call. Verdicts judge the computation, not the model."
         )
     table = pd.DataFrame(rows, dtype=object)
     verdicts_first = sorted(table, key=lambda name: name not in ("method", *USUAL))
@@ -68,7 +64,7 @@ def _evidence(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Iterator[
             [Figure("error_against_time", "Each method's largest error against the seconds that it took", values)],
             "Lower and further left is better. A dot is a method's largest graded error, and the tick joined to it is "
             "its noise floor: a dot below its tick cannot be told from an exact sampler. Each method's seconds include "
-            "its own search for the mode.",
+            "its own search for the mode, and any further draws that its verdicts needed.",
         )
     yield Figures(
         list(_strips(grades)),
@@ -79,12 +75,17 @@ def _evidence(fits: Mapping[str, Fit], grades: Mapping[str, Grade]) -> Iterator[
 
 
 def _strips(grades: Mapping[str, Grade]) -> Iterator[Figure]:
-    for title, (part, measures) in STRIPS.items():
-        table = pd.concat([getattr(g, part).assign(method=name) for name, g in grades.items()], ignore_index=True)
+    own = [title for grade in list(grades.values())[:1] for title in grade.estimand_evidence]
+    parts = {"Estimands": own, "Parameters": USUAL[:2], "Predictions": USUAL[2:]}
+    for (part, titles), (shown, measures) in product(parts.items(), STRIPS.items()):
+        tables = [g.evidence(t).assign(method=name) for name, g in grades.items() for t in titles if t in g.worst]
+        table = pd.concat(tables or [pd.DataFrame(columns=SHOWN)], ignore_index=True)
         table = table[table["measure"].isin(measures) & table["tolerance"].notna()]
+        table["quantity"] = table["quantity"].str.replace(r"(?<= direction) \(.*", "", regex=True)  # each method's own
         if len(table):
             rows = table[table["quantity"].isin(_worst_first(table)["quantity"].unique()[:MOST_DRAWN])]
-            yield Figure("evidence", title, {"title": title, "rows": rows, "centre": float(measures != [SHIFT])})
+            title = f"{part}: {shown}"
+            yield Figure("evidence", title, {"title": title, "rows": rows, "centre": float(SHIFT not in measures)})
 
 
 def _figures_of(grade: Grade) -> list[Part]:
@@ -102,7 +103,7 @@ def _figures_of(grade: Grade) -> list[Part]:
 
 
 def _worst_first(table: pd.DataFrame) -> pd.DataFrame:
-    keyed = table.assign(adverse=table["verdict"].isin(ADVERSE), size=table["size"].where(table["tolerance"].notna()))
+    keyed = table.assign(adverse=table["verdict"].isin(ADVERSE))
     return keyed.sort_values(["adverse", "size"], ascending=False, kind="stable")
 
 
