@@ -58,7 +58,9 @@ def _predictions(result: Compared, fit: Fit) -> Iterator[pd.DataFrame]:
                 tables = prediction_rows(fit, reference, inputs, chosen)
             grading = Grading(fit, reference, inputs, grade.tolerance)
             rows = with_holds(grading.judged(tables, len(inputs.rows) / len(chosen)))
-            rows["quantity"] = np.array(estimand.names)[rows["column"] % len(estimand.names)]
+            at = rows["column"] % len(chosen)  # the quantities go output by output, and each takes its input's rows
+            by_output = np.reshape(estimand.names, (-1, len(chosen)))
+            rows = pd.concat([rows.assign(quantity=names[at]) for names in by_output])
         yield _with_verdicts(result, fit, _figures(fit, estimand, result.level)[0], rows).assign(kind="prediction")
 
 

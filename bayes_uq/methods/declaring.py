@@ -67,9 +67,12 @@ class Mismatch:
     theirs: Array
     sandwich: float = 1.0  # its sd ratio if rows were resampled and the likelihood maximised, where that is known
 
-    @property
+    @cached_property
     def shift(self) -> float:
-        return float((self.ours.mean() - self.theirs.mean()) / self.theirs.std())
+        """In sds. That of a scale is taken by its logarithm, as its causes are, unless it vanishes there."""
+        plain = float((self.ours.mean() - self.theirs.mean()) / self.theirs.std())
+        free = plain if self._place is None else float(self._scaled(self.fit.draws)[:, self._place].mean())
+        return free if np.sign(plain) * free > self.mean_tolerance else plain
 
     @property
     def ratio(self) -> float:
@@ -98,8 +101,9 @@ class Mismatch:
         found = f"{who} ignores the posterior's correlations; the strongest is {pair}."
         if self._place not in (None, first, second):
             tied = 1 - self._given(np.arange(len(exact)) != self._place, np.zeros(len(exact) - 1))[1] ** 2
-            found += f" The other parameters determine {tied:.0%} of the variance of {self._shape[0]}." * bool(
-                tied > 0.1
+            found += (
+                f" The other parameters determine {min(tied, 0.99):.0%} of the variance of {self._shape[0]}."
+                * bool(tied > 0.1)
             )
         return [found]
 
@@ -139,7 +143,7 @@ class Mismatch:
             where = f"{number(abs(apart), 2)} sd {'above' if apart > 0 else 'below'}"
             found = f"{who} the mode, and the posterior mean of {self._shape[0]} lies {where} its value there."
             if twice and 1.5 < -self.shift / apart < 2 / MOST:
-                return [f"{found} Resampling adds that bias again."]
+                return [found, "Resampling adds that bias again."]
             return [found] * self.accounts(shift=-apart)
         for j in np.argsort(-np.abs(at_mode))[:3]:
             followed = np.mean(self._standardised[:, j] * _standard(self.theirs))

@@ -202,7 +202,7 @@ def test_a_miscalibrated_approximation_is_not_the_models_fault(data):
     assert result.scores["laplace"].flagged and result.to_dict()["model_fit"]["verdict"] == "no misfit found"
     assert "the cause is laplace, not the model" in " ".join(result.findings()[COMPUTATION])
     assert "revise the model" not in repr(result) and "does not fit" not in repr(result)
-    assert any("predictions of laplace miss" in caveat for caveat in result.caveats("laplace"))
+    assert any("predictions of laplace are miscalibrated" in caveat for caveat in result.caveats("laplace"))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ Carlo error included.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Literal
@@ -69,6 +69,7 @@ class Pair:
     variances: bool = False
     probability: bool = False  # whether the values are 0 or 1
     graded: bool = True  # false for what is only shown
+    rescaled: bool = True  # false to keep even heavy tails on their own scale
 
     @classmethod
     def of(
@@ -81,6 +82,9 @@ class Pair:
     def differences(self) -> pd.DataFrame:
         """A row for each quantity and measure."""
         table = self.probits() if self.probability else self.root_means() if self.variances else self.moments()
+        if self.heavy.any():  # on its own scale such a quantity can hardly agree, but it can be clearly off
+            own = replace(self, rescaled=False).moments()
+            table = pd.concat([table, own[own["graded"] & np.tile(self.heavy, 2)].assign(if_adverse=True)])
         return table.assign(graded=table["graded"] & self.graded)
 
     @cached_property
@@ -95,15 +99,17 @@ class Pair:
     @cached_property
     def heavy(self) -> Array:
         """The quantities whose sd says little, as a poorly known ratio's does, or that are not always finite."""
+        if self.variances or self.probability or not (self.graded and self.rescaled):
+            return np.zeros(len(self.names), bool)
         theirs, finite = self.reference_values, np.isfinite(self.reference_values).mean(axis=0)
         long_tails = _relative_variance(np.square(theirs - theirs.mean(axis=0))) + 1 > HEAVY
         broken = (finite > 0.5) & ((finite < 1) | ~np.isfinite(self.values).all(axis=0))
-        return (long_tails | broken) & (self.graded and not self.variances)
+        return long_tails | broken
 
     @cached_property
     def compared(self) -> tuple[Array, Array]:
         """Both sides' values. Heavy tails give way to normal scores: the scale on which the reference is normal."""
-        if self.probability or not self.heavy.any():
+        if not self.heavy.any():
             return self.values, self.reference_values
         sides = self.values.astype(float), self.reference_values.astype(float)
         for j in np.flatnonzero(self.heavy):
@@ -131,11 +137,12 @@ class Pair:
 
     def probits(self) -> pd.DataFrame:
         """Differences between probabilities, as the shift in sds of a normal posterior that would make them."""
-        sides = []
-        for fit, values in ((self.fit, self.values), (self.reference, self.reference_values)):
-            values = values == 1  # a comparison does not hold where its quantity does not exist
-            count = fit.effective(values.astype(float))
-            share = (values.mean(axis=0) * count + 0.5) / (count + 1)
+        # A comparison does not hold where its quantity does not exist.
+        held = [(values == 1).astype(float) for values in (self.values, self.reference_values)]
+        counts, sides = [self.fit.effective(held[0]), self.reference.effective(held[1])], []
+        fewer = np.minimum(*counts)  # both shares get half a draw of the shorter run, so that 0 has an error
+        for values, count in zip(held, counts, strict=True):
+            share = (values.mean(axis=0) * fewer + 0.5) / (fewer + 1)
             probit = ndtri(RARE + (1 - 2 * RARE) * share)
             sides.append((probit, share * (1 - share) * 2 * np.pi * np.exp(probit**2) / count))
         (ours, own), (theirs, other) = sides
@@ -219,7 +226,7 @@ def judge(table: pd.DataFrame, tolerance: Tolerance, picked_from: float = 1.0, l
     verdict = np.select(
         [~graded, agrees, near, beyond], ["not graded", "agrees", "borderline", adverse], "inconclusive"
     )
-    return table.assign(
+    table = table.assign(
         error=np.where(distances, np.nan, error),
         floor_low=low,
         floor_high=high,
@@ -230,6 +237,7 @@ def judge(table: pd.DataFrame, tolerance: Tolerance, picked_from: float = 1.0, l
         verdict=verdict,
         sure=np.where(beyond, surely_above > 1, surely_below <= 1) | ~graded,
     )
+    return table[table["if_adverse"].isna() | table["verdict"].isin(ADVERSE)] if "if_adverse" in table else table
 
 
 def with_holds(table: pd.DataFrame) -> pd.DataFrame:

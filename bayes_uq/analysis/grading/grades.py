@@ -173,7 +173,8 @@ class Grading:
             table = Pair.of(Parameters.with_effects(model, MOST_EFFECTS), fit, reference).differences()
             rows.append(table.assign(effect=table["column"] >= model.population))
         if title == JOINT and model.identified and (pair := directions.worst_directions(fit, reference)):
-            rows.append(pair.differences().iloc[[0, 4, 5]])  # the first one's shift, and the others' sd ratios
+            table = pair.differences()  # of which the first direction's shift counts, and the others' sd ratios
+            rows.append(table[(table["measure"] == evidence.SHIFT) == (table["column"] == 0)])
         if title == Prediction.title:
             rows += prediction_rows(fit, reference, *self._hardest[:2])
         for place, estimand in enumerate(self.estimands):
@@ -206,8 +207,9 @@ class Grading:
             if title == Prediction.title:
                 rows += prediction_rows(self.fit, self.reference, *self._hardest[:2], graded=False)
         if rows:  # their noise floors are those of the graded rows' number
-            table = evidence.with_holds(self.judged([table, *rows], self._picked_from(title)))
-        return table.assign(size=table["size"].where(table["graded"]))[SHOWN]
+            shown = self.judged([table, *rows], self._picked_from(title)).iloc[-sum(map(len, rows)) :]
+            table = pd.concat([table, shown.assign(holds=np.nan)])
+        return table.assign(size=table["size"].where(table["graded"].to_numpy()))[SHOWN].reset_index(drop=True)
 
     def grade(self) -> Grade:
         fit, reference = self.fit, self.reference

@@ -61,8 +61,7 @@ def causes(rows: Sequence[pd.Series], tolerance: Tolerance, gap: Sandwich | None
                 miss = replace(miss, sandwich=along.ratio) if along else miss
                 own = _resampling(miss, along, gap) if along and spread and follows_sandwich(fit) else []
                 found[row["verdict"]] = own or (fit.traits.explain(miss) if fit.traits.explain else [])
-    said = [sentence for sentences in found.values() for sentence in sentences]
-    return list(reversed(dict.fromkeys(reversed(said))))
+    return list(dict.fromkeys(sentence for sentences in found.values() for sentence in sentences))
 
 
 def _resampling(miss: Mismatch, along: Along, gap: Sandwich | None) -> list[str]:

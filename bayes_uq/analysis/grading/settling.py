@@ -99,11 +99,13 @@ class Settling:
         return draws if name in self.free and draws >= least * count else 0
 
     def _lengthen(self, name: str, draws: int) -> None:
-        """A longer run that breaks down does not replace a sound one, but it is reported."""
+        """Chains that fail their checks do not replace sound ones, but they are reported."""
         fit = self.fits[name]
         try:
             longer = self.run(name, draws)
-            problem = "" if longer.passed or not fit.passed else f"failed its checks ({'; '.join(longer.problems)})."
+            problem = (
+                "" if longer.passed or not longer.traits.exact else f"failed its checks ({'; '.join(longer.problems)})."
+            )
         except NotApplicable as reason:
             problem = f"could not be made. {reason}"
         if problem:

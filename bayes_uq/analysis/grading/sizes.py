@@ -1,5 +1,7 @@
 """The size of a verdict in the user's terms: what is off, by how much, and what the method's interval then holds."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -18,7 +20,8 @@ def heading(title: str) -> str:
 
 def in_figures(row: pd.Series, table: pd.DataFrame, signed: bool) -> str:
     """The row that names the verdict of a judged `table`, as part of a sentence. A direction is not `signed`."""
-    scale = " on normal scores" * bool(row["measure"] != PROBIT and row["pair"].heavy[row["column"]])
+    name = row["quantity"] if signed else re.sub(r"^the [a-z ]*direction", "a direction", row["quantity"])
+    scale = " on normal scores" * bool(row["pair"].heavy[row["column"]])
     digits = 3 if row["error"] < 0.0095 else 2
     value, error = (
         f"{x:.{digits}f}" if 0.01 <= abs(row["value"]) < 100 else number(x, 2)
@@ -27,15 +30,15 @@ def in_figures(row: pd.Series, table: pd.DataFrame, signed: bool) -> str:
     figure = f"{value} ± {error}" if np.isfinite(row["error"]) else value
     if row["measure"] == PROBIT:
         ours, theirs = (np.mean(side[:, row["column"]] == 1) for side in row["pair"].compared)
-        found = f"it gives {row['quantity']} the probability {ours:.3f}, where the posterior's is {theirs:.3f}"
+        found = f"it gives {name} the probability {ours:.3f}, where the posterior's is {theirs:.3f}"
     elif row["measure"] == SHIFT and not signed:
-        found = f"{row['quantity']} is off by {figure} sd{scale}"
+        found = f"{name} is off by {figure} sd{scale}"
     elif row["measure"] == SHIFT:
-        found = f"{row['quantity']} is {figure} sd too {'low' if row['value'] < 0 else 'high'}{scale}"
+        found = f"{name} is {figure} sd too {'low' if row['value'] < 0 else 'high'}{scale}"
     elif row["value"] == 0:
-        found = f"{row['quantity']} is held at one value"
+        found = f"{name} is held at one value"
     else:
-        found = f"the sd of {row['quantity']} is {figure} times the posterior's{scale}"
+        found = f"the sd of {name} is {figure} times the posterior's{scale}"
     if row["verdict"] not in SIZED:
         return f"at worst, {found}"
     if not np.isnan(row["holds"]):
