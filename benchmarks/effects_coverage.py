@@ -63,7 +63,7 @@ def coverage(replicates):
 
 
 if __name__ == "__main__":
-    replicates = int(sys.argv[1]) if sys.argv[1:] else 2000
+    replicates = int(sys.argv[1]) if sys.argv[1:] else 1000
     shares = coverage(replicates)
     for name, share in shares.items():
         print(f"{name}: {share:.1%} ± {np.sqrt(share * (1 - share) / replicates):.1%}")
