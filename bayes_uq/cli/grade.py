@@ -1,5 +1,6 @@
 """`bayes-uq grade`: draws made elsewhere, against a reference."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ def command(
     draws: Annotated[list[Path], typer.Argument(metavar="DRAWS...", help="A file, or CmdStan's for each chain.")],
     reference: Annotated[list[Path], option("DRAWS", "The same; repeat it for each chain.")],
     tolerance: Annotated[str | None, option("MEAN,SD", "In sds, and as a share.  [default: 0.25,0.15]")] = None,
+    estimate: options.Estimates = None,
     level: options.Level = None,
     output: options.Folder = None,
     no_report: options.NoReport = False,
@@ -28,8 +30,17 @@ def command(
     outputs = Outputs(folder, not no_report, record="grade.json", page="grade.html")
     allowed = options.numbers("--tolerance", tolerance, "0.25,0.15") if tolerance else None
     result = uq.compare_draws(*_read([draws, reference], reading), **options.given(level=level, tolerance=allowed))
+    result = _with_estimands(result, estimate, allowed) if estimate else result
     written = outputs.write(result, {"title": f"{draws[0].name} against {reference[0].name}"})
     written.finish(result, json=json, failed=not result.first.passed)
+
+
+def _with_estimands(result: Any, texts: list[str], tolerance: Any) -> Any:
+    from bayes_uq.analysis.estimands import as_estimands
+
+    bound = tuple(as_estimands(result.model, texts))
+    grades = {name: uq.grade(result.fits[name], result.first, None, tolerance, bound) for name in result.grades}
+    return replace(result, grades=grades, estimands=bound)
 
 
 def _read(sides: list[list[Path]], reading: dict[str, Any]) -> list[Any]:

@@ -160,6 +160,17 @@ def test_a_network(table):
     same(fit, uq.Effect("x", "slope"), (high - low) / 2e-5, rtol=1e-5)
 
 
+def test_a_pymc_model(table):
+    import pymc as pm
+
+    x = table["x"].to_numpy()
+    with pm.Model() as model:
+        pm.Poisson("count", pm.math.exp(pm.Normal("a") + pm.Normal("b") * pm.Data("x", x)), observed=table["count"])
+    fit = uq.fit(model, "laplace", 50)
+    a, b = columns(fit, "a", "b")
+    same(fit, uq.Effect("x"), (np.exp(a + b * x) * np.expm1(b)).mean(axis=1))
+
+
 @pytest.mark.parametrize(("formula", "predicted"), [("real ~ x * g", 60), ("yes ~ x * g", 10_060)])
 def test_only_a_linear_mean_takes_the_short_way(table, formula, predicted, monkeypatch):
     fit, counts = quick(formula, table, draws=10_000), []

@@ -106,6 +106,16 @@ def test_options_replace_a_studys_estimands_and_are_checked_before_any_fit(cli):
     assert "g: b - a" in Path("other-calibration-results/replicates.csv").read_text()
 
 
+def test_other_tools_draws_are_graded_on_an_expression(cli):
+    a, b, c = np.random.default_rng(0).normal(size=(3, 8000))
+    pd.DataFrame({"a": a, "b": 0.9 * a + 0.436 * b}).to_csv("exact.csv", index=False)
+    pd.DataFrame({"a": b, "b": c}).to_csv("apart.csv", index=False)
+    found = cli("grade", "apart.csv", "--reference", "exact.csv", "--estimate", "a - b", "--no-report", "--json")
+    assert '"a - b": "too wide"' in found
+    found = json.loads(cli("estimate", "exact.csv", "a > 0", "--json"))
+    assert found["estimates"][0]["mean"] == np.mean(a > 0)
+
+
 def test_propagation_keeps_estimands_of_one_fit_joint(cli):
     fit = uq.load("out/nuts.nc")
     rise, odds = uq.Effect("g").values(fit)[:, 0], np.exp(fit.parameters["g[T.b]"])
