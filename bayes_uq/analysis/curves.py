@@ -1,0 +1,73 @@
+"""A fit's smooths and Gaussian processes: how flexible each one is, and its shape."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_uq.analysis.inputs import typical_row
+from bayes_uq.arrays import Array, spread_out
+from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.summary import Summary
+from bayes_uq.formulas.curves import Curve
+from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.regression.effects import Effects
+from bayes_uq.wording import LEVEL, tails
+
+CENTRING_ROWS = 200
+MEANING = (
+    "edf is the effective degrees of freedom, without the intercept: 1 for a straight s(), and 0 for a flat periodic "
+    "s() or gp(). The table gives its median and interval over the draws of the smoothness."
+)
+
+
+def curves_of(model: BaseModel) -> list[Effects]:
+    return [own for own in getattr(model, "effects", ()) if isinstance(own.term, Curve)]
+
+
+def smooths(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
+    """A row for each s() and gp(): its effective degrees of freedom with an interval, and the size of its basis."""
+    from bayes_uq.modelling.regression.latent.curves import freedoms
+
+    if not isinstance(fit, Fit):
+        raise InputError(f"smooths takes one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
+    if not (curves := curves_of(fit.model)):
+        raise NotApplicable("This model has no smooth, such as s(x) or gp(x).")
+    low, high = tails(level)
+    values = freedoms(fit.model.latent, fit.model.own_coordinates(fit.draws), curves)  # type: ignore[attr-defined]
+    values += [own.term.straight for own in curves]  # type: ignore[attr-defined]
+    columns = dict(zip(["edf", "lower", "upper"], np.quantile(values, [0.5, low, high], axis=0), strict=True))
+    table = Summary(columns, index=pd.Index([own.labels[0] for own in curves], name="term"))
+    table["functions"] = [len(own.term.levels) for own in curves]
+    table.attrs |= {"level": level, "notes": (MEANING,)}
+    return table
+
+
+def shape_rows(model: BaseModel, own: Effects, points: int) -> tuple[list[Array], pd.DataFrame, pd.DataFrame]:
+    """Each of a curve's columns from end to end; their grid as rows; and some training rows, on which it is centred.
+
+    The other columns take typical values in both.
+    """
+    term: Any = own.term
+    seen, names = model.data[term.rows_of(model.data)], list(term.numbers)
+    axes = [np.linspace(seen[name].min(), seen[name].max(), points) for name in names]
+    seen, typical = seen.iloc[spread_out(len(seen), CENTRING_ROWS)], typical_row(model)
+    for name in term.factors:
+        typical.loc[:, name] = term.level
+
+    def rows(columns: Any) -> pd.DataFrame:
+        return typical.iloc[np.zeros(np.size(columns[0]), int)].assign(**dict(zip(names, map(np.ravel, columns), strict=True)))
+
+    return axes, rows(np.meshgrid(*axes)), rows(seen[names].to_numpy().T)
+
+
+def shape(fit: Fit, own: Effects, grid: pd.DataFrame, centring: pd.DataFrame) -> Iterator[Array]:
+    """Blocks of (draw, row) values of the curve's predictor on the grid, less their mean at the `centring` rows."""
+
+    def predictor(rows: pd.DataFrame) -> Iterator[Array]:
+        return (part.typical().eta[own.predictor] for _, part in fit.predict(rows.reset_index(drop=True)))
+
+    centre = sum(block.sum(axis=1, keepdims=True) for block in predictor(centring)) / len(centring)
+    return (block - centre for block in predictor(grid))
