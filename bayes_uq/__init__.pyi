@@ -8,6 +8,7 @@ from .analysis.checking.sensitivity import prior_predictive as prior_predictive
 from .analysis.checking.sensitivity import prior_sensitivity as prior_sensitivity
 from .analysis.comparison import compare as compare
 from .analysis.comparison import compare_draws as compare_draws
+from .analysis.curves import smooths as smooths
 from .analysis.estimands import Estimand as Estimand
 from .analysis.estimands.effects import Effect as Effect
 from .analysis.estimands.inverse import Inverse as Inverse

@@ -21,6 +21,7 @@ from bayes_uq.analysis.grading.settling import Settling
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.plain import comparison_values
 from bayes_uq.analysis.recommendation import Recommendation, recommend
+from bayes_uq.analysis.sections.curves import curve_parts
 from bayes_uq.analysis.sections.diagnostics import diagnostics_section
 from bayes_uq.analysis.sections.estimands import estimand_parts
 from bayes_uq.analysis.sections.estimates import MOST_LINES, brief_parts, cut_line, parameter_parts, split_parts
@@ -80,6 +81,7 @@ class Comparison(Compared, Result):
             Section("Findings", [verdicts, OnPage(lambda: [advice]), *findings.answers(self)]),
             Section("Estimands", list(estimand_parts(self, self.estimates))),
             Section("Estimates", [Brief(lambda: brief_parts(self))]),
+            Section("Smooths", list(curve_parts(self))),
             Section("Held-out scores", [Brief(lambda: [scores] if self.scores else [])]),
             Section.on_page("Predictions", prediction_parts, self),
             Section.on_page("The split", split_parts, self),

@@ -18,8 +18,8 @@ from bayes_uq.wording import LEVEL, tails
 
 CENTRING_ROWS = 200
 MEANING = (
-    "edf is the effective degrees of freedom, without the intercept: 1 for a straight s(), and 0 for a flat periodic "
-    "s() or gp(). The table gives its median and interval over the draws of the smoothness."
+    "The effective degrees of freedom (edf) leave out the intercept: a straight s() has 1, and a flat gp() has 0. "
+    "They are given as a median and an interval, unless a method fixes the smoothness."
 )
 
 
@@ -38,7 +38,7 @@ def smooths(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     low, high = tails(level)
     values = freedoms(fit.model.latent, fit.model.own_coordinates(fit.draws), curves)  # type: ignore[attr-defined]
     values += [own.term.straight for own in curves]  # type: ignore[attr-defined]
-    columns = dict(zip(["edf", "lower", "upper"], np.quantile(values, [0.5, low, high], axis=0), strict=True))
+    columns = dict(zip(["edf", "lower", "upper"], np.nanquantile(values, [0.5, low, high], axis=0), strict=True))
     table = Summary(columns, index=pd.Index([own.labels[0] for own in curves], name="term"))
     table["functions"] = [len(own.term.levels) for own in curves]
     table.attrs |= {"level": level, "notes": (MEANING,)}
@@ -58,7 +58,9 @@ def shape_rows(model: BaseModel, own: Effects, points: int) -> tuple[list[Array]
         typical.loc[:, name] = term.level
 
     def rows(columns: Any) -> pd.DataFrame:
-        return typical.iloc[np.zeros(np.size(columns[0]), int)].assign(**dict(zip(names, map(np.ravel, columns), strict=True)))
+        return typical.iloc[np.zeros(np.size(columns[0]), int)].assign(
+            **dict(zip(names, map(np.ravel, columns), strict=True))
+        )
 
     return axes, rows(np.meshgrid(*axes)), rows(seen[names].to_numpy().T)
 

@@ -28,7 +28,7 @@ class Summary(pd.DataFrame):
 def listed(model: HasParameters, most: int = MOST_LEVELS) -> Array:
     """Positions of the population's parameters, then of each effect at up to `most` of its levels, a fixed choice."""
     places = [np.arange(model.population)]
-    for own in getattr(model, "effects", ()):
+    for own in (own for own in getattr(model, "effects", ()) if own.term.listed):
         levels = len(own.term.levels)
         places += [start + spread_out(levels, most) for start in range(own.span.start, own.span.stop, levels)]
     return np.sort(np.concatenate(places))
@@ -42,7 +42,7 @@ def draws_of(fit: Draws, places: Array) -> Array:
 
 
 def effects_line(model: HasParameters) -> str:
-    count = len(model.parameter_names) - model.population
+    count = sum(own.span.stop - own.span.start for own in getattr(model, "effects", ()) if own.term.listed)
     return f"The model also has {count:,} effects; uq.summary(fit, effects=True) lists them." * bool(count)
 
 
@@ -53,7 +53,7 @@ def summary(fit: Draws, level: float = LEVEL, effects: bool | None = None) -> pd
     the columns `prior_shift` and `prior_share` say how much.
 
     The population's parameters come first. Group effects follow, for at most 500 groups of each grouping;
-    `effects=True` gives them all, and `effects=False` none.
+    `effects=True` gives them all, with the weights of any smooth, and `effects=False` none.
     """
     names = fit.model.parameter_names
     places = np.arange(len(names)) if effects else listed(fit.model, MOST_LEVELS if effects is None else 0)
@@ -64,7 +64,7 @@ def summary(fit: Draws, level: float = LEVEL, effects: bool | None = None) -> pd
             str(name): column.reset_index(drop=True).reindex(places, fill_value=0)
             for name, column in fit.influence.table.items()
         }
-    if effects is None and len(places) < len(names):
+    if effects is None and len(places) < len(listed(fit.model, len(names))):
         notes = (*notes, f"A random {MOST_LEVELS} groups stand for a larger grouping; effects=True lists them all.")
     index = pd.Index([names[j] for j in places], name="parameter")
     table = Summary({name: column.to_numpy() for name, column in columns.items()}, index=index)

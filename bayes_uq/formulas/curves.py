@@ -40,6 +40,8 @@ class Curve(BasisTerm):
     most_functions: ClassVar[int]
     resolution: list[float]  # all that sets the basis, beside the training rows
     period: float | None = None
+    listed = False
+    straight = False  # whether a line comes with it, as a fixed effect
     level: str | None = None  # of `by`
 
     def __init__(self, call: ast.Call, names: tuple[str, ...]) -> None:

@@ -25,6 +25,7 @@ class Smooth(Curve):
     def __init__(self, call: ast.Call, names: tuple[str, ...]) -> None:
         super().__init__(call, names)
         self.period, self.resolution = self.positive_option("period"), [self.options.get("k", FIRST_FUNCTIONS)]
+        self.straight = not self.period
 
     def fixed(self, spelt: Mapping[str, str]) -> list[str]:
         (argument,), by = self.arguments, super().fixed(spelt)

@@ -27,6 +27,7 @@ class Term(ABC):
     effects: tuple[str, ...]
     levels: tuple[str, ...]
     suffix = ""  # follows an effect's name
+    listed = True  # whether its effects mean enough, one by one, to be summarised and graded
     correlated = False  # whether a level's effects are
     groups: tuple[str, ...] = ()  # the columns whose labels make its levels, if each row has one level
     to_user: Array | None = None  # (effect, effect), where the effects are held in other coordinates than the user's

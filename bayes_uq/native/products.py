@@ -1,6 +1,5 @@
 """Matrix-vector products on raw memory, four rows at a time, for matrices too small to repay a BLAS call."""
 
-
 from bayes_uq.native.compiling import inlined, summing
 from bayes_uq.native.memory import DOUBLE, doubles, integers
 

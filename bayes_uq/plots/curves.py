@@ -23,7 +23,10 @@ def curve(
 ) -> None:
     """Each method's band is (lower, median, upper) along the grid. The first is filled."""
     label(axes, title=short(title, 44), xlabel=names[0])
-    x, marks = (values * np.timedelta64(86_400, "s") + np.datetime64(0, "s") if dated else values for values in (grid[0], seen[0]))
+    x, marks = (
+        values * np.timedelta64(86_400, "s") + np.datetime64(0, "s") if dated else values
+        for values in (grid[0], seen[0])
+    )
     axes.axhline(0, color=GREY, linewidth=0.7, linestyle="--")
     for place, (method, band) in enumerate(bands.items()):
         if place:

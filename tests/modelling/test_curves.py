@@ -10,7 +10,6 @@ from scipy import special
 import bayes_uq as uq
 from bayes_uq.formulas.parsing import split_terms
 from bayes_uq.modelling.density import Replicates
-from bayes_uq.modelling.regression.latent.curves import freedom
 
 
 def matern(a, b, lengths, nu=2.5):
@@ -115,9 +114,9 @@ def test_each_level_has_a_curve_and_a_smoothness_of_its_own():
     x, g = rng.uniform(0, 6, 300), np.append(rng.integers(2, size=297), [2] * 3)
     data = {"x": x, "g": g, "y": np.where(g == 0, np.sin(2 * x), 3 + x / 2) + rng.normal(0, 0.3, 300)}
     fit = uq.fit(uq.Model("y ~ s(x, by=g)", data))
-    wavy, straight, _ = (freedom(fit.model.density.peak, own) for own in fit.model.effects)
+    wavy, straight, _ = uq.smooths(fit)["edf"]
     assert fit.passed
-    assert wavy > 7 > 2 > straight
+    assert wavy > 8 > 3 > straight
     values = linear(fit, {"x": [1, 1, 1], "g": [0, 1, 2]})
     assert (np.abs(values.mean(axis=0) - [np.sin(2), 3.5, 3.5]) < 3.5 * values.std(axis=0)).all()
     assert uq.Model("y ~ C(g) + x + s(x, by=g)", data).size == fit.model.size

@@ -29,7 +29,7 @@ def curve_parts(result: Compared) -> Iterator[Part]:
                 for row in table.itertuples()
             ]
         yield OnPage(lambda: [_figures(result, curves, first["edf"])])
-        yield Table(columns, MEANING.replace("edf is", "Under each method,", 1).replace("The table gives its", "It is the"))
+        yield Table(columns, MEANING)
 
 
 def _figures(result: Compared, curves: list[Effects], edf: pd.Series) -> Figures:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -120,14 +121,9 @@ class Model(TabularModel):
     def _enlarge(self, terms: Mapping[str, Sequence[Term]], priors: Priors) -> tuple[str, ...]:
         """Grow each curve's basis until a fit asks for no more. Gives a note on any that its limit stops."""
         from bayes_uq.modelling.regression.latent.curves import wanted_resolutions
-        from bayes_uq.modelling.regression.latent.density import LatentDensity
 
-        # Where only PyMC knows a prior, the defaults stand in for it here.
-        matrices = (self.packed.matrix(k) for k in range(len(self.predictors)))
-        prior = self.prior if self.prior.compiled else self._prior(None, list(matrices))
         for _ in range(MOST_ENLARGEMENTS):
-            parts = self.predictors, self.effects, self.packed, self.observations, prior, prior_slots(prior), self.data
-            wanted = wanted_resolutions(self.density if self.prior.compiled else LatentDensity(*parts))  # type: ignore[arg-type]
+            wanted = wanted_resolutions(self.latent)
             allowed = {curve: curve.within_limit(own) for curve, own in wanted.items()}
             if not (
                 growing := [c for c, own in allowed.items() if (np.array(own) > 1.04 * np.array(c.resolution)).any()]
@@ -136,7 +132,7 @@ class Model(TabularModel):
             for curve in growing:
                 curve.resolution = allowed[curve]
             self._place(terms, priors)
-            del self.density
+            del self.density, self.latent
             if not self.prior.compiled:
                 self._compile()
         return tuple(
@@ -183,7 +179,18 @@ class Model(TabularModel):
 
         return GraphDensity(self._graphs, self.weights, self.y)
 
-    def _own(self, theta: Array) -> Array:
+    @cached_property
+    def latent(self) -> Any:
+        """Its `LatentDensity`. Where only PyMC knows one of the priors, the defaults stand in for them."""
+        from bayes_uq.modelling.regression.latent.density import LatentDensity
+
+        if self._graphs is None:
+            return self.density
+        prior = self._prior(None, [self.packed.matrix(k) for k in range(len(self.predictors))])
+        parts = self.predictors, self.effects, self.packed, self.observations, prior, prior_slots(prior)
+        return LatentDensity(*parts, self.data)
+
+    def own_coordinates(self, theta: Array) -> Array:
         """theta in the designs' coordinates. A density by PyMC has its own, as it transforms a bounded prior."""
         if self._graphs is None:
             return checked_theta(theta, self.size)
@@ -192,7 +199,7 @@ class Model(TabularModel):
         return self._graphs.named((THETA,))(theta)[0]
 
     def parameters(self, theta: Array) -> Array:
-        theta = self._own(theta)
+        theta = self.own_coordinates(theta)
         shown = theta.copy()
         for predictor in self.predictors:
             shown[:, predictor.span] = theta[:, predictor.span] @ predictor.basis.to_user.T
@@ -233,12 +240,17 @@ class Model(TabularModel):
         from bayes_uq.modelling.regression.pymc_form import pymc_axes
 
         steps = 1e-4 * np.eye(count, self.size)
-        moves = (self._own(self.mode.theta + steps) - self._own(self.mode.theta - steps))[:, :count] / 2e-4
+        moves = (self.own_coordinates(self.mode.theta + steps) - self.own_coordinates(self.mode.theta - steps))[
+            :, :count
+        ] / 2e-4
         axes, order = pymc_axes(self.prior, self._axes(), moves)
         return (*(names[j] for j in order), *self.parameter_names[count:]), axes
 
     def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
-        theta, distinct = self._own(theta), {id(predictor.basis): predictor.basis for predictor in self.predictors}
+        theta, distinct = (
+            self.own_coordinates(theta),
+            {id(predictor.basis): predictor.basis for predictor in self.predictors},
+        )
         matrices = {key: basis.matrix(frame) for key, basis in distinct.items()}
         offset, known = self.offset_of(frame), self.known_of(frame)
         designs = [own.term.design(frame) for own in self.effects]

@@ -1,19 +1,39 @@
 """What a fit says of its curves: how many of their weights the data use, and whether their bases are large enough."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from bayes_uq.arrays import Array
+from bayes_uq.arrays import Array, spread_out
 from bayes_uq.formulas.curves import Curve, Resolved
 from bayes_uq.modelling.regression.effects import Effects
+from bayes_uq.modelling.regression.latent.conditional import Conditional
 from bayes_uq.modelling.regression.latent.density import LatentDensity
-from bayes_uq.modelling.regression.latent.marginal import Point, definite
+from bayes_uq.modelling.regression.latent.marginal import definite
 
 PLAUSIBLE, FARTHEST = 1.0, 0.5  # sds from the hyperparameters' mode, and at most so far in a logarithm
+FREEDOM_WORK, FEWEST_DRAWS, MOST_DRAWS = 2e6, 20, 300
 
 
-def freedom(point: Point, own: Effects) -> float:
+def _freedom(conditional: Conditional, own: Effects) -> float:
     """The effective number of a basis's weights: the share of each one's prior variance that the data remove."""
-    return float((1 - point.conditional.inverse.diagonal()[own.span]).sum())
+    return float((1 - conditional.inverse.diagonal()[own.span]).clip(0).sum())
+
+
+def freedoms(density: LatentDensity, theta: Array, curves: Sequence[Effects]) -> Array:
+    """(draw, curve) for some of the draws, with the likelihood's curvature taken at the mode."""
+    peak, structure, found = density.peak, density.structure, []
+    count = int(np.clip(FREEDOM_WORK / density.work, FEWEST_DRAWS, MOST_DRAWS))
+    hypers, places = np.unique(
+        theta[spread_out(len(theta), count), : structure.population] * ~density.coefficients,
+        axis=0,
+        return_inverse=True,
+    )
+    for own in hypers:
+        roots = [factor.root(own)[0] for factor in structure.factors]
+        given = Conditional(structure, peak.conditional.precision, roots, peak.marginal.inner, peak.prior_bend)
+        found.append([_freedom(given, curve) if given.definite else np.nan for curve in curves])
+    return np.array(found)[places]
 
 
 def wanted_resolutions(density: LatentDensity) -> dict[Curve, list[float]]:
@@ -28,7 +48,9 @@ def wanted_resolutions(density: LatentDensity) -> dict[Curve, list[float]]:
             rows, (slopes, bends) = term.rows_of(density.frame), peak.of_rows(own.predictor)
             hypers = _plausible(peak.population[own.hyper], covariance[own.hyper, own.hyper])
             x = term.inputs(density.frame)[rows]
-            wanted = term.finer(Resolved(x, slopes[rows], bends[rows].clip(0).sum(), freedom(peak, own), hypers))
+            wanted = term.finer(
+                Resolved(x, slopes[rows], bends[rows].clip(0).sum(), _freedom(peak.conditional, own), hypers)
+            )
             found[term] = np.maximum(wanted, found.get(term, 0)).tolist()
     return found
 
