@@ -6,6 +6,8 @@ A longer run replaces the shorter one, so each fit that is kept is what `fit` gi
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
+import pandas as pd
+
 from bayes_uq.analysis.estimands import Estimand
 from bayes_uq.analysis.estimands.parameters import Arithmetic
 from bayes_uq.analysis.grading import evidence
@@ -22,10 +24,8 @@ PATIENCE, DEAREST = 4, 5
 VAGUE = 0.18  # a standard error, as a share of the tolerance
 LIMITING = 0.3  # the share of a difference's Monte Carlo variance from which a side needs more draws
 EACH_AVERAGED = 10  # passes for one draw of an estimand that may predict at every row
-EACH_GRADED, EACH_KEPT = (
-    1_200,
-    2_500,
-)  # one draw's value of one quantity: in each grade, and in the summary or the split
+EACH_GRADED = 1_200  # one draw's value of one quantity, in each grade
+EACH_KEPT = 2_500  # the same, in the summary or the split
 
 
 @dataclass
@@ -66,17 +66,18 @@ class Settling:
                 if rows.empty:
                     self.adverse |= {(name, title)} if verdict in evidence.ADVERSE else set()
                     continue
-                row = rows.iloc[rows["greatest"].argmax()]
-                own = row["own_variance"] / (row["own_variance"] + row["reference_variance"])
-                shares = {name: own, exact: 1 - own}
-                patient = verdict == "inconclusive" or (
-                    verdict == "borderline" and row["error"] > VAGUE * row["tolerance"]
-                )
-                able = {side: draws for side in shares if (draws := self._affordable(side, patient))}
-                # More draws on one side are of no use while the other, which cannot have more, holds most of the noise.
-                if sum(shares[side] for side in able) > 0.5:
-                    wanted |= {s: max(n, wanted.get(s, 0)) for s, n in able.items() if shares[s] > LIMITING}
+                for side, draws in self._for_row(rows.iloc[rows["greatest"].argmax()], verdict, name, exact).items():
+                    wanted[side] = max(draws, wanted.get(side, 0))
         return wanted
+
+    def _for_row(self, row: pd.Series, verdict: str, name: str, exact: str) -> dict[str, int]:
+        """More draws on one side are of no use while the other, which cannot have more, holds most of the noise."""
+        own = row["own_variance"] / (row["own_variance"] + row["reference_variance"])
+        shares, vague = {name: own, exact: 1 - own}, row["error"] > VAGUE * row["tolerance"]
+        patient = verdict == "inconclusive" or (verdict == "borderline" and vague)
+        able = {side: draws for side in shares if (draws := self._affordable(side, patient))}
+        useful = sum(shares[side] for side in able) > 0.5
+        return {side: draws for side, draws in able.items() if useful and shares[side] > LIMITING}
 
     def _affordable(self, name: str, patient: bool) -> int:
         """The next run's draws, or 0 if the budget allows too few more."""
@@ -88,9 +89,8 @@ class Settling:
         values += sum(len(estimand.names) for estimand in self.estimands)
         after = EACH_KEPT * values + grades * (EACH_GRADED * (values + 2 * FEWEST_INPUTS) + one_pass(model))
         after += EACH_AVERAGED * one_pass(model) * sum(not isinstance(each, Arithmetic) for each in self.estimands)
-        own = work(fit) or Work(
-            0, max(0, BUDGET / (GROWTH * first) - after)
-        )  # one that counts nothing gets one more run
+        # A method that counts nothing is taken to use up the budget in one longer run.
+        own = work(fit) or Work(0, max(0, BUDGET / (GROWTH * first) - after))
         cost = Work(own.once, own.each + after)
         budget = PATIENCE * min(max(BUDGET, cost.of(first)), DEAREST * BUDGET) if patient else BUDGET
         draws = min(GROWTH * count, MOST_DRAWS, MOST_CELLS // model.size, round((budget - cost.once) / cost.each))
@@ -103,9 +103,8 @@ class Settling:
         fit = self.fits[name]
         try:
             longer = self.run(name, draws)
-            problem = (
-                "" if longer.passed or not longer.traits.exact else f"failed its checks ({'; '.join(longer.problems)})."
-            )
+            failed = longer.traits.exact and not longer.passed
+            problem = f"failed its checks ({'; '.join(longer.problems)})." * failed
         except NotApplicable as reason:
             problem = f"could not be made. {reason}"
         if problem:

@@ -1,6 +1,6 @@
 """What a fit costs, counted and never timed, so that a decision that rests on it is the same in every run.
 
-The unit is about one multiplication in a compiled loop. The counts are good to a factor of two or so.
+The unit is about one multiplication in a compiled loop. The counts are good to a factor of about three.
 """
 
 from typing import NamedTuple
