@@ -57,7 +57,9 @@ def test_the_command_gives_pythons_numbers_and_prints_what_it_writes(cli):
     found = cli(*DATA, *UNITS, "--at", "-5,25", "--methods", "laplace", "--json", "--no-report", "-o", "out")
     assert sorted(path.name for path in Path("out").iterdir()) == ["laplace.nc", "nuts.nc", "results.json"]
     assert found == json.loads(Path("out/results.json").read_text())
-    own = uq.arrhenius(uq.read_table(DATA[1]), temperature_unit="C", energy_unit="kJ/mol", at=[-5, 25], methods=[])
+    own = uq.arrhenius(
+        uq.read_table(DATA[1]), temperature_unit="C", energy_unit="kJ/mol", at=[-5, 25], methods=["laplace"]
+    )
     assert [row["upper"] for row in found["arrhenius"]["rates"]] == list(own.rates["upper"])
     saved = uq.split(uq.load("out/nuts.nc"), {"T_C": [-5, 25]})
     assert list(np.exp(saved["new_upper"])) == pytest.approx(list(own.rates["upper"]), rel=1e-6)
