@@ -12,6 +12,7 @@ CONDA_PREFIX = PEERS / "cmdstan"
 CMDSTAN = CONDA_PREFIX / "bin/cmdstan"
 R_PREFIX = PEERS / "r"
 RSCRIPT = R_PREFIX / "bin/Rscript"
+R_PACKAGES = ("lme4", "mgcv")
 STAN_FLAGS = ["STAN_NO_RANGE_CHECKS=true", "STANCFLAGS=--O1", "CXXFLAGS_OPTIM=-march=native"]
 
 
@@ -37,14 +38,14 @@ def conda(*arguments) -> bool:
     return program is not None and succeeds(program, *arguments)
 
 
-def from_conda_forge(package: str, prefix: Path) -> bool:
-    return conda("create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", package)
+def from_conda_forge(prefix: Path, *packages: str) -> bool:
+    return conda("create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", *packages)
 
 
 def compile_stan(source: Path) -> bool:
     """Into a program with the source's name, in .peers/."""
     if not CMDSTAN.exists():
-        from_conda_forge("cmdstan", CONDA_PREFIX)
+        from_conda_forge(CONDA_PREFIX, "cmdstan")
         # The packaged main.o was built for another instruction set, and so for another alignment in Eigen.
         (CMDSTAN / "src/cmdstan/main.o").unlink(missing_ok=True)
     program = PEERS / source.stem
@@ -53,11 +54,12 @@ def compile_stan(source: Path) -> bool:
     return conda("run", "-p", CONDA_PREFIX, "make", "-C", CMDSTAN, *STAN_FLAGS, program)
 
 
-def install_lme4(source: Path) -> bool:
-    return RSCRIPT.exists() or from_conda_forge("r-lme4", R_PREFIX)
+def install_r(source: Path) -> bool:
+    found = all((R_PREFIX / "lib/R/library" / name).exists() for name in R_PACKAGES)
+    return found or from_conda_forge(R_PREFIX, *(f"r-{name}" for name in R_PACKAGES))
 
 
-STEPS = {".txt": install_python_peers, ".stan": compile_stan, ".R": install_lme4}  # by the kind of file that needs it
+STEPS = {".txt": install_python_peers, ".stan": compile_stan, ".R": install_r}  # by the kind of file that needs it
 
 
 def set_up(*sources: str) -> None:

@@ -39,7 +39,7 @@ def entries(case: Case, arguments) -> Iterator[tuple[Entry, dict]]:
         yield estimate, {}
     if "lme4" in sides:
         inputs = (case.data.to_csv(index=False), case.r_formula, case.family, case.groups)
-        yield Entry("lme4", "with_lme4.estimate", inputs), {}
+        yield Entry("lme4", "with_r.lme4", inputs), {}
     plan = {"chains": arguments.chains, "tune": round(WARM_UP_SHARE * arguments.draws), "draws": arguments.draws}
     about = {"sampler": True, "plan": plan, "shortened": plan["chains"] < CHAINS or plan["draws"] < DRAWS}
     inputs, effects = (case.problem, plan), sum(len(term.labels) for term in case.problem.terms)

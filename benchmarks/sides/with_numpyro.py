@@ -116,3 +116,29 @@ def multilevel(problem, plan):
         return lambda: problem.named(draws(), centred)
 
     return run
+
+
+def curved(problem, plan):
+    def normal(name, mean, sd):
+        return numpyro.sample(name, dist.Normal(mean, sd).to_event())
+
+    def half_t(name, scale):
+        sd = numpyro.sample(name, dist.HalfNormal(scale).mask(False))
+        numpyro.factor(f"{name}_prior", dist.StudentT(3, 0, scale).log_prob(sd))
+        return sd
+
+    def stated(centred):
+        b = numpyro.sample("b", dist.Normal(0 * problem.start, 1).to_event().mask(False)) + problem.start
+        numpyro.factor("prior", dist.StudentT(problem.freedoms).log_prob(problem.matrix @ b + problem.shift).sum())
+        eta = problem.predictors(b, normal, half_t, centred, jnp, lambda w, x: w @ x.T.copy())
+        y = dist.Normal(eta[0], jnp.exp(eta[1])) if problem.family == "normal" else dist.BernoulliLogits(eta[0])
+        numpyro.sample("y", y, obs=problem.y)
+
+    start = init_to_uniform(radius=0.1)
+    forms = [compiled_chains(stated, (np.float64(0),), plan, init_strategy=start, dense_mass=d) for d in (False, True)]
+
+    def run(seed, dense, centred):
+        draws = forms[dense](seed, np.float64(centred))
+        return lambda: problem.named(draws(), centred)
+
+    return run

@@ -124,3 +124,27 @@ def laplace_from_statement(problem, draws):
 
     run(-1)
     return run
+
+
+def curved(problem, plan):
+    def normal(name, mean, sd):
+        return pm.Normal(name, mean, sd, shape=mean.shape)
+
+    def half_t(name, scale):
+        return pm.HalfStudentT(name, 3, scale)
+
+    with pm.Model() as model:
+        b = pm.Flat("b", shape=len(problem.start)) + problem.start
+        standard = pt.dot(problem.matrix, b) + problem.shift
+        pm.Potential("prior", pm.logp(pm.StudentT.dist(problem.freedoms, mu=0, sigma=1), standard).sum())
+        eta = problem.predictors(b, normal, half_t, pm.Data("centred", 1.0), pt, lambda w, x: pt.dot(w, x.T.copy()))
+        observe(problem, eta[0], pt.exp(eta[-1]))
+    compiled = nutpie.compile_pymc_model(model)
+    forms = [compiled.with_data(centred=np.array(float(centred))) for centred in (0, 1)]
+    sample(compiled, 0, chains=1, tune=2, draws=2, maxdepth=1)
+
+    def run(seed, adaptation, centred):
+        trace = sample(forms[centred], seed, adaptation=adaptation, **plan)
+        return lambda: problem.named(trace.posterior, centred)
+
+    return run

@@ -12,7 +12,7 @@ from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph import ancestors
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import NotApplicable
+from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.families import FAMILIES, Family
 from bayes_uq.families.opaque import SCIPY, Opaque
 from bayes_uq.modelling.pymc.graphs import Graphs, plain
@@ -109,6 +109,9 @@ class Likelihood:
             )
             for name, own in self.sources.items()
         ]
+        for values, own in zip(data, self.sources.values(), strict=True):
+            if values.dtype.kind in "iu" and (values.reshape(len(frame), -1) != frame[own].to_numpy()).any():
+                raise InputError(f"{own[0]!r} is pm.Data of integers, so it takes no fractions. State it as floats.")
         known, *parts = self._function(theta, *data)
         if self.graphs.observed[0].ndim > 1:  # a column, whose further axes have length 1
             classes = parts[0].shape[-1:] if parts[0].ndim > self.graphs.observed[0].ndim + 1 else ()

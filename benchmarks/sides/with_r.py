@@ -1,4 +1,4 @@
-"""lme4 with its default settings, in an R process that has read the table and fitted before."""
+"""lme4 and mgcv with their default settings, in an R process that has read the table and fitted before."""
 
 import subprocess
 import tempfile
@@ -8,13 +8,21 @@ from environments import HERE, RSCRIPT
 FAMILIES = {"normal": "gaussian", "bernoulli": "binomial"}
 
 
-def estimate(table, formula, family, groups):
+def lme4(table, formula, family, groups):
+    return loop("lme4_loop.R", table, formula, FAMILIES.get(family, family), *groups)
+
+
+def mgcv(table, call):
+    return loop("mgcv_loop.R", table, call)
+
+
+def loop(script, table, *arguments):
     if not RSCRIPT.exists():
         raise ModuleNotFoundError("R, which needs micromamba, mamba or conda")
     with tempfile.NamedTemporaryFile("w", suffix=".csv") as file:
         file.write(table)
         file.flush()
-        command = [RSCRIPT, HERE / "sides/lme4_loop.R", file.name, formula, FAMILIES.get(family, family), *groups]
+        command = [RSCRIPT, HERE / "sides" / script, file.name, *arguments]
         r = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
         def run(seed):
