@@ -23,8 +23,8 @@ def model(family: str, stated: bool) -> uq.Model:
     return uq.Model("y ~ x + (1 | g)", data, family, priors=priors if stated else None)
 
 
-def study(family: str, stated: bool, rounds: int, folder: Path | None = None, draws: int | None = None):
-    return uq.simulate(model(family, stated), methods=["nuts"], replicates=rounds, draws=draws, cores=1, output=folder)
+def study(family: str, stated: bool, rounds: int, folder: Path | None = None, **options):
+    return uq.simulate(model(family, stated), methods=["nuts"], replicates=rounds, cores=1, output=folder, **options)
 
 
 if __name__ == "__main__":

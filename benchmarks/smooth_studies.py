@@ -20,7 +20,7 @@ FORMULAS = ("y ~ gp(x)", "y ~ s(x)", "y ~ poly(x, 5)")
 
 
 def coverage(rounds, draws=1000):
-    """The share of 95% intervals that hold the true mean, by formula and place; and of fits that passed their checks."""
+    """The share of 95% intervals that hold the true mean, by formula and place; and of fits that passed."""
     at = np.concatenate(list(PLACES.values()))
     r = np.sqrt(5) * np.abs(np.subtract.outer(*[np.append(X, at)] * 2)) / LENGTH
     root = np.linalg.cholesky((1 + r + r**2 / 3) * np.exp(-r) + 1e-10 * np.eye(len(r)))

@@ -258,3 +258,11 @@ def test_a_learnt_group_distribution_does_not_count_as_the_prior():
     result = uq.compare(model, [])
     assert result.reference.passed
     assert not any("The prior matters" in note for note in result.prior_notes)
+
+
+def test_a_fraction_is_not_cut_to_fit_data_of_integers():
+    with pm.Model() as model:
+        dose = pm.Data("dose", np.arange(30))
+        pm.Normal("y", pm.Normal("b") * dose, 1, observed=np.arange(30) + np.cos(np.arange(30)))
+    with pytest.raises(uq.InputError, match="'dose' is pm.Data of integers"):
+        uq.split(uq.fit(model, "laplace", 10), {"dose": [2.5]})
