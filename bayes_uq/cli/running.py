@@ -9,6 +9,7 @@ from bayes_uq.cli.packing import packed
 from bayes_uq.cli.results import Outputs, Plain, Writer, Written
 from bayes_uq.document import plain
 from bayes_uq.io import saved as storage
+from bayes_uq.methods.registry import with_companions
 from bayes_uq.modelling.origin import density_probe
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.streams import digest
@@ -17,7 +18,7 @@ from bayes_uq.studies import Study
 
 def run_study(study: Study, model: BaseModel, folder: Path, with_report: bool) -> tuple[Comparison, Written]:
     """A foreign file is refused before any fitting."""
-    outputs = Outputs(folder, with_report, study.method_names(model))
+    outputs = Outputs(folder, with_report, list(with_companions(study.method_names(model), model)))
     result = study.compare(model)
     page = {"title": study.title, "description": study.description}
     kept = {"tolerance": study.tolerance} | ({"at": None} if study.at is None else {})

@@ -74,7 +74,10 @@ def _pointwise_groups(fit: Draws, rows: Array, length: int) -> dict[str, Group]:
 
 
 def as_netcdf(groups: Mapping[str, Group], attributes: Mapping[str, str]) -> memoryview:
-    """Written without xarray, which with Dask installed takes longer to import than a small fit takes to run."""
+    """Written without xarray, which with Dask installed takes longer to import than a small fit takes to run.
+
+    It is built in memory, since HDF5 can crash the process after a write to a full disk.
+    """
     import h5netcdf
     import h5py
 

@@ -34,6 +34,7 @@ KINDS = {  # a file chooses among these, and never names code of its own
 }
 PLAIN_FIELDS = ("method", "seed", "seconds", "correlated", "counts", "settings", "options", "versions")
 AGREEMENT = 1e-3  # in sds, between the saved parameters and those that the rebuilt model gives
+MOST_EXACT = 20_000_000  # values
 
 
 def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = None, pointwise: bool = True) -> Path:
@@ -79,6 +80,10 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
     groups = arviz_groups(fit, ordinary_rows(fit) if pointwise else None)
     for name in groups.keys() & {"log_likelihood", "posterior_predictive"}:
         groups[name] = {key: (dims, _compact(v) if len(dims) > 1 else v) for key, (dims, v) in groups[name].items()}
+    if fit.theta.size > MOST_EXACT:  # ArviZ's copy of the draws; theta stays exact
+        groups["posterior"] = {
+            key: (dims, _compact(v) if len(dims) > 2 else v.copy()) for key, (dims, v) in groups["posterior"].items()
+        }
     return files.write(path, as_netcdf(groups | {GROUP: arrays}, attributes), MARKER)
 
 
@@ -88,7 +93,7 @@ def _compact(values: Array) -> Array:
         small = values.astype(np.int32 if values.dtype.kind == "i" else np.float32)
         some = np.s_[0, :50]
         fine = np.abs(small[some] - values[some]) <= 1e-4 * values[some].std(axis=0) + 1e-30
-        return small if fine.all() and np.abs(values).max() < 2e9 else values
+        return small if fine.all() and max(values.max(), -values.min()) < 2e9 else values
 
 
 class NoModel(InputError):

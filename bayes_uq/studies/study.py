@@ -109,7 +109,7 @@ class Study:
         if self.psis and not any(name.endswith(CORRECTED) for name in names):
             able = [name for name, method in registry.METHODS.items() if method.traits.density]
             raise InputError(f"psis needs a method with a density: {', '.join(able)}.")
-        return list(registry.with_companions(names, model))
+        return list(dict.fromkeys(names))
 
     def settings(self, names: Iterable[str]) -> dict[str, dict[str, Any]]:
         """What the study's keys mean for each of these methods."""
