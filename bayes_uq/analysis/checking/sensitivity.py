@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayes_uq.arrays import Array, spread_out
+from bayes_uq.arrays import Array, blocks, spread_out
 from bayes_uq.document import Document, Findings, OnPage, Result, Section, Table
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
@@ -18,7 +18,7 @@ from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.streams import stream
 from bayes_uq.wording import number
 
-MOST_ROWS = 500
+MOST_ROWS, MOST_HELD = 500, 5_000_000
 SENSITIVE = 0.05  # Kallioinen et al. (2023)
 IMPLAUSIBLE = 0.01  # the chance of data as extreme, under the prior
 UNUSUAL = 0.05  # the same, for data outside the 95% that are quoted
@@ -56,8 +56,14 @@ def prior_predictive(model: BaseModel, draws: int = 1000, seed: int | None = 0) 
     model = as_model(model)
     model.require_predictions()
     rng, rows = stream(checked_seed(seed), model.identity, "prior predictive"), spread_out(model.rows, MOST_ROWS)
-    theta, y = model.density.sample_prior(checked_draws(draws), rng), model.y[rows]
-    simulated = np.hstack([predictive.sample(rng) for _, predictive in model.predict(theta, model.data.iloc[rows])])
+    thetas = (
+        model.density.sample_prior(part.stop - part.start, rng)
+        for part in blocks(checked_draws(draws), model.size, MOST_HELD)
+    )
+    frame, y = model.data.iloc[rows], model.y[rows]
+    simulated = np.vstack(
+        [np.hstack([each.sample(rng) for _, each in model.predict(theta, frame)]) for theta in thetas]
+    )
     lines = {}
     with np.errstate(all="ignore"):
         for name, values in _statistics(model, np.vstack([y, simulated])).items():
