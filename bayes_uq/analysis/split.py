@@ -89,7 +89,7 @@ def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True
 
 def is_probability(family: Family) -> bool:
     """Whether the mean of y is a probability, or a known multiple of one."""
-    return family.link in ("logit", "softmax")
+    return family.bounded and family.discrete
 
 
 def _advice(table: pd.DataFrame, probability: bool, new: Array) -> Array:

@@ -2,14 +2,22 @@
 
 from bayes_uq.errors import InputError
 from bayes_uq.families.base import Family
+from bayes_uq.families.beta import Beta
 from bayes_uq.families.binomial import Bernoulli, Binomial
 from bayes_uq.families.categorical import Categorical
 from bayes_uq.families.counts import NegativeBinomial, Poisson
 from bayes_uq.families.gamma import Gamma
+from bayes_uq.families.inflated import ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
 from bayes_uq.families.normal import LogNormal, Normal
+from bayes_uq.families.ordinal import Ordinal
 from bayes_uq.families.student_t import StudentT
+from bayes_uq.families.weibull import Weibull
 
-_ALL = (Normal, Bernoulli, StudentT, LogNormal, Gamma, Binomial, Poisson, NegativeBinomial, Categorical)
+_ALL = (
+    *(Normal, StudentT, LogNormal, Gamma, Weibull, Beta),
+    *(Bernoulli, Binomial, Categorical, Ordinal),
+    *(Poisson, NegativeBinomial, ZeroInflatedPoisson, ZeroInflatedNegativeBinomial),
+)
 FAMILIES: dict[str, type[Family]] = {family.name: family for family in _ALL}
 
 

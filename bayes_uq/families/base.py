@@ -2,6 +2,7 @@
 
 Shapes: `eta` is (predictor, draw, row), the linear predictors on their link scales. `y` and `known` are
 (row,); `known` holds a row's trials or its standard error, and ones in families that have neither.
+Censoring adds each row's limits to it (families/censored.py).
 """
 
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ class Parameter:
 
     name: str
     link: str = "identity"  # or "log", "logit"
+    levels_off: bool = False  # the likelihood does, far out, and yet a flat prior is allowed for the sake of its peak
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Location:
     centre: float
     unit: float
     noise: float = 0.0  # the part of the scatter that is known
+    starts: tuple[float, ...] = ()  # anything else of y that the family's `scales` needs
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,10 @@ class Family:
     parameters: ClassVar[tuple[Parameter, ...]]  # the location first; each can have a formula
     discrete: ClassVar[bool] = False
     positive: ClassVar[bool] = False
+    ceiling: ClassVar[float] = np.inf  # of a continuous y
     takes_classes: ClassVar[bool] = False
+    ordered: ClassVar[bool] = False  # its classes are, and cuts between them take the intercept's place
+    links: ClassVar[tuple[str, ...]] = ()  # those to choose from, if there is a choice
     needs_residual: ClassVar[bool] = False  # an exact fit would send the scale to its limit
     spreads_with_scale: ClassVar[bool] = False  # the location's posterior sd is proportional to the scale
     least_squares: ClassVar[bool] = False  # at a constant scale, the data enter only through sums of squares
@@ -81,14 +87,24 @@ class Family:
         return self.parameters[0].link
 
     @property
+    def bounded(self) -> bool:
+        """Whether the mean of y lies between 0 and 1, or is a known multiple of one that does."""
+        return self.link in ("logit", "probit", "cloglog", "softmax")
+
+    @property
     def scale_name(self) -> str | None:
-        """The first parameter after the location."""
+        """The parameter that sets the spread of y. It is the first after the location."""
         return self.parameters[1].name if self.parameters[1:] else None
 
     @property
     def kernel(self) -> EntryPoint:
         """As families/kernel.py specifies."""
         return _derived(self).kernel
+
+    @property
+    def censored_kernel(self) -> EntryPoint:
+        """The same with a further array first: -1 where y is at most its value, 1 where at least, and otherwise 0."""
+        return _derived(self).censored_kernel
 
     @property
     def locations(self) -> tuple[str, ...]:
@@ -111,12 +127,26 @@ class Family:
         """Refuse impossible trials or standard errors."""
         self._require(known >= 0, known, "standard errors of 0 or more")
 
-    def _require(self, fine: Array, values: Array, what: str) -> None:
+    def _require(
+        self, fine: Array, values: Array, what: str, advice: str = "Correct them or choose another family."
+    ) -> None:
         if not fine.all():
             raise InputError(
                 f"The {self.name} family needs {what}, but {np.count_nonzero(~fine):,} of {len(fine):,} rows "
-                f"fail that, the first with the value {values[~fine][0]:g}. Correct them or choose another family."
+                f"fail that, the first with the value {values[~fine][0]:g}. {advice}"
             )
+
+    def sides(self, y: Array, known: Array) -> Array:
+        """-1 where y is censored on the left, 1 where on the right, and otherwise 0."""
+        return np.zeros(np.shape(y))
+
+    def seen(self, y: Array, known: Array) -> Array:
+        """What would be recorded of these values."""
+        return y
+
+    def uncensored(self, known: Array) -> tuple["Family", Array]:
+        """The family of y itself, and its `known`."""
+        return self, known
 
     def encode(self, y: Array, known: Array) -> Encoded:
         """The arrays that the kernel reads, and the part of the log density that only y sets."""
@@ -153,6 +183,10 @@ class Family:
             return _derived(self).cdf(y, eta, known)
         low, high = (_derived(self).cdf(np.floor(y) + step, eta, known) for step in (0, 1))
         return low + (high - low) * (y % 1)
+
+    def below(self, y: Array, eta: Array, known: Array) -> Array:
+        """P(Y < y | eta)."""
+        return self.cdf(y - self.discrete, eta, known)
 
     def sample(self, eta: Array, known: Array, rng: np.random.Generator) -> Array:
         """One y for each (draw, row)."""

@@ -1,18 +1,18 @@
-"""The binomial and Bernoulli families: one predictor, the log odds of a success."""
+"""The binomial and Bernoulli families: one predictor, the chance of a success through its link."""
 
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, expit, gammaln
+from scipy.special import betainc, gammaln
 
 from bayes_uq.arrays import Array
-from bayes_uq.families.base import UNSEEN_EVENTS, Encoded, Family, Location, Parameter
+from bayes_uq.families.base import Encoded, Location, Parameter
 from bayes_uq.families.kernel import store
-from bayes_uq.native.compiling import entry_point
+from bayes_uq.families.links import Linked
+from bayes_uq.families.tails import EXTREME, NORMAL, log_tail
+from bayes_uq.native.compiling import EntryPoint, entry_point, inlined
 from bayes_uq.native.elementary import logistic_parts
 from bayes_uq.native.memory import doubles
-
-RARE = (2.0, 4.0)  # overall log odds, between which the default prior's centre moves from 0 to them
 
 
 def _binomial(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
@@ -29,12 +29,45 @@ def _binomial(first: int, apart: int, table: int, rows: int, predictors: int, cu
     return 0
 
 
-class Binomial(Family):
+@inlined
+def _rows(law: int, first: int, apart: int, table: int, rows: int, curvature: bool) -> int:
+    successes, failures, work = doubles(first), doubles(first + apart), doubles(table)
+    for i in range(rows):
+        hit, miss, hits, misses = log_tail(law, work[i], False), log_tail(law, work[i], True), successes[i], failures[i]
+        miss = miss if misses > 0.0 else (0.0, 0.0, 0.0)  # which may be infinite
+        store(work, 1, i, (hits * hit[0] + misses * miss[0], hits * hit[1] + misses * miss[1]))
+        if curvature:
+            store(work, 3, i, (hits * hit[2] + misses * miss[2],))
+    return 0
+
+
+def _probit(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    if curvature:
+        return _rows(NORMAL, first, apart, table, rows, True)
+    return _rows(NORMAL, first, apart, table, rows, False)
+
+
+def _cloglog(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    if curvature:
+        return _rows(EXTREME, first, apart, table, rows, True)
+    return _rows(EXTREME, first, apart, table, rows, False)
+
+
+_KERNELS = {"logit": entry_point(_binomial), "probit": entry_point(_probit), "cloglog": entry_point(_cloglog)}
+
+
+class Binomial(Linked):
     name = "binomial"
-    parameters = (Parameter("p", "logit"),)
-    kernel = entry_point(_binomial)
     discrete = True
     several_peaks = False
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:  # type: ignore[override]
+        return (Parameter("p", self.chosen),)
+
+    @property
+    def kernel(self) -> EntryPoint:
+        return _KERNELS[self.chosen]
 
     def check_known(self, known: Array) -> None:
         self._require((known >= 1) & (known == np.round(known)), known, "whole numbers of trials from 1 up")
@@ -47,30 +80,29 @@ class Binomial(Family):
         return (y, known - y), gammaln(known + 1) - gammaln(y + 1) - gammaln(known - y + 1)
 
     def location(self, y: Array, known: Array, offset: Array) -> Location:
-        """Even odds are the centre, unless one outcome is so rare that they would make the prior a strong one."""
-        overall = np.log((y.sum() + 0.5) / ((known - y).sum() + 0.5))
-        if not (y.any() and (known - y).any()):
-            overall = np.sign(overall) * np.log(max(1, known.sum() / UNSEEN_EVENTS))
-        centre = np.interp(abs(overall), RARE, (0, 1)) * overall - offset.mean()
-        return Location(np.log((y + 0.5) / (known - y + 0.5)) - offset, 0.0 + float(centre), 1.0)
+        centre = self.centre(y.sum(), (known - y).sum()) - float(offset.mean())
+        return Location(self.curve.quantile((y + 0.5) / (known + 1)) - offset, 0.0 + centre, self.curve.unit)
 
     def boundary(self, y: Array, known: Array) -> Array | None:
         return np.stack([y < known, y > 0])
 
     def mean(self, eta: Array, known: Array) -> Array:
-        return known * expit(eta)
+        return known * self.curve.cdf(eta)
 
     def variance(self, eta: Array, known: Array) -> Array:
-        return known * expit(eta) * expit(-eta)
+        return known * self.curve.cdf(eta) * self.curve.rest(eta)
 
     def cdf(self, y: Array, eta: Array, known: Array) -> Array:
-        return np.where(y >= known, 1.0, np.where(y > -1, betainc(known - y, y + 1, expit(-eta[0])), 0.0))
+        return np.where(y >= known, 1.0, np.where(y > -1, betainc(known - y, y + 1, self.curve.rest(eta[0])), 0.0))
 
     def sample(self, eta: Array, known: Array, rng: np.random.Generator) -> Array:
-        return rng.binomial(known.astype(np.int64), expit(eta[0])).astype(float)
+        return rng.binomial(known.astype(np.int64), self.curve.cdf(eta[0])).astype(float)
+
+    def probabilities(self, eta: Array) -> Array:
+        return np.stack([self.curve.rest(eta[0]), self.curve.cdf(eta[0])])
 
     def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
-        return "Binomial", {"n": known.astype(np.int64), "logit_p": eta[0]}
+        return "Binomial", {"n": known.astype(np.int64), "logit_p": self.curve.log_odds(eta[0])}
 
 
 class Bernoulli(Binomial):
@@ -81,4 +113,4 @@ class Bernoulli(Binomial):
         return (y, 1 - y), 0.0
 
     def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
-        return "Bernoulli", {"logit_p": eta[0]}
+        return "Bernoulli", {"logit_p": self.curve.log_odds(eta[0])}

@@ -7,7 +7,7 @@ from scipy.special import betainc, expit, gammaincc, gammaln
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale
-from bayes_uq.families.kernel import STRIDE, is_constant, store
+from bayes_uq.families.kernel import STRIDE, is_constant, store, store_pair
 from bayes_uq.native.compiling import entry_point, inlined
 from bayes_uq.native.elementary import exp, log_rising, logistic_parts
 from bayes_uq.native.memory import Pointer, doubles
@@ -26,18 +26,20 @@ def _poisson(first: int, apart: int, table: int, rows: int, predictors: int, cur
 
 
 @inlined
-def _row(work: Pointer, i: int, y: float, alpha: float, curvature: int) -> None:
-    log_odds = work[i] - work[STRIDE + i]
+def negative_binomial_row(log_odds: float, y: float, alpha: float) -> tuple[float, ...]:
+    """A kernel's six values, at log(mu / alpha)."""
     large, small, spread = logistic_parts(log_odds)
     spread += max(log_odds, 0.0)  # log(1 + mu / alpha)
     p, q = (large, small) if log_odds > 0.0 else (small, large)  # p = mu / (mu + alpha)
     rising, slope, bend = log_rising(alpha, y)
-    pull, own = y * q - alpha * p, alpha * (slope - spread)
-    store(work, 2, i, (rising + y * (log_odds - spread) - alpha * spread, pull, own - pull))
-    if curvature:
-        weight = (y + alpha) * p * q
-        in_alpha = own + alpha * (alpha * bend + 2.0 * p) - weight
-        store(work, 5, i, (-weight, weight - alpha * p, in_alpha))
+    pull, own, weight = y * q - alpha * p, alpha * (slope - spread), (y + alpha) * p * q
+    in_alpha = own + alpha * (alpha * bend + 2.0 * p) - weight
+    return rising + y * (log_odds - spread) - alpha * spread, pull, own - pull, -weight, weight - alpha * p, in_alpha
+
+
+@inlined
+def _row(work: Pointer, i: int, y: float, alpha: float, curvature: bool) -> None:
+    store_pair(work, i, negative_binomial_row(work[i] - work[STRIDE + i], y, alpha), curvature)
 
 
 @inlined

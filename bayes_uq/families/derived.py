@@ -15,7 +15,7 @@ from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import reseed_rngs, rewrite_pregrad
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import NotApplicable
+from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.families.kernel import LINE
 from bayes_uq.native.compiling import EntryPoint
 from bayes_uq.native.memory import doubles
@@ -29,13 +29,13 @@ _LOCK = threading.RLock()
 class Derived:
     def __init__(self, name: str, form: Callable[..., tuple[str, dict[str, Any]]], predictors: int) -> None:
         self._name, self._y, self._known = name, pt.vector("y"), pt.vector("known")
-        self._eta = pt.matrix("eta", shape=(predictors, None))
+        self._eta, self._side = pt.matrix("eta", shape=(predictors, None)), pt.vector("side")
         distribution, arguments = form([self._eta[k] for k in range(predictors)], self._known)
         self._variable = getattr(pm, distribution).dist(**arguments)
         self._functions: dict[str, Any] = {}
 
-    def _compiled(self, output: Any, mode: str) -> Any:
-        inputs = [self._eta, self._y, self._known]
+    def _compiled(self, output: Any, mode: str, *more: Any) -> Any:
+        inputs = [self._eta, self._y, self._known, *more]
         with _LOCK, warnings.catch_warnings(action="ignore"):
             return compile_graph(inputs, [output], mode=mode, on_unused_input="ignore", random_seed=0)
 
@@ -68,18 +68,31 @@ class Derived:
 
     @cached_property
     def kernel(self) -> EntryPoint:
+        return self._kernel(pm.logp(self._variable, self._y), 0)
+
+    @cached_property
+    def censored_kernel(self) -> EntryPoint:
+        try:
+            below, above = pm.logcdf(self._variable, self._y), pm.logccdf(self._variable, self._y)
+        except NotImplementedError:
+            raise InputError(f"PyMC knows no CDF of the {self._name} family, so it cannot be censored.") from None
+        exact = pm.logp(self._variable, self._y)
+        return self._kernel(pt.switch(pt.eq(self._side, 0), exact, pt.switch(self._side > 0, above, below)), 1)
+
+    def _kernel(self, logp: Any, skipped: int) -> EntryPoint:
         """Rows are independent, so the gradient of a sum over them holds each row's own derivative."""
-        logp, count = rewrite_pregrad(pm.logp(self._variable, self._y)), self._eta.type.shape[0]
+        logp, count = rewrite_pregrad(logp), self._eta.type.shape[0]
         slopes = pt.grad(logp.sum(), self._eta)
         bends = [pt.grad(slopes[k].sum(), self._eta, disconnected_inputs="ignore")[: k + 1] for k in range(count)]
-        lines = self._compiled(pt.concatenate([logp[None], slopes, *bends]), "NUMBA").vm.jit_fn
+        lines = self._compiled(pt.concatenate([logp[None], slopes, *bends]), "NUMBA", self._side).vm.jit_fn
 
         def kernel(first: int, apart: int, work: int, rows: int, predictors: int, curvature: int) -> int:
             eta = np.empty((predictors, rows))
             for k in range(predictors):
                 eta[k] = numba.carray(doubles(work + k * LINE), rows)
             doubles(work + predictors * LINE)[0] = np.nan  # which stays if PyTensor's code raises
-            (out,) = lines(eta, numba.carray(doubles(first), rows), numba.carray(doubles(first + apart), rows))
+            y, known = doubles(first + skipped * apart), doubles(first + (skipped + 1) * apart)
+            (out,) = lines(eta, numba.carray(y, rows), numba.carray(known, rows), numba.carray(doubles(first), rows))
             for line in range(len(out) if curvature else 1 + predictors):
                 numba.carray(doubles(work + (predictors + line) * LINE), rows)[:] = out[line]
             return 0

@@ -7,14 +7,15 @@ from scipy.special import gammainc
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale
-from bayes_uq.families.kernel import STRIDE, is_constant, store
+from bayes_uq.families.incomplete import gamma_tail
+from bayes_uq.families.kernel import STRIDE, is_constant, store, store_pair
 from bayes_uq.native.compiling import entry_point, inlined
 from bayes_uq.native.elementary import exp, gamma_normaliser
 from bayes_uq.native.memory import Pointer, doubles
 
 
 @inlined
-def _shape(log_alpha: float) -> tuple[float, float, float, float]:
+def shape_parts(log_alpha: float) -> tuple[float, float, float, float]:
     alpha = exp(log_alpha)
     value, slope, bend = gamma_normaliser(alpha)
     return alpha, value, slope, bend
@@ -36,12 +37,12 @@ def _row(work: Pointer, i: int, log_y: float, shape: tuple[float, ...], curvatur
 def _rows(first: int, table: int, rows: int, curvature: bool) -> int:
     log_y, work = doubles(first), doubles(table)
     if is_constant(work, 1, rows):
-        shape = _shape(work[STRIDE])
+        shape = shape_parts(work[STRIDE])
         for i in range(rows):
             _row(work, i, log_y[i], shape, curvature)
     else:
         for i in range(rows):
-            _row(work, i, log_y[i], _shape(work[STRIDE + i]), curvature)
+            _row(work, i, log_y[i], shape_parts(work[STRIDE + i]), curvature)
     return 0
 
 
@@ -49,10 +50,20 @@ def _gamma(first: int, apart: int, table: int, rows: int, predictors: int, curva
     return _rows(first, table, rows, True) if curvature else _rows(first, table, rows, False)
 
 
+def _censored_gamma(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    side, log_y, work = doubles(first), doubles(first + apart), doubles(table)
+    _rows(first + apart, table, rows, curvature != 0)
+    for i in range(rows):
+        if side[i]:
+            store_pair(work, i, gamma_tail(log_y[i] - work[i], work[STRIDE + i], side[i] > 0.0), curvature != 0)
+    return 0
+
+
 class Gamma(Family):
     name = "gamma"
     parameters = (Parameter("mu", "log"), Parameter("alpha", "log"))
     kernel = entry_point(_gamma)
+    censored_kernel = entry_point(_censored_gamma)
     positive = True
     several_peaks = False
     needs_residual = True

@@ -39,6 +39,14 @@ def store(work: Pointer, line: int, row: int, values: tuple[float, ...]) -> None
 
 
 @inlined
+def store_pair(work: Pointer, row: int, values: tuple[float, ...], curvature: bool) -> None:
+    """Write all six values of a row that has two predictors, or only those that were asked for."""
+    store(work, 2, row, values[:3])
+    if curvature:
+        store(work, 5, row, values[3:])
+
+
+@inlined
 def is_constant(work: Pointer, line: int, rows: int) -> bool:
     """Whether all rows share a predictor, so that what depends on it alone is worked out once."""
     differing = 0

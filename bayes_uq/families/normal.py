@@ -8,7 +8,8 @@ from scipy.special import ndtr
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale, linear_location
-from bayes_uq.families.kernel import STRIDE, store
+from bayes_uq.families.kernel import STRIDE, store, store_pair
+from bayes_uq.families.tails import NORMAL, located, log_tail
 from bayes_uq.native.compiling import entry_point, inlined
 from bayes_uq.native.elementary import HALF_LOG_TWO_PI, exp, log
 from bayes_uq.native.memory import doubles
@@ -63,10 +64,52 @@ def _measured(first: int, apart: int, table: int, rows: int, predictors: int, cu
     )
 
 
+@inlined
+def _censored_row(side: float, residual: float, log_sd: float) -> tuple[float, ...]:
+    per_sd = exp(-log_sd)
+    z = residual * per_sd
+    tail = log_tail(NORMAL, z, side > 0.0)
+    value, slope, bend = (-0.5 * z * z - log_sd - HALF_LOG_TWO_PI, -z, -1.0) if side == 0.0 else tail
+    pull, in_sd, first, mixed, second = located(z, per_sd, slope, bend)
+    return value, pull, in_sd - (1.0 if side == 0.0 else 0.0), first, mixed, second
+
+
+@inlined
+def _censored_rows(first: int, apart: int, table: int, rows: int, curvature: bool) -> int:
+    side, y, work = doubles(first), doubles(first + apart), doubles(table)
+    for i in range(rows):
+        store_pair(work, i, _censored_row(side[i], y[i] - work[i], work[STRIDE + i]), curvature)
+    return 0
+
+
+def _censored_normal(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    if curvature:
+        return _censored_rows(first, apart, table, rows, True)
+    return _censored_rows(first, apart, table, rows, False)
+
+
+def _censored_measured(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    side, y, error, work = doubles(first), doubles(first + apart), doubles(first + 2 * apart), doubles(table)
+    for i in range(rows):
+        scatter = exp(2.0 * work[STRIDE + i]) if predictors == 2 else 0.0
+        variance = scatter + error[i] * error[i]
+        value, pull, slope, own, mixed, bend = _censored_row(side[i], y[i] - work[i], 0.5 * log(variance))
+        if predictors == 2:
+            share = scatter / variance  # the slope of the whole log sd in log sigma
+            bend = share * (share * bend + 2.0 * (1.0 - share) * slope)
+            store_pair(work, i, (value, pull, share * slope, own, share * mixed, bend), curvature != 0)
+        else:
+            store(work, 1, i, (value, pull))
+            if curvature:
+                store(work, 3, i, (own,))
+    return 0
+
+
 class Normal(Family):
     name = "normal"
     parameters: ClassVar[tuple[Parameter, ...]] = (Parameter("mu"), Parameter("sigma", "log"))
     kernel = entry_point(_normal)
+    censored_kernel = entry_point(_censored_normal)
     needs_residual = True
     spreads_with_scale = True
     least_squares = True
@@ -99,6 +142,7 @@ class Measured(Normal):
     """Normal with a known standard error in each row: Var[y] = se^2 + sigma^2."""
 
     kernel = entry_point(_measured)
+    censored_kernel = entry_point(_censored_measured)
     needs_residual = False
     spreads_with_scale = False
     least_squares = False

@@ -54,6 +54,15 @@ class Predictive:
         with np.errstate(all="ignore"):
             return self.family.cdf(y, self.eta, self.known)
 
+    def below(self, y: Array) -> Array:
+        """P(Y < y), which is less than the CDF at a count or a limit of censoring."""
+        with np.errstate(all="ignore"):
+            return self.family.below(y, self.eta, self.known)
+
+    def uncensored(self) -> Self:
+        family, known = self.family.uncensored(self.known)
+        return replace(self, family=family, known=known)
+
     def sample(self, rng: np.random.Generator) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
             return self.family.sample(self.eta, self.known, rng)
@@ -127,15 +136,20 @@ class Predictive:
             centre = np.median(self.mean()[0], axis=0)
             spread = np.median(np.sqrt(self.variance()[0]), axis=0) + np.std(self.mean()[0], axis=0)
             if self.family.positive:
-                centre, spread = np.log(centre), np.log1p(spread / centre)
+                room = 1 - centre / self.family.ceiling
+                centre, spread = np.log(centre / room), np.log1p(spread / centre / room)
             spread = np.where(np.isfinite(spread) & (spread > 0), spread, 1 + np.abs(centre))
             root = self._solve(ndtri(level), centre, spread + self.family.discrete)
             if self.family.discrete:
                 return np.maximum(np.ceil(root - 1e-6), 0.0)
-            return np.exp(root) if self.family.positive else root
+            return self._from_line(root)
+
+    def _from_line(self, x: Array) -> Array:
+        """From the whole line to the values that y can have."""
+        return 1 / (np.exp(-x) + 1 / self.family.ceiling) if self.family.positive else x
 
     def _probit(self, y: Array, rows: Array) -> Array:
-        mixed = self.at(rows).cdf(np.exp(y) if self.family.positive else y).mean(axis=0)
+        mixed = self.at(rows).cdf(self._from_line(y)).mean(axis=0)
         return ndtri(np.clip(mixed, 1e-15, 1 - 1e-15))
 
     def _solve(self, target: float, centre: Array, spread: Array) -> Array:

@@ -8,8 +8,10 @@ from scipy.special import stdtr
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location, Parameter, Scale
+from bayes_uq.families.incomplete import student_tail
 from bayes_uq.families.kernel import STRIDE, is_constant, store
 from bayes_uq.families.normal import sigma_scale
+from bayes_uq.families.tails import located
 from bayes_uq.native.compiling import entry_point, inlined
 from bayes_uq.native.elementary import exp, log1p, log_rising
 from bayes_uq.native.memory import Pointer, doubles
@@ -59,10 +61,26 @@ def _student_t(first: int, apart: int, table: int, rows: int, predictors: int, c
     return _rows(first, table, rows, True) if curvature else _rows(first, table, rows, False)
 
 
+def _censored_student_t(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    side, y, work = doubles(first), doubles(first + apart), doubles(table)
+    _rows(first + apart, table, rows, curvature != 0)
+    for i in range(rows):
+        if side[i]:
+            per_sigma = exp(-work[STRIDE + i])
+            z = (y[i] - work[i]) * per_sigma
+            value, slope, in_nu, bend, mixed, nu_nu = student_tail(z, work[2 * STRIDE + i], side[i] > 0.0)
+            own = located(z, per_sigma, slope, bend)
+            store(work, 3, i, (value, own[0], own[1], in_nu))
+            if curvature:
+                store(work, 7, i, (own[2], own[3], own[4], -mixed * per_sigma, -mixed * z, nu_nu))
+    return 0
+
+
 class StudentT(Family):
     name = "student-t"
     parameters = (Parameter("mu"), Parameter("sigma", "log"), Parameter("nu", "log"))
     kernel = entry_point(_student_t)
+    censored_kernel = entry_point(_censored_student_t)
     needs_residual = True
     spreads_with_scale = True
     robust = True

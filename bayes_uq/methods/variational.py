@@ -121,7 +121,8 @@ def _centred_axes(model: Model) -> Array:
         if not model.prior.compiled:  # PyMC transforms a bounded parameter, so that an axis is not a unit of it
             steps = np.zeros((len(own), model.size))
             steps[:, : len(axes)] = 1e-4 * (axes[:, own] / np.linalg.norm(axes[:, own], axis=0)).T
-            ahead, behind = (model.parameters(model.mode.theta + s * steps)[:, predictor.span] for s in (1, -1))
+            shown = [model.parameter_names.index(name) for name in predictor.names]
+            ahead, behind = (model.parameters(model.mode.theta + s * steps)[:, shown] for s in (1, -1))
             means = means * np.diag(ahead - behind) * np.linalg.norm(axes[:, own], axis=0)
         axes[:, own[1:]] -= np.outer(axes[:, own[0]], means[1:] / means[0])
     return axes

@@ -48,6 +48,10 @@ class Observations:
     def location(self) -> Location:
         return self.family.location(self.y, self.known, self.offset)
 
+    def location_of(self, rows: Array | None) -> Location:
+        """The same on these rows, which may repeat."""
+        return self.location if rows is None else self.taken(rows).location
+
     def each(self, replicates: Replicates) -> dict[str, Array]:
         """The slots that differ by member."""
         own = {} if replicates.weights is None else {"weights": replicates.weights}

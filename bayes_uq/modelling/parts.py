@@ -168,6 +168,11 @@ class HasRows(HasParameters):
     def rows(self) -> int:
         return len(self.y)
 
+    @property
+    def count(self) -> float:
+        """How many observations the rows stand for."""
+        return self.rows if self.weights is None else float(self.weights.sum())
+
     def rows_line(self) -> str:
         left_out = f", after leaving out {self.dropped:,} with an empty cell" if self.dropped else ""
         return f"{self.rows:,} rows{left_out}"
@@ -204,6 +209,16 @@ class HasRows(HasParameters):
         if (weights < 0).any() or not weights.any():
             raise InputError("The weights must be 0 or more, and not all 0.")
         return self._changed(weights=weights)
+
+    def weights_of(self, frame: pd.DataFrame) -> Array | None:
+        """The weights of a test set's rows."""
+        return None
+
+    def unweighted(self) -> Self:
+        """The same posterior from a row for each observation, so that each can be given a response of its own."""
+        if self.weights is not None:
+            raise NotApplicable("New data cannot be drawn for this model's weighted rows.")
+        return self
 
     def with_response(self, y: Array) -> Self:
         """The same design and priors with another y; for classes, their positions in `family.classes`."""

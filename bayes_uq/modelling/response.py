@@ -1,6 +1,6 @@
 """The left side of a model: which family it has, and how a table's rows become y."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from bayes_uq import limits
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.families import FAMILIES, Family
+from bayes_uq.families.ordinal import Ordinal
 from bayes_uq.formulas.expressions import Expression
 
 OUTCOMES = (
@@ -30,8 +31,8 @@ class Response:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, text: str, frame: pd.DataFrame, family: type[Family] | None) -> "Response":
-        """Take the classes, and the family if none is given, from the training rows."""
+    def of(cls, text: str, frame: pd.DataFrame, family: type[Family] | None, ordered: bool = False) -> "Response":
+        """Take the classes, and the family if none is given, from the training rows. `ordered` levels are ranks."""
         values = _values(text, frame)
         worded = values.dtype == "category"
         levels = values.cat.categories if worded else pd.Index(np.unique(values))
@@ -41,18 +42,19 @@ class Response:
         if len(levels) < 2 and family is not None and family.needs_residual:
             raise _constant(text, levels)
         if family is None:
-            family = FAMILIES["bernoulli" if len(levels) == 2 else "categorical" if worded else "normal"]
-            has = "is numeric" if family.name == "normal" else f"has {len(levels)} values"
+            name = "bernoulli" if len(levels) == 2 else "ordinal" if ordered else "categorical" if worded else "normal"
+            family = FAMILIES[name]
+            has = f"has {len(levels)} {'ordered ' * family.ordered}values" if family.takes_classes else "is numeric"
             notes.append(f"No family was given; {text!r} {has}, so the family is {family.name}.")
         if not family.takes_classes:
             if worded:
                 raise InputError(
                     f"The {family.name} family needs numbers, but {text!r} holds the levels {listing(levels)}. "
-                    "Use the family bernoulli or categorical."
+                    "Use the family bernoulli, categorical or ordinal."
                 )
             return cls(text, family(), None, tuple(notes))
         instance = family(tuple(_label(level) for level in levels[: limits.CLASSES.most + 1]))
-        if len(instance.locations) == 1 and len(levels) > 2:
+        if len(instance.outputs) == 1 and len(levels) > 2:
             raise InputError(
                 f"The {family.name} family needs a response with two values, but {text!r} has {len(levels):,}: "
                 f"{listing(map(_label, levels[:6]))}{', ...' * (len(levels) > 6)}. Choose another family."
@@ -61,9 +63,31 @@ class Response:
         first, second = instance.classes[:2]
         if len(instance.outputs) == 1:
             notes.append(f"The model gives the probability that {text} = {second}, rather than {first}.")
+        elif instance.ordered:
+            order = " < ".join(instance.classes)
+            notes.append(f"The order of {text} is {order}. A positive coefficient moves it towards the higher levels.")
         else:
             notes.append(f"Coefficients are log odds against the reference class {text} = {first}.")
         return cls(text, instance, levels, tuple(notes))
+
+    def linked(self, link: str | None) -> "Response":
+        family, name = self.family, str(link).strip().lower()
+        if link is None or name == family.link.partition(",")[0]:
+            return self
+        if name in family.links:
+            return replace(self, family=replace(family, chosen=name))  # type: ignore[call-arg]
+        others = listing(other.name for other in FAMILIES.values() if name in other.links)
+        raise InputError(
+            f"The {family.name} family cannot take the link {link!r}. "
+            + (f"Its links are {listing(family.links)}." if family.links else f"Its link is {family.link}.")
+            + f" That link is for the families {others}." * bool(others)
+        )
+
+    def anchored(self, frame: pd.DataFrame, weights: Array | None) -> "Response":
+        if not isinstance(self.family, Ordinal):
+            return self
+        counts = np.bincount(self.y(frame).astype(int), weights, len(self.family.classes))
+        return replace(self, family=self.family.anchored(counts))
 
     def y(self, frame: pd.DataFrame, trials: Array | None = None) -> Array:
         """The response of complete rows: numbers, or positions among the classes."""

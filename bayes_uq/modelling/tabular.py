@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, Self
@@ -10,26 +11,41 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError, unknown
+from bayes_uq.errors import InputError, NotApplicable, listing, unknown
 from bayes_uq.families import Family
 from bayes_uq.families.binomial import Binomial
+from bayes_uq.families.censored import Censored
 from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
 from bayes_uq.formulas.codings import Coding
 from bayes_uq.formulas.expressions import evaluate, names_in, spell
 from bayes_uq.formulas.groups import GroupTerm
 from bayes_uq.formulas.parsing import Grouped, expand, parse_formula, split_terms, term_columns, term_factors
 from bayes_uq.formulas.terms import Term
+from bayes_uq.modelling.censoring import SIDES, Censoring
 from bayes_uq.modelling.observations import Observations
 from bayes_uq.modelling.origin import origin_of
 from bayes_uq.modelling.parts import BaseModel, Record
 from bayes_uq.modelling.response import Response, columns_of, family_named, numbers_of, whole
-from bayes_uq.tables.frames import as_frame, as_labels, new_labels, new_rows, training_rows
+from bayes_uq.modelling.weights import are_whole, check_weights, counted, weights_note
+from bayes_uq.tables.frames import (
+    as_frame,
+    as_labels,
+    empty_ranks,
+    is_ranked,
+    new_labels,
+    new_rows,
+    ranked,
+    training_rows,
+)
+
+MOST_UNWEIGHTED = 1_000_000
 
 
 class TabularModel(BaseModel):
     """`settings` holds the constructor's arguments, so that they and `data` rebuild the model."""
 
     _rebuildable = True
+    _censoring: Censoring | None = None
     _saved: Record | None = None  # while loading: a saved fit keeps the prior that it was fitted under
 
     def __init__(
@@ -43,11 +59,23 @@ class TabularModel(BaseModel):
         trials: str | None = None,
         se: str | None = None,
         reference: str | Mapping[str, object] | None = None,
+        link: str | None = None,
+        levels: Sequence[object] | None = None,
+        weights: str | None = None,
+        left_censored: str | None = None,
+        right_censored: str | None = None,
+        may_rank: bool = False,
+        named: Sequence[str] = (),
     ) -> None:
-        """`formulas` has the right sides of the family's other parameters, by their names."""
+        """`formulas` has the right sides of the family's other parameters, by their names.
+
+        With `may_rank`, an ordered Categorical makes the family ordinal. `named` are the parameters that have priors.
+        """
+        options = {"offset": offset, "trials": trials, "se": se, "link": link, "weights": weights}
+        options |= {"left_censored": left_censored, "right_censored": right_censored}
         texts, sides = (
             {key: _text(key, value) for key, value in given.items() if value is not None}
-            for given in ({"offset": offset, "trials": trials, "se": se}, formulas)
+            for given in (options, formulas)
         )
         frame = as_frame(data)
         parsed = parse_formula(formula, frame.columns)
@@ -58,14 +86,20 @@ class TabularModel(BaseModel):
             reference = {self.response: reference}
         reference = {name: str(level) for name, level in (reference or {}).items()}
         chosen = _family(family, self.trials, self.se, self.formulas)
+        if levels is not None:
+            frame, chosen = ranked(frame, self.response, levels), chosen or family_named("ordinal")
+        if marks := {option: texts[option] for option in SIDES if option in texts}:
+            self._censoring = Censoring(marks)
+        self._weights = texts.get("weights")
         self._sides: dict[str, tuple[str, list[Term]]] = {}
         for name, side in {"": parsed.terms, **self.formulas}.items():
             fixed, terms = split_terms(side, frame.columns)
             self._sides[name] = fixed, [GroupTerm(t, frame.columns) if isinstance(t, Grouped) else t for t in terms]
         self._read_rows(frame, reference)
-        self._response = Response.of(self.response, self.data, chosen)
-        self.family = self._response.family
-        self.notes += self._response.notes
+        may_rank = may_rank and is_ranked(frame, self.response) and not self._by_class(reference, named)
+        self._read_response(chosen, may_rank, texts.get("link"))
+        if self.family.ordered:
+            self._check_ranks(frame, reference, stated=chosen is not None)
         self._check_options()
         self.known = self.known_of(self.data)
         self.y = self._y_of(self.data, self.known)
@@ -88,22 +122,78 @@ class TabularModel(BaseModel):
         self._labels = tuple(name for name in self.groups if name not in numbers)  # only labels, so a new one will do
         if self.response in (*self.inputs, *self.groups):
             raise InputError(f"The response {self.response!r} is also among its own predictors.")
-        used = dict.fromkeys([*columns_of(self.response, columns), *self.needs])
+        marks = self._censoring.texts.values() if self._censoring else ()
+        self._outcome = tuple(dict.fromkeys(chain(*(columns_of(text, columns) for text in (self.response, *marks)))))
+        used = dict.fromkeys(
+            [*self._outcome, *self.needs, *(columns_of(self._weights, columns) if self._weights else ())]
+        )
         sides = [*fixed, *(term.side for term in terms if isinstance(term, GroupTerm))]
         factors = [*(name for side in sides for name in term_factors(side, columns)), *self._labels]
         by = [name for term in terms if not term.groups for name in term.factors]
         rows = training_rows(frame, used, reference, [*by, *factors])
+        if self._weights:
+            check_weights(self._weights, weights := whole(numbers_of(self._weights, rows.frame)))
+            notes = [weights_note(self._weights, weights[weights > 0])]
+            if len(kept := rows.kept[weights > 0]) < len(weights):  # their levels go with them
+                notes.append(f"{len(weights) - len(kept):,} rows of weight 0 are left out.")
+                rows = replace(rows, frame=training_rows(frame.iloc[kept], used, reference, [*by, *factors]).frame)
+            self.weights, rows = weights[weights > 0], replace(rows, kept=kept, notes=(*rows.notes, *notes))
         for name in (*self._labels, *by):
             rows.frame[name] = as_labels(rows.frame[name])
         self.data, self.dropped, self.dates, self.notes = rows.frame, rows.dropped, rows.dates, rows.notes
         self._source = frame, rows.kept
 
+    def _by_class(self, reference: Mapping[str, str], named: Sequence[str]) -> bool:
+        """Whether the statement has a meaning only where each class has coefficients of its own."""
+        suffixes = tuple(f"[{level}]" for level in self.data[self.response].cat.categories)
+        own = any(str(name).endswith(suffixes) and not str(name).startswith("gap[") for name in named)
+        return own or self.response in reference or () not in expand(self._sides[""][0], tuple(self.data.columns))
+
+    def _read_response(self, family: type[Family] | None, may_rank: bool, link: str | None) -> None:
+        if (
+            self._censoring
+            and family is None
+            and not may_rank
+            and self.data.get(self.response, np.ones(0)).dtype == float
+        ):
+            family = Normal
+            self.notes += (f"No family was given; {self.response!r} is numeric, so the family is {family.name}.",)
+        response = Response.of(self.response, self.data, family, may_rank).linked(link)
+        self._response = response.anchored(self.data, self.weights)
+        self.family, self.notes = self._response.family, self.notes + response.notes
+        if self._censoring is None:
+            return
+        if self.family.discrete:
+            raise InputError(
+                f"Only a continuous y can be censored, and the {self.family.name} family is not continuous. "
+                f"Leave out {' and '.join(self._censoring.texts)}, or choose another family."
+            )
+        weights = np.ones(len(self.data)) if self.weights is None else self.weights
+        self._censoring = self._censoring.learnt(self.data, response.y(self.data), weights)
+        self.family = Censored(base=self.family)
+        self.notes += self._censoring.notes(self.data, self.response)
+
+    def _check_ranks(self, frame: pd.DataFrame, reference: Mapping[str, str], stated: bool) -> None:
+        if self.response in reference:
+            raise InputError(f"The levels of {self.response!r} are in order, so the ordinal family takes no reference.")
+        if self.response not in frame or self.data[self.response].dtype != "category":
+            return
+        if empty := empty_ranks(frame, self.response, list(self.family.classes)):
+            cause = f"No row has the level {listing(empty)} of {self.response!r}, so the data cannot place its cuts"
+            if stated:
+                raise InputError(f"{cause}. Remove that level, as cat.remove_unused_categories() does.")
+            self.notes += (f"{cause}. It is left out, and gets no probability.",)
+
     def _check_options(self) -> None:
         name, others = self.family.name, [parameter.name for parameter in self.family.parameters[1:]]
         for option in self.formulas.keys() - set(others):
-            instead = f"Its scale is {' and '.join(others)}." if others else "Leave it out, or choose another family."
+            instead = (
+                f"Beside its location it has {' and '.join(others)}."
+                if others
+                else "Leave it out, or choose another family."
+            )
             raise InputError(f"The {name} family has no {option} to take a formula. {instead}")
-        if self.offset and len(self.family.outputs) > 1:
+        if self.offset and len(self.family.locations) > 1:
             raise InputError(f"The {name} family has several linear predictors, so it takes no offset.")
 
     @property
@@ -138,7 +228,32 @@ class TabularModel(BaseModel):
         known = numbers_of(text, frame) if text else np.ones(len(frame))
         known = whole(known) if self.trials else known
         self.family.check_known(known)
-        return known
+        if self._censoring is None or not set(self._outcome) <= set(frame.columns):
+            return known
+        cells = frame[list(dict.fromkeys([*self._outcome, *self.needs]))]
+        return np.column_stack([known, self._censoring.limits(cells, self._response.y(frame))])
+
+    def weights_of(self, frame: pd.DataFrame) -> Array | None:
+        """Those of rows from `observed`, if they came with any."""
+        if not self._weights or not set(columns_of(self._weights, self.data.columns)) <= set(frame.columns):
+            return None
+        check_weights(self._weights, weights := whole(numbers_of(self._weights, frame)))
+        return weights
+
+    @property
+    def counted(self) -> Array | None:
+        """Positions of rows that are distributed as the observations are; None if the rows themselves are."""
+        return None if self.weights is None else counted(self.weights)
+
+    def unweighted(self) -> Self:
+        if self.weights is None:
+            return self
+        if not are_whole(self.weights) or self.count > MOST_UNWEIGHTED:
+            raise NotApplicable(
+                "New data need a response for each observation that a row stands for, so the weights must be whole "
+                f"numbers that add up to at most {MOST_UNWEIGHTED:,}."
+            )
+        return self.with_rows(np.repeat(np.arange(self.rows), self.weights.astype(int)))._changed(weights=None)
 
     def new_rows(self, at: Any) -> tuple[pd.DataFrame, Array]:
         return self._typed(at, self.needs)
@@ -151,7 +266,8 @@ class TabularModel(BaseModel):
         return frame.assign(**labels)[list(columns)], complete
 
     def observed(self, data: Any) -> tuple[pd.DataFrame, Array, int]:
-        frame, complete = self._typed(data, list(self.data.columns))
+        given, needed = as_frame(data), (*self._outcome, *self.needs)
+        frame, complete = self._typed(given, [name for name in self.data if name in needed or name in given])
         frame = frame[complete].reset_index(drop=True)
         return frame, self._y_of(frame, self.known_of(frame)), int((~complete).sum())
 
@@ -172,6 +288,7 @@ class TabularModel(BaseModel):
 
     def with_response(self, y: Array) -> Self:
         other = super().with_response(y)
+        other.y = self.family.seen(other.y, self.known)
         self.family.check(other.y, self.known)
         return other
 
@@ -186,7 +303,8 @@ class TabularModel(BaseModel):
         return self._changed(**rows, **attributes, _origin=None, _rebuildable=False)
 
     def _statement(self, *details: str) -> list[str]:
-        labels = {"offset": "offset", "trials": "trials", "se": "known standard error"}
+        labels = {"offset": "offset", "trials": "trials", "se": "known standard error", "weights": "weights"}
+        labels |= {"left_censored": "left-censored where", "right_censored": "right-censored where"}
         first = f"{self.settings['formula'].strip()}   ({self.family.name}; link: {self.family.link})"
         return [
             first,
@@ -196,7 +314,8 @@ class TabularModel(BaseModel):
 
     def _distinctions(self) -> list[object]:
         """Numbers and not the statement, so that another spelling of the same model gives the same draws."""
-        return [self.fingerprint, self.family.name, self.known, self.observations.offset]
+        link = [self.family.link] if self.family.link in self.family.links[1:] else []
+        return [self.fingerprint, self.family.name, self.known, self.observations.offset, *link]
 
     def record(self) -> Record:
         if not self._rebuildable:

@@ -17,6 +17,7 @@ from bayes_uq.tables import cells
 type Cells = Array | pd.Categorical
 
 MOST_RESPELT = 1000
+LISTED = "listed"  # in a frame's attrs: columns whose levels come in an order that need not be a ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,7 @@ def as_frame(data: Any) -> pd.DataFrame:
         # Polars lists a Categorical's levels as it meets them; only an Enum's order is the user's.
         loose = [name for name in frame.select_dtypes("category") if not frame[name].cat.ordered]
         frame = frame.astype(dict.fromkeys(loose, "str"))
+        frame.attrs[LISTED] = list(frame.select_dtypes("category"))
     else:
         raise InputError(
             f"The data must be a pandas or Polars DataFrame or a dict of columns, not {type(data).__name__}. "
@@ -131,15 +133,54 @@ def _file_notes(frame: pd.DataFrame, used: Collection[str]) -> tuple[str, ...]:
 def _order_note(source: pd.Series, levels: list[str]) -> str:
     """The order of `levels`, if it is the user's or that of numbers, and a reference level has not upset it."""
     own = [level for level in _factor(source).categories if level in set(levels)]
-    worded = np.isnan(cells.to_numbers(pd.Series(own, dtype="str"))).any() and not set(own) <= {"False", "True"}
-    stated = isinstance(source.dtype, pd.CategoricalDtype) and (source.cat.ordered or own != sorted(own))
-    if own != levels or (worded and not stated):
+    if own != levels or not _has_order(source, own):
         cause = "its reference level changes that order" if own != levels else "text has none but the alphabet's"
         raise InputError(
             f"The contrast for {source.name!r} depends on the order of its levels, and {cause}. List them from "
             f"lowest to highest inside C(), as levels=[...]. They are {listing(own)}."
         )
     return f"The levels of {source.name!r} are taken in the order {listing(levels)}."
+
+
+def _has_order(source: pd.Series, levels: list[str]) -> bool:
+    """Whether the levels' order is the user's or that of numbers."""
+    worded = np.isnan(cells.to_numbers(pd.Series(levels, dtype="str"))).any() and not set(levels) <= {"False", "True"}
+    return not worded or (source.dtype == "category" and (source.cat.ordered or levels != sorted(levels)))
+
+
+def is_ranked(frame: pd.DataFrame, name: str) -> bool:
+    """Whether a column is an ordered Categorical."""
+    ordered = name in frame and frame[name].dtype == "category" and frame[name].cat.ordered
+    return bool(ordered) and name not in frame.attrs.get(LISTED, ())
+
+
+def ranked(frame: pd.DataFrame, name: str, levels: Any) -> pd.DataFrame:
+    """The frame with that column as an ordered Categorical of these levels."""
+    given = [cells.level_of(level) for level in levels] if pd.api.types.is_list_like(levels) else []
+    if len(set(given)) < max(2, len(given)):
+        raise InputError(
+            f"levels lists each level of {name!r} once, from the lowest to the highest, not {levels!r:.60}."
+        )
+    column = _factor(_source(frame, name))
+    places = [cells.find_level(level, given) for level in column.categories]
+    for level in (column.categories[k] for k in np.unique(column.codes) if k >= 0 and places[k] is None):
+        raise InputError(f"Column {name!r} has the level {level!r}, which is not among the levels {listing(given)}.")
+    codes = np.array([-1 if place is None else place for place in (*places, None)])[column.codes]
+    frame = frame.assign(**{name: pd.Categorical.from_codes(codes, pd.Index(given, dtype="str"), ordered=True)})
+    frame.attrs[LISTED] = ()
+    return frame
+
+
+def empty_ranks(frame: pd.DataFrame, name: str, used: list[str]) -> list[str]:
+    """The levels of an ordinal response that are not among the `used`. Refuses levels whose order is not known."""
+    source = _source(frame, name)
+    own = list(_factor(source).categories)
+    if not _has_order(source, own) and len(used) > 2:
+        raise InputError(
+            f"The ordinal family needs the order of {name!r}, and text has none but the alphabet's. Give it as "
+            f"levels=[...], from the lowest to the highest, or make it an ordered Categorical. It has {listing(own)}."
+        )
+    return [level for level in own if level not in used] if source.dtype == "category" else []
 
 
 def new_rows(

@@ -76,7 +76,7 @@ def test_defaults_beside_a_given_prior_do_not_depend_on_a_columns_origin(table):
         ({"priors": {"x": 3}}, "as text"),
         ({"priors": "weak"}, "'flat'"),
         ({"family": "student-t", "priors": {"nu": "Flat"}}, "no proper posterior"),
-        ({"alpha": "x"}, "Its scale is sigma"),
+        ({"alpha": "x"}, "it has sigma"),
         ({"sigma": "nothing"}, "nothing"),
         ({"se": "x"}, "standard errors"),
         ({"offset": "log(x)"}, "not a finite number"),

@@ -18,6 +18,7 @@ import pandas as pd
 from bayes_uq import limits
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.tables import cells
+from bayes_uq.tables.frames import LISTED
 
 STATA = rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01[\0-\x01]"
 SPSS = rb"\$FL[23]@"
@@ -63,7 +64,7 @@ def _with_labels(frame: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]) -
                 f"Column {name!r} has labels for only some values ({shown}), so its codes are used. "
                 "If a code means missing, name it with --missing."
             )
-    frame.attrs["column_notes"] = notes
+    frame.attrs |= {"column_notes": notes, LISTED: list(labels)}
     return frame
 
 

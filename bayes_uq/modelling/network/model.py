@@ -82,7 +82,7 @@ class Network(TabularModel):
         locations = len(self.family.locations)
         outputs = [(location.centre, location.unit, location.centre)] * locations
         outputs += [(scale.centre, 1.0, scale.start) for scale in self._scales]
-        heads = locations + (bool(self._scales) and self.family.scale_name not in self.formulas)
+        heads = locations + (self.family.scale_name not in (None, *self.formulas))
         self.perceptron = Perceptron((len(self.standardised), *self.hidden), locations, heads, np.array(outputs))
         self.size = self.perceptron.size
         WEIGHTS.check(self.size)
@@ -105,9 +105,10 @@ class Network(TabularModel):
 
     def _predictor_names(self) -> list[str]:
         what = {"identity": "mean", "log": "log mean", "logit": "log odds", "softmax": "log odds"}
-        location = what.get(self.family.link, "location")
+        own = self.family.parameters[0].name in ("mu", "p") and not self.family.ordered
+        location = what.get(self.family.link, "location") if own else "location"
         names = [f"{location} of {label}" if label else location for label in self.family.locations]
-        return names + [f"log {scale.name}" for scale in self._scales]
+        return names + [f"{own.link} {own.name}" for own in self.family.parameters[1:]]
 
     @cached_property
     def target(self) -> Target:

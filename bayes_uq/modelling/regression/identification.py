@@ -27,14 +27,7 @@ def identified(density: FixedDensity, frame: pd.DataFrame, alone: bool = True) -
         if improper:
             raise InputError(f"{cause}, so a flat prior gives no posterior. Use the default priors or fewer terms.")
         notes.append(f"{cause}, so the prior, not the data, sets the interaction there.")
-    occurs = rows.family.boundary(rows.y, rows.known)
-    # A maximum rules separation out, and costs far less to find than the linear programme.
-    doubtful = occurs is not None and not density.likelihood_peaks()
-    if (
-        occurs is not None
-        and doubtful
-        and (along := separating_terms(density.packed.matrix(0), occurs, predictors[0].basis))
-    ):
+    if along := _separated(density):
         cause = f"The data show separation along {listing(along)}: the likelihood rises without limit"
         if improper:
             raise InputError(f"{cause}, so a flat prior gives no posterior. Use the default priors or proper ones.")
@@ -44,11 +37,32 @@ def identified(density: FixedDensity, frame: pd.DataFrame, alone: bool = True) -
             f"Under flat priors {density.modes[0].problem}, so the posterior is probably improper: the data do not "
             "determine every parameter. Use the default priors or fewer terms."
         )
+    for parameter, predictor in zip(rows.family.parameters[::-1], predictors[::-1], strict=False):
+        if parameter.levels_off and not all(part.proper for part in density.prior.parts[predictor.span]):
+            notes.append(
+                f"The likelihood levels off as {parameter.name} goes to 0, so a flat prior on it gives a peak but no "
+                "proper posterior, and chains can drift away. The default priors give a proper one."
+            )
     return (*notes, *(modes_note(density.modes) if alone else ()))
 
 
+def _separated(density: FixedDensity) -> list[str]:
+    """A maximum rules separation out, and costs far less to find than the linear programme."""
+    rows, basis = density.observations, density.predictors[0].basis
+    if (occurs := rows.family.boundary(rows.y, rows.known)) is None or density.likelihood_peaks():
+        return []
+    matrix = density.packed.matrix(0)
+    if rows.family.ordered:  # each row is above one cut and below the next, and each cut has an intercept of its own
+        cuts, y = len(occurs) - 1, rows.y.astype(int)
+        above, below = np.flatnonzero(y > 0), np.flatnonzero(y < cuts)
+        own = np.eye(cuts)[np.append(y[above] - 1, y[below])][:, 1:] * basis.unit
+        matrix = np.hstack([matrix[np.append(above, below)], own])
+        occurs = np.repeat([[False, True], [True, False]], [len(above), len(below)], axis=1)
+    return separating_terms(matrix, occurs, basis)
+
+
 def moments(
-    family: Family, predictors: Sequence[Predictor], prior: JointPrior, rows: int
+    family: Family, predictors: Sequence[Predictor], prior: JointPrior, rows: float
 ) -> tuple[bool, tuple[str, ...]]:
     """Whether the posterior has an sd. Under flat priors it is a Student-t, which needs 3 degrees of freedom."""
     if not (family.spreads_with_scale and predictors[1].positive):
@@ -89,6 +103,8 @@ def separating_terms(matrix: Array, occurs: Array, basis: Basis) -> list[str]:
         if shortfall.max() <= SLACK:
             break
         chosen[np.argsort(shortfall)[-FIRST_ROWS:]] = True
-    effects = np.abs(direction @ basis.to_user.T).max(axis=0) * np.linalg.norm(basis.from_user, axis=0)
+    effects = np.abs(direction[:, : len(basis.to_user)] @ basis.to_user.T).max(axis=0) * np.linalg.norm(
+        basis.from_user, axis=0
+    )
     names = [name for name, effect in zip(basis.design.names, effects, strict=True) if effect > 1e-5 * effects.max()]
     return [name for name in names if name != "Intercept"] or names

@@ -17,6 +17,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.formulas.standard import Standard, commonest
 from bayes_uq.modelling.priors.compiled import Prior, read_call
+from bayes_uq.modelling.regression.cuts import CutBasis
 from bayes_uq.modelling.regression.effects import Effects
 from bayes_uq.modelling.regression.predictors import FREEDOM, Predictor
 
@@ -168,7 +169,10 @@ def given_priors(predictors: Sequence[Predictor], effects: Sequence[Effects], pr
     }
     rules |= {name: (default, False) for name, default in lengths.items()}
     for name in stated.keys() - {"*", *rules, *matrices}:
-        raise unknown("parameter", name, [*rules, *matrices])
+        error = unknown("parameter", name, [*rules, *matrices])
+        if isinstance(predictors[0].basis, CutBasis) and (name == "Intercept" or str(name).startswith("cut[")):
+            raise InputError(f"The cuts stay in order, so priors are on the middle one and on the gaps. {error}")
+        raise error
     for name, text in stated.items():
         if (read_call(text, name)[0] == "LKJ") != (name in matrices):
             raise InputError(
@@ -207,12 +211,13 @@ def _default_texts(predictor: Predictor, standard: Standard, rows: Array) -> lis
     reach = np.abs(in_user) / np.linalg.norm(basis.from_user, axis=0)
     alone = (reach > 1e-8 * np.diag(reach)[:, None]).sum(axis=1) == 1
     centres = rows @ (predictor.default_level * predictor.ones)
+    sign = -1 if isinstance(basis, CutBasis) else 1
     texts: list[str] = []
     for width, meaning in standard.terms:
         span = range(len(texts), len(texts) + width)
         own = alone[span].all() and (len(standard.terms) <= MOST_LINES or "IQR" not in meaning)
         for j in span:
-            scale = 1 / in_user[j, j] if own else scales[j]
+            scale = 1 / in_user[j, j] if own else sign * scales[j]
             centre = centres[j] * scale if abs(centres[j]) > 1e-9 else 0.0
             texts.append(
                 f"StudentT({predictor.freedom}, {centre:.4g}, {abs(scale):.3g})" + ("" if own else f" {meaning}")

@@ -19,6 +19,7 @@ from bayes_uq.modelling.density import Density
 from bayes_uq.modelling.names import variable_names
 from bayes_uq.modelling.parts import Labelled, Record
 from bayes_uq.modelling.regression import identification, version_1
+from bayes_uq.modelling.regression.cuts import Cuts
 from bayes_uq.modelling.regression.density import FixedDensity
 from bayes_uq.modelling.regression.effects import AT_ZERO, check_groups, place_effects
 from bayes_uq.modelling.regression.joint_prior import JointPrior, Priors, joint_prior, population_of
@@ -36,15 +37,21 @@ class Model(TabularModel):
 
     formula     such as "y ~ poly(x, 3) + g"
     data        a pandas or Polars DataFrame, or a dict of columns
-    family      left out: bernoulli for two values, categorical for other levels, normal for other numbers
-    sigma       the right side of a formula for log sigma; `alpha` does the same for gamma and negative-binomial
-    formulas    the same for any of the family's parameters after its location, such as {"nu": "g"}
+    family      left out: bernoulli for two values, ordinal for an ordered Categorical, categorical for other levels,
+                and normal for other numbers
+    sigma       the right side of a formula for log sigma; `alpha` does the same for a family's shape
+    formulas    the same for any of the family's parameters after its location, such as {"zero": "x"}
     priors      left out for weak defaults; "flat"; or {"x": "Normal(0, 1)", "*": "Flat"}, "*" being the rest
     offset      a column, or arithmetic on columns, added to the linear predictor
     trials      the same for the binomial's number of trials
     se          the same for known standard errors of y; with sigma="0" they are all of the noise
     reference   the response's reference level, or {column: level} for any columns
     names       your own names for the formula's coefficients, in their order
+    link        "probit" or "cloglog" in place of the logit, for the bernoulli, binomial and ordinal families
+    levels      the levels of an ordinal response, from the lowest to the highest
+    weights     a column, or arithmetic on columns: how many observations each row stands for
+    left_censored, right_censored
+                a column or a condition, true where y is only known to be at most, or above, its value
     """
 
     kind = "formula"
@@ -66,26 +73,35 @@ class Model(TabularModel):
         se: str | None = None,
         reference: str | Mapping[str, object] | None = None,
         names: Sequence[str] | None = None,
+        link: str | None = None,
+        levels: Sequence[object] | None = None,
+        weights: str | None = None,
+        left_censored: str | None = None,
+        right_censored: str | None = None,
     ) -> None:
         sides = all_formulas(formulas, sigma=sigma, alpha=alpha)
-        super().__init__(formula, data, family, sides, offset=offset, trials=trials, se=se, reference=reference)
+        options: dict[str, Any] = {"offset": offset, "trials": trials, "se": se, "reference": reference, "link": link}
+        options |= {"levels": levels, "weights": weights}
+        options |= {"left_censored": left_censored, "right_censored": right_censored}
+        named = list(priors) if isinstance(priors, Mapping) else []
+        super().__init__(formula, data, family, sides, **options, may_rank=names is None, named=named)
+        frame = self._counted_rows()
         self.settings["priors"] = dict(priors) if isinstance(priors, Mapping) else priors
         self.settings |= {} if names is None else {"names": list(names)}
         fixed = {name: side for name, (side, _) in self._sides.items()}
         terms = {
-            name: [part for term in own for part in term.parts(self.data)]
-            for name, (_, own) in self._sides.items()
-            if own
+            name: [part for term in own for part in term.parts(frame)] for name, (_, own) in self._sides.items() if own
         }
         curves = [term for own in terms.values() for term in own if isinstance(term, Curve)]
         for curve, resolution in zip(
             curves, self._saved.settings.get("bases", []) if self._saved else [], strict=False
         ):
             curve.resolution = resolution
-        self.predictors, matrices = build_predictors(
-            self.family, self.observations.location, fixed, self.data, names, terms
-        )
+        location = self.observations.location_of(self.counted)
+        self.predictors, matrices = build_predictors(self.family, location, fixed, frame, names, terms)
         self.packed, self._curves = Packed.of(matrices), curves
+        if (counted := self.counted) is not None:
+            self.packed = self.packed.taken(np.searchsorted(counted, np.arange(self.rows)))
         self._place(terms, priors)
         self.prior = self._prior(priors, matrices)
         del matrices
@@ -94,10 +110,15 @@ class Model(TabularModel):
         if self.effects:
             self.default_methods = ("nested-laplace", "empirical-bayes", "bootstrap")
         self.factors = tuple(name for name in self.inputs if name in factors)
-        self.has_moments, notes = identification.moments(self.family, self.predictors, self.prior, self.rows)
+        exact = self.count * np.average(self.family.sides(self.y, self.known) == 0, weights=self.weights)
+        self.has_moments, notes = identification.moments(self.family, self.predictors, self.prior, exact)
         self.notes += notes + self._compile()
         if curves and self._saved is None:
             self.notes += self._enlarge(terms, priors)
+
+    def _counted_rows(self) -> pd.DataFrame:
+        """The design and the default priors are those of the observations, and not of the weighted rows."""
+        return self.data if (counted := self.counted) is None else self.data.iloc[counted].reset_index(drop=True)
 
     def _place(self, terms: Mapping[str, Sequence[Term]], priors: Priors) -> None:
         """Lay out the terms' parameters, after the fixed effects."""
@@ -106,12 +127,14 @@ class Model(TabularModel):
             if isinstance(priors, Mapping)
             else []
         )
-        self.effects = place_effects(terms, self.family, self.predictors, self.data, stated)
+        self.effects = place_effects(terms, self.family, self.predictors, self._counted_rows(), stated)
         check_groups(self.effects, self.family, self.predictors, self.rows)
         self._in_theta = sorted(self.effects, key=lambda own: own.span.start)
         self._population, self._positive = population_of(self.predictors, self.effects)
         limits.EFFECTS.check(sum(own.span.stop - own.span.start for own in self.effects))
-        self.parameter_names = (*self._population, *(name for own in self._in_theta for name in own.names))
+        self._cuts = Cuts.of(self.family, self._population)
+        shown = self._cuts.names(self._population) if self._cuts else self._population
+        self.parameter_names = (*shown, *(name for own in self._in_theta for name in own.names))
         if repeated := [name for name, count in Counter(self.parameter_names).items() if count > 1]:
             raise InputError(
                 f"Two parameters would be named {listing(repeated)}. Rename that column, or put it in I()."
@@ -144,9 +167,10 @@ class Model(TabularModel):
 
     def _prior(self, priors: Priors, matrices: list[Array]) -> JointPrior:
         if self._saved is None:
-            labels = self.family.classes
-            classes = pd.Series([np.count_nonzero(self.y == k) for k in range(len(labels))], labels, int)
-            return joint_prior(self.predictors, self.effects, priors, self.data, matrices, classes)
+            labels = self.family.classes if len(self.family.locations) > 1 else ()
+            counts = np.bincount(self.y.astype(int), self.weights, len(labels)) if labels else np.zeros(0)
+            classes = pd.Series(counts, labels, float)
+            return joint_prior(self.predictors, self.effects, priors, self._counted_rows(), matrices, classes)
         if "prior" not in self._saved.settings:
             return version_1.joint_prior(self.predictors, priors, self.family, bool(self.se))
         return JointPrior.of(self.predictors, self.effects, **self._saved.settings["prior"] | self._saved.prior)
@@ -186,7 +210,7 @@ class Model(TabularModel):
 
         if self._graphs is None:
             return self.density
-        prior = self._prior(None, [self.packed.matrix(k) for k in range(len(self.predictors))])
+        prior = self._prior(None, [each.basis.matrix(self._counted_rows()) for each in self.predictors])
         parts = self.predictors, self.effects, self.packed, self.observations, prior, prior_slots(prior)
         return LatentDensity(*parts, self.data)
 
@@ -212,6 +236,8 @@ class Model(TabularModel):
                 if (theta[:, own.hyper] == AT_ZERO).any():
                     for span in (own.hyper, own.span):
                         shown[:, span][np.abs(shown[:, span]) < 1e-100] = 0
+            if self._cuts:
+                self._cuts.show(shown)
         return shown
 
     @property
@@ -220,7 +246,7 @@ class Model(TabularModel):
 
     def variables(self, theta: Array) -> dict[str, Labelled]:
         shown = self.parameters(theta)
-        found = dict(zip(self._population, map(Labelled, shown.T), strict=False))
+        found = dict(zip(self.parameter_names[: self.population], map(Labelled, shown.T), strict=False))
         for own in self._in_theta:
             for name, values in zip(own.variables, own.values(shown).swapaxes(0, 1), strict=True):
                 found[name] = Labelled(values, {own.dimension: own.term.levels})

@@ -1,7 +1,8 @@
 """A formula model's linear predictors: their designs, their places in theta, and their default priors."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,11 @@ from bayes_uq.errors import InputError, listing
 from bayes_uq.families.base import Family, Location, Scale
 from bayes_uq.formulas.basis import Basis
 from bayes_uq.formulas.design import Design
+from bayes_uq.modelling.regression.cuts import CutBasis
 
 LOCATION_SCALE = 2.5  # of the default priors, in the location's unit (Gelman et al. 2008)
 FREEDOM = 3  # a tail this heavy lets the data have their way
+ODDS_FREEDOM = 7  # where the likelihood levels off, the posterior has the prior's tail
 SCALE_FREEDOM = 30  # on a log scale, heavy tails would allow noise that differs between rows beyond any float
 NO_RESIDUAL = 1e-13  # as a share of y's size; NIST's Wampler1 leaves 3e-16
 
@@ -52,11 +55,14 @@ def build_predictors(
     """
     design = Design(sides[""], frame)
     limits.PARAMETERS.check(len(design.names) * len(family.locations))
+    if family.ordered:
+        own = _beside_cuts(family, design, own)
     if own is not None and (len(own) != len(design.names) or not all(isinstance(name, str) for name in own)):
         raise InputError(f"names must give one name for each of {listing(design.names)}.")
     raw = design.matrix(frame)
     basis = Basis.of(design, frame, raw, location.unit)
     matrix = raw @ basis.to_user
+    basis = CutBasis.like(basis) if family.ordered else basis
     del raw
     _, residual = least_squares(matrix, location.working)
     if family.needs_residual and residual <= NO_RESIDUAL * np.abs(location.working).max():
@@ -81,9 +87,19 @@ def build_predictors(
         design, first = Design(sides.get(scale.name, "1"), frame), predictors[-1].span.stop
         plain = parameter.link == "log" and design.names == ("Intercept",) and scale.name not in varying
         predictor, matrix = _scale_predictor(scale, design, frame, first, plain)
+        predictor = replace(predictor, freedom=ODDS_FREEDOM) if parameter.levels_off else predictor
         predictors.append(predictor)
         matrices.append(matrix)
     return tuple(predictors), matrices
+
+
+def _beside_cuts(family: Any, design: Design, own: Sequence[str] | None) -> list[str]:
+    """The coefficients' names, with the anchoring cut's for the intercept's."""
+    if not design.has_intercept:
+        raise InputError("The ordinal family's cuts take the intercept's place. Remove the 0 or -1 from the formula.")
+    if own is not None and len(own) != len(design.names) - 1:
+        raise InputError(f"names must give one name for each of {listing(design.names[1:])}.")
+    return [family.cut_names[family.anchor], *(design.names[1:] if own is None else own)]
 
 
 def _scale_predictor(

@@ -10,6 +10,7 @@ import pytensor.tensor as pt
 from bayes_uq.arrays import Array
 from bayes_uq.modelling.names import variable_names
 from bayes_uq.modelling.observations import observe
+from bayes_uq.modelling.regression.cuts import Cuts
 from bayes_uq.modelling.regression.effects import Effects
 from bayes_uq.modelling.regression.joint_prior import JointPrior, population_of
 from bayes_uq.modelling.regression.predictors import Predictor
@@ -58,6 +59,11 @@ def to_pymc(
                 pt.dot(design, values[0]) if index is None else (values[:, index] * design.T).sum(axis=0)
             )
             whole.append(values.ravel())
+        if cuts := Cuts.of(model.family, population_of(predictors, effects)[0]):
+            values = cuts.family.cuts(stated[names[0]], [stated[name] for name in names[cuts.gaps]])
+            for name, value in zip(variable_names(cuts.family.cut_names), values, strict=True):
+                if name != names[0]:
+                    pm.Deterministic(name, value)
         if with_theta:
             pm.Deterministic(THETA, pt.concatenate(whole))
         observe(model.observations, response, eta)

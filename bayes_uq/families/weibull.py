@@ -1,0 +1,94 @@
+"""The Weibull family: predictors log scale and log alpha, the shape; P(y > t) = exp(-(t / scale)^alpha)."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from bayes_uq.arrays import Array
+from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale, log_location
+from bayes_uq.families.kernel import STRIDE, is_constant, store_pair
+from bayes_uq.families.tails import EXTREME, located, log_tail
+from bayes_uq.native.compiling import entry_point, inlined
+from bayes_uq.native.elementary import exp
+from bayes_uq.native.memory import Pointer, doubles
+
+LOG_SD = np.pi / np.sqrt(6)  # of log y, at a shape of 1
+
+
+@inlined
+def _row(work: Pointer, i: int, log_y: float, alpha: float, side: float, any_left: bool, curvature: bool) -> None:
+    """log y has the least extreme value distribution, whose scale is 1 / alpha."""
+    z, seen = (log_y - work[i]) * alpha, 1.0 if side == 0.0 else 0.0
+    value, slope, bend = log_tail(EXTREME, z, side >= 0.0 if any_left else True)
+    pull, in_scale, first, mixed, second = located(z, alpha, slope + seen, bend)
+    store_pair(
+        work, i, (value + seen * (z + work[STRIDE + i]), pull, seen - in_scale, first, -mixed, second), curvature
+    )
+
+
+@inlined
+def _rows(sides: int, first: int, table: int, rows: int, censored: bool, curvature: bool) -> int:
+    side, log_y, work, left = doubles(sides), doubles(first), doubles(table), 0
+    for i in range(rows if censored else 0):
+        left += side[i] < 0.0
+    if is_constant(work, 1, rows) and not left:
+        alpha = exp(work[STRIDE])
+        for i in range(rows):
+            _row(work, i, log_y[i], alpha, side[i] if censored else 0.0, False, curvature)
+    else:
+        for i in range(rows):
+            _row(work, i, log_y[i], exp(work[STRIDE + i]), side[i] if censored else 0.0, censored, curvature)
+    return 0
+
+
+def _weibull(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    return _rows(0, first, table, rows, False, True) if curvature else _rows(0, first, table, rows, False, False)
+
+
+def _censored_weibull(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    if curvature:
+        return _rows(first, first + apart, table, rows, True, True)
+    return _rows(first, first + apart, table, rows, True, False)
+
+
+class Weibull(Family):
+    name = "weibull"
+    parameters = (Parameter("scale", "log"), Parameter("alpha", "log"))
+    kernel = entry_point(_weibull)
+    censored_kernel = entry_point(_censored_weibull)
+    positive = True
+    several_peaks = False
+    needs_residual = True
+    heavy_tailed = True
+
+    def encode(self, y: Array, known: Array) -> Encoded:
+        log_y = np.log(y)
+        return (log_y,), -log_y
+
+    def location(self, y: Array, known: Array, offset: Array) -> Location:
+        """At a small shape the mean is far above the scale, but the 63% quantile is the scale at any shape."""
+        plain = log_location(y, offset, 0.0)
+        return replace(plain, centre=float(np.quantile(plain.working, -np.expm1(-1))))
+
+    def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
+        return (Scale("alpha", np.log(LOG_SD / residual / 2), 0.0, 5.0),)
+
+    def mean(self, eta: Array, known: Array) -> Array:
+        return np.exp(eta[:1] + gammaln(1 + np.exp(-eta[1:])))
+
+    def variance(self, eta: Array, known: Array) -> Array:
+        spread = np.exp(-eta[1:])
+        exact = np.expm1(gammaln(1 + 2 * spread) - 2 * gammaln(1 + spread))
+        return np.square(self.mean(eta, known)) * np.where(spread < 1e-5, np.square(LOG_SD * spread), exact)
+
+    def cdf(self, y: Array, eta: Array, known: Array) -> Array:
+        return -np.expm1(-np.exp((np.log(y) - eta[0]) * np.exp(eta[1])))
+
+    def sample(self, eta: Array, known: Array, rng: np.random.Generator) -> Array:
+        logs = eta[0] + np.log(rng.standard_exponential(eta[0].shape)) * np.exp(-eta[1])
+        return np.maximum(np.exp(logs), np.finfo(float).tiny)
+
+    def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
+        return "Weibull", {"alpha": np.exp(eta[1]), "beta": np.exp(eta[0])}
