@@ -3,6 +3,7 @@
 A longer run replaces the shorter one, so each fit that is kept is what `fit` gives for its seed and number of draws.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +12,7 @@ import pandas as pd
 from bayes_uq.analysis.estimands import Estimand
 from bayes_uq.analysis.estimands.parameters import Arithmetic
 from bayes_uq.analysis.grading import evidence
-from bayes_uq.analysis.grading.grades import FEWEST_INPUTS, MOST_EFFECTS, Grading
+from bayes_uq.analysis.grading.grades import FEWEST_INPUTS, MOST_EFFECTS, USUAL, Grading
 from bayes_uq.analysis.grading.work import Work, one_pass, work
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
@@ -66,15 +67,23 @@ class Settling:
                 if rows.empty:
                     self.adverse |= {(name, title)} if verdict in evidence.ADVERSE else set()
                     continue
-                for side, draws in self._for_row(rows.iloc[rows["greatest"].argmax()], verdict, name, exact).items():
+                row = rows.iloc[rows["greatest"].argmax()]
+                vague = verdict == "borderline" and row["error"] > VAGUE * row["tolerance"]
+                patient = (verdict == "inconclusive" or vague) and not (title in USUAL and self._not_worth_it(name))
+                for side, draws in self._for_row(row, name, exact, patient).items():
                     wanted[side] = max(draws, wanted.get(side, 0))
         return wanted
 
-    def _for_row(self, row: pd.Series, verdict: str, name: str, exact: str) -> dict[str, int]:
+    def _not_worth_it(self, name: str) -> bool:
+        """An ensemble of costly refits that is surely off on another count cannot be recommended anyway."""
+        fit = self.fits[name]
+        costly = fit.traits.ensemble and math.isfinite(fit.model.density.affordable_members)
+        return costly and any(own == name for own, _ in self.adverse)
+
+    def _for_row(self, row: pd.Series, name: str, exact: str, patient: bool) -> dict[str, int]:
         """More draws on one side are of no use while the other, which cannot have more, holds most of the noise."""
         own = row["own_variance"] / (row["own_variance"] + row["reference_variance"])
-        shares, vague = {name: own, exact: 1 - own}, row["error"] > VAGUE * row["tolerance"]
-        patient = verdict == "inconclusive" or (verdict == "borderline" and vague)
+        shares = {name: own, exact: 1 - own}
         able = {side: draws for side in shares if (draws := self._affordable(side, patient))}
         useful = sum(shares[side] for side in able) > 0.5
         return {side: draws for side, draws in able.items() if useful and shares[side] > LIMITING}
