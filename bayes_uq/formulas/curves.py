@@ -37,7 +37,7 @@ class Resolved:
 class Curve(BasisTerm):
     allowed: ClassVar[tuple[str, ...]]  # options, beside `by` and `k`
     most_inputs: ClassVar[int]
-    most_functions: ClassVar[int]
+    most_functions: int
     resolution: list[float]  # all that sets the basis, beside the training rows
     period: float | None = None
     listed = False

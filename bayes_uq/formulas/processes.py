@@ -25,6 +25,7 @@ MATERN = {1.5: (1, 1), 2.5: (1 / 3, 1, 1), 3.5: (1 / 15, 2 / 5, 1, 1)}
 SPACING, WIDENING = 2 * np.pi / 1.4, 0.55  # of the frequencies, at last; and the rate at which it grows to that
 FIRST_REACH, FIRST_LONGEST = (40.0, 20.0), 1.0  # the highest frequency, for one input and two; the longest length
 LONGER = (4.0, 1.5)  # how far the longest length lies above the fitted one; a second input makes that dear
+MOST_FUNCTIONS = (400, 1000)  # a gradient costs the cube of those that the data see, which in one input is half
 USUAL_LENGTH = 1 / 3  # the median of the default prior
 LAST_SIGNAL = 0.004  # the most that the last wave's prior variance may be, over the variance of its estimate
 LAST_TURNS = 6.0  # the highest frequency times the length, at least: the waves then hold 99% of the variance
@@ -33,7 +34,7 @@ LOG_RADII = np.arange(-6, 6, 0.5)  # of the frequencies in a draw of the exact p
 
 
 class GaussianProcess(Curve):
-    allowed, most_inputs, most_functions = ("nu",), 2, 1000
+    allowed, most_inputs, most_functions = ("nu",), 2, 400
 
     def __init__(self, call: ast.Call, names: tuple[str, ...]) -> None:
         super().__init__(call, names)
@@ -43,6 +44,7 @@ class GaussianProcess(Curve):
         self.lengths = tuple(map(expressions.spell, self.arguments))
         if len(set(self.lengths)) < count:
             raise InputError(f"{self.label!r} has the same input twice.")
+        self.most_functions = MOST_FUNCTIONS[count - 1]
         self.power = (self.nu + count / 2) / 2
         reach = FIRST_REACH[count - 1]
         if "k" in self.options:

@@ -55,8 +55,8 @@ EFFORTS = {
         Effort(300, 0.9, thin=2),
         *_CAREFUL,  # the last for correlated slopes in a handful of groups
     ),
-    "smooths": (Effort(100, 0.9, near_normal=True), Effort(200, 0.92), Effort(300, 0.97, thin=2), *_CAREFUL),
-    "processes": (Effort(100, 0.85), Effort(300, 0.95, thin=2), *_CAREFUL),
+    "large curves": (Effort(100, 0.9, near_normal=True), Effort(200, 0.92), Effort(300, 0.97, thin=2), *_CAREFUL),
+    "small curves": (Effort(100, 0.88), Effort(200, 0.96), *_CAREFUL),
     "many modes": (Effort(500, 0.95, max_depth=12), Effort(1000, 0.99, max_depth=14)),  # 0.9 diverges now and then
 }
 

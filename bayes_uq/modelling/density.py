@@ -54,7 +54,7 @@ class Density(ABC):
     start: Array  # a reasonable theta from which to look for the mode
     proper = True  # whether its prior is
     geometry: Geometry = "near normal"
-    curves: Literal["", "smooths", "processes"] = ""  # among latent terms, the kind whose hyperparameters are hardest
+    curves: Literal["", "small curves", "large curves"] = ""  # if it has smooths, whose sds bring steep walls
     out_of_reach = 0  # other modes that hold real mass, at which no chain can start
     affordable_members: float = np.inf  # that an ensemble should have by default, where each refit is costly
     threaded = True  # false where a refit spends its time in Python

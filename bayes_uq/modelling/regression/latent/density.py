@@ -32,7 +32,7 @@ NO_PEAK = "The effects have no peak from which to start. Check the model for ter
 MEMBERS_WORK, MOST_MEMBERS, LARGE_REST = 1.5e7, 400, 500
 THREADED_ROWS = 10_000
 VALLEY = 6.0  # in log density, between two modes of a curve's hyperparameters
-MANY_WAVES = 150  # among so many, only the integrator for nearly normal targets keeps its long steps
+MANY_WEIGHTS = 150  # among so many, only the integrator for nearly normal targets keeps its long steps
 APART = 6.0  # sds between two modes' coefficients, which no chain crosses
 COLLAPSED = 6.0  # how far a log sd falls below its marginal mode before the joint mode counts as lost
 
@@ -70,8 +70,8 @@ class LatentDensity(Density):
         self.structure = structure = Structure.of(self.packed, self.effects, self.frame)
         self.proper, self.geometry, family = self.prior.proper, "latent", self.observations.family
         if bases := [own.term for own in self.effects if not own.term.groups]:
-            waves = sum(len(term.levels) for term in bases if term.lengths)
-            self.curves = "processes" if 0 < waves < MANY_WAVES else "smooths"
+            small = sum(len(term.levels) for term in bases) < MANY_WEIGHTS and self.packed.rows < THREADED_ROWS
+            self.curves = "small curves" if small else "large curves"
         self.threaded = self.packed.rows > THREADED_ROWS
         # The hyperparameters are the sds, the correlations, and the family's constant scales.
         self.coefficients = np.zeros(structure.population, bool)
