@@ -11,7 +11,13 @@ import bayes_uq as uq
 from bayes_uq.studies import EXAMPLES, load_study
 
 HERE = Path(__file__).resolve().parent
-SECTIONS = {"sine": "Predictions", "engel": "Findings", "two_classes": "Predictions", "penguins": "Parameters"}
+SECTIONS = {
+    "sine": "Predictions",
+    "sine_gp": "Predictions",
+    "engel": "Findings",
+    "two_classes": "Predictions",
+    "penguins": "Parameters",
+}
 
 lines = [
     "# Gallery",

@@ -4,7 +4,7 @@ import typer
 
 from bayes_uq.cli import options
 
-STUDIES = ("sine", "two_classes", "growth")
+STUDIES = ("sine", "sine_gp", "two_classes", "growth")
 
 
 def command(output: options.Folder = None) -> None:
