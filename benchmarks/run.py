@@ -15,6 +15,7 @@ from workers import LOG, Bench
 
 GROUPS = [
     "nuts",
+    "outcomes",
     "statement",
     "bootstrap",
     "command",

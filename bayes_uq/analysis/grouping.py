@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.inputs import Inputs, in_new_groups, typical_row, with_dates
+from bayes_uq.analysis.split import is_probability
 from bayes_uq.arrays import Array, blocks, spread_out
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.families import Family
@@ -15,9 +16,14 @@ from bayes_uq.modelling.regression.effects import Effects
 from bayes_uq.wording import LEVEL, cell_text, number, percent, tails
 
 MOST_AVERAGED, MOST_NAMED = 300, 6
+LATENT = {  # by link: the variance of the noise, the scale's name, and that variance in words
+    **dict.fromkeys(["logit", "softmax"], (np.pi**2 / 3, "logit", "π²/3")),
+    "probit": (1.0, "probit", "1"),
+    "cloglog": (np.pi**2 / 6, "cloglog", "π²/6"),
+}
 SCALES = {
     "response": "",
-    "latent": "It is on the latent logit scale, where the noise has the variance π²/3.",
+    "latent": "It is on the latent {link} scale, where the noise has the variance {variance}.",
     "logit": "It is on the logit scale, where the noise has the variance Var[y] / (mean (1 − mean))².",
     "log": "It is on the log scale, where the noise has the variance log(1 + Var[y] / mean²).",
 }
@@ -64,7 +70,10 @@ def icc(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     labels = [f"[{label}]" * bool(label) for label in model.family.locations]
     names = pd.Index([name + labels[k] for name, k in variances], name="grouping")
     table = Summary(columns | {"mean_mcse": fit.error(shares), "scale": scale}, index=names)
-    table.attrs |= {"level": level, "notes": tuple(filter(None, [SCALES[scale], _taken_at(model, row, scale)]))}
+    table.attrs |= {
+        "level": level,
+        "notes": tuple(filter(None, [_scale_line(model.family, scale), _taken_at(model, row, scale)])),
+    }
     return table
 
 
@@ -84,8 +93,8 @@ def _multipliers(own: Effects, rows: pd.DataFrame) -> Array:
 def _noise(predictive: Predictive) -> tuple[str, Array | float]:
     """The scale of the location's predictor, and each draw's variance of the noise on it."""
     family = predictive.family
-    if _is_latent(family):
-        return "latent", np.pi**2 / 3
+    if is_probability(family):
+        return "latent", LATENT[family.link][0]
     logged = family.link == "log" or (family.positive and family.spreads_with_scale)
     scale = "log" if logged else "logit" if family.link == "logit" else "response"
     if predictive.centre is not None and predictive.spread is not None:
@@ -103,8 +112,9 @@ def _noise(predictive: Predictive) -> tuple[str, Array | float]:
         return scale, predictive.averaged(variance)[0, :, 0]
 
 
-def _is_latent(family: Family) -> bool:
-    return family.takes_classes or (family.link == "logit" and family.discrete)
+def _scale_line(family: Family, scale: str) -> str:
+    _, link, variance = LATENT.get(family.link, LATENT["logit"])
+    return SCALES[scale].format(link=link, variance=variance)
 
 
 def _taken_at(model: BaseModel, row: pd.DataFrame, scale: str) -> str:

@@ -20,7 +20,7 @@ PYTHON_MODEL = re.compile(r"(.+\.py):\w+")
 def command(
     source: Annotated[str, typer.Argument(metavar="DATA|STUDY.toml|FILE.py:FUNCTION")],
     second: Annotated[str | None, typer.Argument(metavar="[FORMULA|DATA]")] = None,
-    family: Annotated[str | None, option("NAME", "Such as normal, bernoulli or poisson.")] = None,
+    family: Annotated[str | None, option("NAME", "Such as normal, bernoulli, poisson or weibull.")] = None,
     formula: Annotated[
         list[str] | None, option("NAME=TERMS", "For a parameter of the family, such as 'sigma=poly(x, 2)'. Repeat it.")
     ] = None,
@@ -32,6 +32,11 @@ def command(
     trials: Annotated[str | None, option("COLUMN", "The binomial's number of trials.")] = None,
     se: Annotated[str | None, option("COLUMN", "Known standard errors of y.")] = None,
     reference: Annotated[list[str] | None, option("[COLUMN=]LEVEL", "A reference level. Repeat it.")] = None,
+    link: Annotated[str | None, option("NAME", "probit or cloglog, in place of the logit.")] = None,
+    levels: Annotated[str | None, option("A,B,C", "Of an ordinal y, from the lowest to the highest.")] = None,
+    weights: Annotated[str | None, option("COLUMN", "How many observations each row stands for.")] = None,
+    left_censored: Annotated[str | None, option("CONDITION", "Where y is at most its value, such as 'y <= 0'.")] = None,
+    right_censored: Annotated[str | None, option("CONDITION", "Where y is above it, such as 'died == 0'.")] = None,
     hidden: Annotated[str | None, option("16,16", "Fit a network with these layers; 0 for none.")] = None,
     methods: Annotated[str | None, option("A,B", "Beside NUTS.  [default: laplace,bootstrap]")] = None,
     psis: Annotated[bool, typer.Option("--psis", help="Also correct each density by PSIS.")] = False,
@@ -62,7 +67,10 @@ def command(
     from bayes_uq.studies.study import joined
 
     study, name = _study(source, second)
-    changes = given(family=family, offset=offset, trials=trials, se=se, groups=groups)
+    changes = given(family=family, offset=offset, trials=trials, se=se, groups=groups, link=link, weights=weights)
+    changes |= given(
+        left_censored=left_censored, right_censored=right_censored, levels=levels and options.cells(levels)
+    )
     changes |= given(draws=draws, members=members, level=level, seed=seed, at=options.rows_at(at), psis=psis or None)
     changes |= given(priors=_priors(study.priors, priors, prior), reference=_reference(reference, study))
     changes |= given(estimands=options.estimands(estimate, effect, inverse, quantiles))

@@ -119,13 +119,15 @@ def numbers(option: str, text: str, example: str) -> tuple[float, ...]:
 
 def rows_at(texts: list[str] | None) -> Path | dict[str, list[str]] | None:
     """--at as a file, or as columns of text, which the model reads as it would a file's cells."""
-    import csv
-
     if not texts:
         return None
     if len(texts) == 1 and ("=" not in texts[0] or Path(texts[0][:255]).is_file()):
         return Path(texts[0])
-    return {
-        name.strip("`"): next(csv.reader([" ".join(cells.splitlines())], skipinitialspace=True))
-        for name, cells in pairs("--at", texts, "x=-2,0,2").items()
-    }
+    return {name.strip("`"): cells(text) for name, text in pairs("--at", texts, "x=-2,0,2").items()}
+
+
+def cells(text: str) -> list[str]:
+    """With commas between them. One that holds a comma is in double quotes."""
+    import csv
+
+    return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))

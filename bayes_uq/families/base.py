@@ -177,6 +177,10 @@ class Family:
         """Var[y | eta] as (output, draw, row)."""
         return _derived(self).variance(eta, known, self.mean(eta, known)[0])[None]
 
+    def with_moments(self, mean: Array, sd: Array) -> list[Array] | None:
+        """The predictors that give this mean and sd, where the links alone do not show them."""
+        return None
+
     def cdf(self, y: Array, eta: Array, known: Array) -> Array:
         """P(Y <= y | eta) as (draw, row). Counts extend it continuously between the integers, from -1 up."""
         if not self.discrete:

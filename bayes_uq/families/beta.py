@@ -112,6 +112,9 @@ class Beta(Family):
     def variance(self, eta: Array, known: Array) -> Array:
         return expit(eta[:1]) * expit(-eta[:1]) * expit(-eta[1:])
 
+    def with_moments(self, mean: Array, sd: Array) -> list[Array]:
+        return [logit(mean), np.log(mean * (1 - mean) / np.square(sd) - 1)]
+
     def cdf(self, y: Array, eta: Array, known: Array) -> Array:
         return betainc(*_shapes(eta), np.clip(y, 0, 1))
 

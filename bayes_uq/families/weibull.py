@@ -83,6 +83,13 @@ class Weibull(Family):
         exact = np.expm1(gammaln(1 + 2 * spread) - 2 * gammaln(1 + spread))
         return np.square(self.mean(eta, known)) * np.where(spread < 1e-5, np.square(LOG_SD * spread), exact)
 
+    def with_moments(self, mean: Array, sd: Array) -> list[Array]:
+        """The ratio of the two falls as the shape grows."""
+        grid = np.stack([np.zeros(4000), np.linspace(12, -3, 4000)])
+        ratios = np.log(self.variance(grid, grid[0])[0]) / 2 - np.log(self.mean(grid, grid[0])[0])
+        log_alpha = np.interp(np.log(sd / mean), ratios, grid[1], np.nan, np.nan)
+        return [np.log(mean) - gammaln(1 + np.exp(-log_alpha)), log_alpha]
+
     def cdf(self, y: Array, eta: Array, known: Array) -> Array:
         return -np.expm1(-np.exp((np.log(y) - eta[0]) * np.exp(eta[1])))
 

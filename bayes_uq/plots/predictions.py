@@ -31,15 +31,23 @@ def bands(
     aleatoric: Array | None = None,
     group: Array | None = None,
     groups: Array | None = None,
+    sides: Array | None = None,
 ) -> None:
-    """`mean` is (output, x), a band (end, output, x), and `kinds` the support at each x. `groups` is (group, x)."""
+    """`mean` is (output, x), a band (end, output, x), and `kinds` the support at each x. `groups` is (group, x).
+
+    `sides` marks the censored rows among `data`, with -1 on the left and 1 on the right.
+    """
     label(axes, title=method, xlabel=name, ylabel=what)
     (seen, y), single, lines = data, len(outputs) == 1, []
     if levels:
         places = pd.Index(x).get_indexer(seen)
         seen = np.where(places < 0, np.nan, places + np.random.default_rng(0).uniform(-0.3, 0.3, len(y)))
     if single:
-        axes.plot(seen, y, ".", color=INK, markersize=3.6, alpha=0.45, markeredgewidth=0, rasterized=crowded)
+        sides, ink = np.zeros(len(y)) if sides is None else sides, {"color": INK, "rasterized": crowded}
+        axes.plot(seen[sides == 0], y[sides == 0], ".", markersize=3.6, alpha=0.45, markeredgewidth=0, **ink)
+        for own, marker in ((sides < 0, "v"), (sides > 0, "^")):
+            if own.any():
+                axes.plot(seen[own], y[own], marker, markersize=3.4, alpha=0.6, fillstyle="none", mew=0.5, **ink)
     layers = [(epistemic, 0.45 if levels else 0.25)] if aleatoric is None else [(aleatoric, 0.16), (epistemic, 0.45)]
     for k in range(len(outputs)):
         tint = colour(method) if single else CYCLE[k]

@@ -60,8 +60,6 @@ class Calibration(Experiment):
                 "Calibration draws its parameters from the prior, and a flat prior cannot be drawn from. "
                 "Use the default priors or proper ones, or the design 'coverage'."
             )
-        if model.weights is not None:
-            raise InputError("Calibration needs a model that can generate its data, so no weights on rows.")
         probes = Fit(model, model.density.sample_prior(PROBES, np.random.default_rng(0))[None])
         # Predictors, since probabilities would tie.
         self.estimands: list[Estimand] = [plan.prediction(LocationPredictor)]

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import bdtr, bdtrc, ndtr
 
 from bayes_uq.analysis.estimands import Estimand, MeanResponse, Prediction
+from bayes_uq.analysis.split import is_probability
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
 from bayes_uq.document import (
@@ -41,7 +42,6 @@ from bayes_uq.simulation.truth import AgainstTruth, Truth
 from bayes_uq.wording import percent, tails
 
 NEW = "new observation"
-ODDS_LINKS = ("logit", "softmax")
 SMALLEST_MISS = 0.2  # of the share that an interval should miss: 1 point at 95%
 ROUNDING = 1e-12  # a known noise has an interval of no width, which still holds it
 
@@ -56,7 +56,7 @@ class Coverage(AgainstTruth):
         self.plan, family = plan, plan.model.family
         self.truth = Truth.of(plan, **truth)
         # sqrt(p (1 - p)) says nothing that p does not, and no interval holds its peak at p = 1/2.
-        kinds: list[type[Prediction]] = [MeanResponse] if family.link in ODDS_LINKS else [MeanResponse, NoiseSd]
+        kinds: list[type[Prediction]] = [MeanResponse] if is_probability(family) else [MeanResponse, NoiseSd]
         self.estimands = [plan.prediction(kind) for kind in kinds]
         self.quantities = [*labelled(self.estimands), *at_inputs(NEW, [""], plan.inputs.labels())]
         self.quantities += [(name, "") for estimand in plan.measured for name in estimand.names]
@@ -77,7 +77,7 @@ class Coverage(AgainstTruth):
         truth, own = trial.truth
         shown = self._values(truth, rng)[0]
         least, true, greatest = lower, shown, upper
-        if at.family.link in ODDS_LINKS and truth.family.link in ODDS_LINKS:
+        if is_probability(at.family) and is_probability(truth.family):
             (least, greatest), true = quantiles(_log_odds(at), [low, high]), _log_odds(truth)[0]
         slack = ROUNDING * np.abs(np.nan_to_num(true, posinf=0))
         covered = (least - slack <= true) & (true <= greatest + slack)
@@ -216,8 +216,9 @@ def _tables(summary: Conclusion) -> list[Part]:
 
 def _log_odds(at: Predictive) -> Array:
     """Each output's log odds against the rest, as (draw, quantity). Probabilities would round to 1, and tie."""
-    logs = np.concatenate([np.zeros_like(at.linear[:1]), at.linear])
-    odds = [logs[k] - np.logaddexp.reduce(np.delete(logs, k, axis=0)) for k in range(len(logs))]
+    p = at.probabilities()
+    with np.errstate(divide="ignore"):
+        odds = [np.log(p[k]) - np.log(np.delete(p, k, axis=0).sum(axis=0)) for k in range(len(p))]
     return by_draw(np.array(odds[-len(at.family.outputs) :]))
 
 

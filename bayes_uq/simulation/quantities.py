@@ -22,7 +22,7 @@ class LogScale(Prediction):
 
     @property
     def what(self) -> str:
-        return f"the log {self.family.scale_name or 'scale'}"
+        return next((f"the {own.link} {own.name}" for own in self.family.parameters[1:]), "the log scale")
 
     def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
         return predictive.eta[len(self.family.locations)][None]

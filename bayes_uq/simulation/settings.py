@@ -96,7 +96,7 @@ def _plan(model: BaseModel, study: Study, kind: type[Experiment], options: dict[
     if not methods:
         raise InputError(f"There is no method to study. The choices are {listing(registry.METHODS)}.")
     at = options["at"] if "at" in options else study.rows_at()
-    model, inputs = with_notes(model, notes_on({"The rows to predict": at}, model)), Inputs.of(model, at)
+    model, inputs = with_notes(model.unweighted(), notes_on({"The rows to predict": at}, model)), Inputs.of(model, at)
     INPUTS.check(len(inputs.shown))
     if not inputs.complete.all():
         raise InputError(f"Input {np.argmin(inputs.complete) + 1} has an empty cell. Fill it in or leave it out.")

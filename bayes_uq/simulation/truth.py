@@ -12,9 +12,11 @@ import pandas as pd
 from scipy.special import logit
 
 from bayes_uq.analysis.inputs import with_dates
+from bayes_uq.analysis.split import is_probability
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.families import Family
+from bayes_uq.families.categorical import Categorical
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.formulas.expressions import Expression
@@ -165,6 +167,8 @@ def _stated(
     family = family_named(model.family.name if noise is None else noise)(model.family.classes)
     if family.takes_classes != model.family.takes_classes:
         raise InputError(f"{family.name} noise cannot make the data of a {model.family.name} model.")
+    if any(parameter.levels_off for parameter in family.parameters):
+        raise InputError(f"A mean and an sd do not settle a {family.name} truth. Choose other noise, or give a fit.")
     if sd is None and family.scale_name:
         raise InputError(f"A {family.name} truth needs an sd beside its mean, such as sd = '0.5'.")
     if sd is not None and not family.scale_name:
@@ -173,12 +177,12 @@ def _stated(
     if nu is not None and not (has_nu and isinstance(nu, Real) and 2 < nu < np.inf):
         raise InputError(f"nu goes with noise = 'student-t' and lies above 2, for an sd to exist; not {nu!r}.")
     if len(family.outputs) > 1:
-        return _classes(model, family, mean)
+        return _classes(model, Categorical(family.classes), mean)
     nu = (nu or NU) if has_nu else None
 
     def source(frame: pd.DataFrame) -> Predictive:
         centre, known = _values(model, mean, frame), np.ones(len(frame))
-        if family.link == "logit" and family == model.family:  # the trials are the model's
+        if is_probability(family) and isinstance(model.family, type(family)):  # the trials are the model's
             known = predicted(model, model.density.start[None], frame).known
         spread = None if sd is None else _values(model, sd, frame)
         eta, needs = _from_mean(family, centre / known) if spread is None else _from_moments(family, centre, spread, nu)
@@ -201,6 +205,8 @@ def _from_mean(family: Family, mean: Array) -> tuple[list[Array], str]:
 def _from_moments(family: Family, mean: Array, sd: Array, nu: float | None) -> tuple[list[Array], str]:
     """The same from a mean and an sd."""
     sd = np.where(sd > 0, sd, np.nan)
+    if (own := family.with_moments(mean, sd)) is not None:
+        return own, f"a mean and an sd that a {family.name} y can have"
     if family.link == "identity":
         scales = [sd * np.sqrt(1 - 2 / nu), np.full_like(sd, nu)] if nu else [sd]
         return [mean, *np.log(scales)], "a finite mean and a positive sd"

@@ -33,7 +33,10 @@ from bayes_uq.studies.tables import notes_on, with_notes
 from bayes_uq.tables.options import READING
 from bayes_uq.wording import LEVEL
 
-MODEL_KEYS = ("formulas", "priors", "offset", "trials", "se", "reference")
+MODEL_KEYS = (
+    *("formulas", "priors", "offset", "trials", "se", "reference"),
+    *("link", "levels", "weights", "left_censored", "right_censored"),
+)
 SHORT_FORMS = ("sigma", "alpha")  # keys and options that stand for an entry of `formulas`
 
 Single = str | int | float | bool
@@ -55,6 +58,11 @@ class Study:
     trials: TextOrNumber = None
     se: TextOrNumber = None
     reference: Annotated[Single | Mapping[str, Single] | None, "a level, or a table of levels by column"] = None
+    link: Text = None
+    levels: Annotated[tuple[Single, ...] | None, 'a list such as ["low", "medium", "high"]'] = None
+    weights: Text = None
+    left_censored: Text = None
+    right_censored: Text = None
     network: Annotated[Columns | None, "a table such as {hidden = [16]}"] = None
     methods: Methods = None  # left out: the model's own default
     at: Path | Mapping[str, Any] | None = None  # `rows_at` reads a file

@@ -8,11 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-from jax.scipy.special import gammaln
+from jax.scipy.special import gammaln, log_ndtr
 from numpyro import distributions as dist
 from numpyro.infer import MCMC, NUTS, init_to_mean, init_to_uniform
 
 from multilevel_problem import COEFFICIENT_SD, LKJ
+from outcome_problem import SD
 
 numpyro.enable_x64()
 numpyro.enable_validation(False)
@@ -140,5 +141,22 @@ def curved(problem, plan):
     def run(seed, dense, centred):
         draws = forms[dense](seed, np.float64(centred))
         return lambda: problem.named(draws(), centred)
+
+    return run
+
+
+def outcome(problem, plan):
+    def stated(q):
+        b = coefficients("b", problem.location.to_scaled, 0.0, SD, (len(q),))
+        prior = dist.Normal(0, SD).expand((len(problem.others),)).to_event()
+        s = numpyro.sample("s", prior) if problem.others else None
+        numpyro.factor("y", problem.log_likelihood(b @ q, s, jnp, gammaln, jax.nn.softplus, log_ndtr))
+
+    data = jax.device_put((problem.location.columns.T,))
+    chains = compiled_chains(stated, data, plan, dense_mass=True, init_strategy=init_to_mean)
+
+    def run(seed):
+        draws = chains(seed, *data)
+        return lambda: problem.named(draws())
 
     return run

@@ -8,6 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from multilevel_problem import COEFFICIENT_SD, LKJ
+from outcome_problem import SD
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -146,5 +147,22 @@ def curved(problem, plan):
     def run(seed, adaptation, centred):
         trace = sample(forms[centred], seed, adaptation=adaptation, **plan)
         return lambda: problem.named(trace.posterior, centred)
+
+    return run
+
+
+def outcome(problem, plan):
+    location = problem.location
+    with pm.Model() as model:
+        b = coefficients("b", location.to_scaled, 0, SD, len(location.names))
+        s = pm.Normal("s", 0, SD, shape=len(problem.others)) if problem.others else None
+        functions = pt, pt.gammaln, pt.softplus, lambda z: pm.logcdf(pm.Normal.dist(), z)
+        pm.Potential("y", problem.log_likelihood(pt.dot(b, location.columns.T.copy()), s, *functions))
+    compiled = nutpie.compile_pymc_model(model)
+    sample(compiled, 0, chains=1, tune=2, draws=2, maxdepth=1)
+
+    def run(seed, adaptation):
+        trace = sample(compiled, seed, adaptation=adaptation, **plan)
+        return lambda: problem.named(trace.posterior)
 
     return run

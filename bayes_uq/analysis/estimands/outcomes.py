@@ -46,7 +46,7 @@ class Measurand:
         family, y = model.family, model.response
         links = {parameter.name: parameter.link for parameter in family.parameters}
         _check_groups(model, groups)
-        of, groups, chance = str(of), str(groups), is_probability(family)
+        of, groups, chance = str(of), str(groups), family.bounded
         if of == MEAN or (chance and of == family.parameters[0].name):
             return cls(MEAN, family.outputs, _mean_words(model), groups, chance)
         if of == LINK:
@@ -82,7 +82,8 @@ class Measurand:
 
     def trials(self, predictive: Predictive) -> Array:
         """For each row, what turns `values` into a probability."""
-        return predictive.known if self.of == MEAN and self.chance else np.ones(len(predictive.known))
+        counts = self.of == MEAN and is_probability(predictive.family)
+        return predictive.known if counts else np.ones(len(predictive.known))
 
     def placed(self, model: BaseModel, rows: pd.DataFrame) -> pd.DataFrame:
         """The typed rows, in the groups that are meant. Those in none share one label, which is quicker."""
@@ -120,11 +121,11 @@ def _mean_words(model: BaseModel) -> str:
     if family.takes_classes:
         several = len(family.outputs) > 1
         return f"the probability of each class of {y}" if several else f"the probability that {y} = {family.classes[1]}"
-    return f"the probability of {y} in one trial" if is_probability(family) and family.discrete else f"the mean of {y}"
+    return f"the probability of {y} in one trial" if is_probability(family) else f"the mean of {y}"
 
 
 def _is_arithmetic(model: BaseModel) -> bool:
-    return isinstance(model, TabularModel) and model.response not in model.data and not is_probability(model.family)
+    return isinstance(model, TabularModel) and model.response not in model.data and not model.family.bounded
 
 
 def is_logarithm(model: BaseModel) -> bool:

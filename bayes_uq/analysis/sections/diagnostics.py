@@ -10,6 +10,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.document import Badge, Figure, Figures, Heading, Note, Part, Section, Table
 from bayes_uq.errors import NotApplicable
 from bayes_uq.families import Family
+from bayes_uq.families.censored import Censored
 from bayes_uq.families.opaque import Opaque
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.groups import SAMPLE
@@ -121,7 +122,7 @@ def predictive_parts(fit: Fit) -> list[Part]:
     except NotApplicable as reason:
         return [Note(f"There is no posterior predictive or LOO check. {reason}")]
     rows = f"a random {MOST_ROWS:,} of the rows" if tree["observed_data"].sizes["row"] == MOST_ROWS else "all rows"
-    drawn, lacking = [], []
+    drawn, lacking, censored = [], [], isinstance(family, Censored)
     if predicts := "posterior_predictive" in tree.children:
         plot, options, reading = _predictive_plot(family, tree["observed_data"].to_dataset().to_dataarray().to_numpy())
         drawn.append((_arviz(plot, tree, "Posterior predictive check", **options), reading))
@@ -131,7 +132,7 @@ def predictive_parts(fit: Fit) -> list[Part]:
         lacking.append("There is no LOO check: the file has no log_likelihood group.")
     elif fit.traits.exact:
         try:
-            drawn += _loo_plots(tree, with_pit=predicts and not family.takes_classes)
+            drawn += _loo_plots(tree, with_pit=predicts and not (family.takes_classes or censored))
         except ValueError as error:
             lacking.append(f"ArviZ could not compute LOO: {error}")
     caption = " ".join([*(reading for _, reading in drawn), f"From {len(thin):,} draws of {fit.method} and {rows}."])
@@ -148,8 +149,10 @@ def _predictive_plot(family: Family, y: Array) -> tuple[str, dict[str, Any], str
         if family.takes_classes:
             reading += " Classes: " + ", ".join(f"{k} is {short(c)}" for k, c in enumerate(family.classes)) + "."
         return "ppc_rootogram", {}, reading
-    options = {"num_samples": REPLICATES, "kind": "ecdf" if discrete or family.heavy_tailed else "kde"}
+    censored = isinstance(family, Censored)
+    options = {"num_samples": REPLICATES, "kind": "ecdf" if discrete or censored or family.heavy_tailed else "kde"}
     reading = "The data's distribution (dark) should look like one of those simulated from the fit (pale)."
+    reading += " Those are censored as the data are." * censored
     return "ppc_dist", options, reading
 
 

@@ -14,6 +14,7 @@ from bayes_uq.document import Figure, Figures, Note, Part
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.tabular import TabularModel
 from bayes_uq.wording import cell_text
 
 GRID, MAP_GRID, BEYOND = 90, 36, 0.15
@@ -59,6 +60,10 @@ def prediction_parts(result: Compared) -> Iterator[Part]:
         yield Note(f"A random {MOST_POINTS:,} of the {model.rows:,} rows are drawn.")
 
 
+def _sides(model: BaseModel) -> Array:
+    return model.family.sides(model.y, model.known) if isinstance(model, TabularModel) else np.zeros(model.rows)
+
+
 def _reading(model: BaseModel, drawn: int) -> str:
     if model.family.takes_classes:
         text = (
@@ -69,6 +74,10 @@ def _reading(model: BaseModel, drawn: int) -> str:
             "The line is the mean. The dark band is 2 epistemic sds to each side: what more data would "
             "shrink. The pale band is 2 aleatoric sds: the noise, which stays. The split table has the exact intervals."
         )
+    if _sides(model).any():
+        text += " A triangle is a censored row, and points to where its y lies. The line is of y without censoring."
+    if model.weights is not None and len(model.family.outputs) == 1:
+        text += " Each row is one dot, whatever its weight."
     if labels := label_columns(model):
         text += " The line is the population's, over all groups, and the dashes lie 2 sds of groups' own means from it."
         if len(model.family.outputs) == 1 and set(model.inputs[:drawn]) - set(model.factors):
@@ -125,14 +134,15 @@ def _slices(result: Compared, name: str, rows: pd.DataFrame, fitted: dict[str, C
     y, first = model.y[picks], next(iter(fitted.values()))
     ends = (first.mean + np.multiply.outer([-2, 2], np.hypot(first.aleatoric, first.group)))[..., kinds == "inside"]
     floor = 0.0 if family.positive or family.discrete else -np.inf
-    low, high = max(floor, np.nanmin(np.append(ends, y))), np.nanmax(np.append(ends, y))
+    low, high = max(floor, np.nanmin(np.append(ends, y))), min(family.ceiling, np.nanmax(np.append(ends, y)))
     limits, what = (low - 0.15 * (high - low), high + 0.15 * (high - low)), model.response
     if family.takes_classes:
         limits, what = (-0.04, 1.04), _probability(model, "probability")
     shared = {"name": name, "what": what, "x": x, "kinds": kinds, "limits": limits, "levels": name in model.factors}
     shared |= {"outputs": family.outputs[:MOST_CLASSES], "data": (seen, y)}
+    shared |= {"sides": _sides(model)[picks]} if _sides(model).any() else {}
     shared |= {"crowded": len(y) * len(model.inputs) > MOST_VECTOR_POINTS}
-    reach = max(floor, limits[0]), 1 if family.takes_classes else limits[1]
+    reach = max(floor, limits[0]), 1 if family.takes_classes else min(family.ceiling, limits[1])
     for method, curve in fitted.items():
         sds = {"epistemic": curve.epistemic} | ({} if family.takes_classes else {"aleatoric": curve.aleatoric})
         sds |= {"group": curve.group} if labels else {}
