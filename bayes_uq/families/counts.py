@@ -7,11 +7,13 @@ from scipy.special import betainc, expit, gammaincc, gammaln
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale
-from bayes_uq.families.kernel import STRIDE, is_constant, store, store_pair
+from bayes_uq.families.kernel import LINE, STRIDE, is_constant, store
+from bayes_uq.families.tails import Parts
 from bayes_uq.native.compiling import entry_point, inlined
-from bayes_uq.native.elementary import exp, log_rising, logistic_parts
-from bayes_uq.native.memory import Pointer, doubles
+from bayes_uq.native.elementary import exp, log, log_rising, logistic_parts
+from bayes_uq.native.memory import Pointer, doubles, stack
 
+TABLED, FEW_LARGE = 32, 8  # counts up to the first are looked up, if under one in the second is larger
 LARGEST_RATE = 1e15  # NumPy draws no Poisson much above this, and its scatter there is under 1e-7 of it
 
 
@@ -26,37 +28,76 @@ def _poisson(first: int, apart: int, table: int, rows: int, predictors: int, cur
 
 
 @inlined
-def negative_binomial_row(log_odds: float, y: float, alpha: float) -> tuple[float, ...]:
-    """A kernel's six values, at log(mu / alpha)."""
+def _look_up(y: Pointer, out: Pointer, rows: int, large: int, alpha: float, curvature: bool) -> None:
+    """`log_rising` of each count, on three lines. Most counts are small, and share their values."""
+    table = doubles(stack())
+    for k in range(TABLED):
+        store(table, 0, k + 1, (log(alpha + k), 1.0 / (alpha + k), -1.0 / (alpha + k) ** 2))
+    value = slope = bend = 0.0
+    store(table, 0, 0, (value, slope, bend))
+    for k in range(1, TABLED + 1):
+        value, slope, bend = value + table[k], slope + table[STRIDE + k], bend + table[2 * STRIDE + k]
+        store(table, 0, k, (value, slope, bend))
+    for i in range(rows):
+        k = int(y[i]) if 0.0 <= y[i] <= TABLED else 0
+        store(out, 0, i, (table[k], table[STRIDE + k]))
+        if curvature:
+            store(out, 2, i, (table[2 * STRIDE + k],))
+    i = 0
+    while large:  # as a loop over all rows, LLVM would work out each of them
+        if not 0.0 <= y[i] <= TABLED:
+            store(out, 0, i, log_rising(alpha, y[i]))
+            large -= 1
+        i += 1
+
+
+@inlined
+def _row(work: Pointer, i: int, line: int, y: float, alpha: float, parts: Parts, curvature: bool) -> None:
+    log_odds, (rising, slope, bend) = work[i] - work[STRIDE + i], parts
     large, small, spread = logistic_parts(log_odds)
     spread += max(log_odds, 0.0)  # log(1 + mu / alpha)
     p, q = (large, small) if log_odds > 0.0 else (small, large)  # p = mu / (mu + alpha)
-    rising, slope, bend = log_rising(alpha, y)
-    pull, own, weight = y * q - alpha * p, alpha * (slope - spread), (y + alpha) * p * q
-    in_alpha = own + alpha * (alpha * bend + 2.0 * p) - weight
-    return rising + y * (log_odds - spread) - alpha * spread, pull, own - pull, -weight, weight - alpha * p, in_alpha
+    pull, own = y * q - alpha * p, alpha * (slope - spread)
+    store(work, line, i, (rising + y * (log_odds - spread) - alpha * spread, pull, own - pull))
+    if curvature:
+        weight = (y + alpha) * p * q
+        in_alpha = own + alpha * (alpha * bend + 2.0 * p) - weight
+        store(work, 2 * line + 1, i, (-weight, weight - alpha * p, in_alpha))
 
 
 @inlined
-def _row(work: Pointer, i: int, y: float, alpha: float, curvature: bool) -> None:
-    store_pair(work, i, negative_binomial_row(work[i] - work[STRIDE + i], y, alpha), curvature)
-
-
-@inlined
-def _rows(first: int, table: int, rows: int, curvature: bool) -> int:
-    y, work = doubles(first), doubles(table)
-    if is_constant(work, 1, rows):
-        alpha = exp(work[STRIDE])
+def negative_binomial_rows(first: int, table: int, rows: int, predictors: int, curvature: bool) -> int:
+    """It fills the lines of the first two predictors."""
+    y, work, large = doubles(first), doubles(table), 0
+    for i in range(rows):
+        large += not 0.0 <= y[i] <= TABLED
+    alpha, at = exp(work[STRIDE]), predictors * STRIDE
+    if is_constant(work, 1, rows) and FEW_LARGE * large < rows and alpha > 0.0:
+        _look_up(y, doubles(table + predictors * LINE), rows, large, alpha, curvature)
         for i in range(rows):
-            _row(work, i, y[i], alpha, curvature)
+            _row(
+                work,
+                i,
+                predictors,
+                y[i],
+                alpha,
+                (work[at + i], work[at + STRIDE + i], work[at + 2 * STRIDE + i]),
+                curvature,
+            )
+    elif is_constant(work, 1, rows):
+        for i in range(rows):
+            _row(work, i, predictors, y[i], alpha, log_rising(alpha, y[i]), curvature)
     else:
         for i in range(rows):
-            _row(work, i, y[i], exp(work[STRIDE + i]), curvature)
+            alpha = exp(work[STRIDE + i])
+            _row(work, i, predictors, y[i], alpha, log_rising(alpha, y[i]), curvature)
     return 0
 
 
 def _negative_binomial(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
-    return _rows(first, table, rows, True) if curvature else _rows(first, table, rows, False)
+    if curvature:
+        return negative_binomial_rows(first, table, rows, 2, True)
+    return negative_binomial_rows(first, table, rows, 2, False)
 
 
 def _draw_counts(rate: Array, rng: np.random.Generator) -> Array:

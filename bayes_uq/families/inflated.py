@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale
-from bayes_uq.families.counts import NegativeBinomial, Poisson, negative_binomial_row
+from bayes_uq.families.counts import NegativeBinomial, Poisson, negative_binomial_rows
 from bayes_uq.families.kernel import STRIDE, is_constant, store, store_pair
 from bayes_uq.families.tails import LOGISTIC, Parts, log_tail
 from bayes_uq.native.compiling import entry_point, inlined
@@ -55,32 +55,27 @@ def _inflated_poisson(first: int, apart: int, table: int, rows: int, predictors:
 
 
 @inlined
-def _count(work: Pointer, i: int, y: float, alpha: float, curvature: bool) -> None:
-    row = negative_binomial_row(work[i] - work[STRIDE + i], y, alpha)
-    store(work, 3, i, row[:3])
+def _inflate(work: Pointer, i: int, y: float, open_: Parts, curvature: bool) -> None:
+    """From a negative binomial's lines to the mixture's."""
+    a, b = work[4 * STRIDE + i], work[5 * STRIDE + i]
+    value, share, doubt, slope, bend = _mixed(y, work[3 * STRIDE + i], work[2 * STRIDE + i], open_)
+    store(work, 3, i, (value, share * a, share * b, slope))
     if curvature:
-        store(work, 7, i, row[3:])
+        aa, ab, bb = share * work[7 * STRIDE + i], share * work[8 * STRIDE + i], share * work[9 * STRIDE + i]
+        store(work, 7, i, (aa + doubt * a * a, ab + doubt * a * b, bb + doubt * b * b, -doubt * a, -doubt * b, bend))
 
 
 @inlined
 def _negative_binomial_rows(first: int, table: int, rows: int, curvature: bool) -> int:
     y, work = doubles(first), doubles(table)
-    if is_constant(work, 1, rows):
-        alpha = exp(work[STRIDE])
+    negative_binomial_rows(first, table, rows, 3, curvature)
+    if is_constant(work, 2, rows):
+        open_ = log_tail(LOGISTIC, work[2 * STRIDE], True)
         for i in range(rows):
-            _count(work, i, y[i], alpha, curvature)
+            _inflate(work, i, y[i], open_, curvature)
     else:
         for i in range(rows):
-            _count(work, i, y[i], exp(work[STRIDE + i]), curvature)
-    for i in range(rows):
-        zero, a, b = work[2 * STRIDE + i], work[4 * STRIDE + i], work[5 * STRIDE + i]
-        value, share, doubt, slope, bend = _mixed(y[i], work[3 * STRIDE + i], zero, log_tail(LOGISTIC, zero, True))
-        store(work, 3, i, (value, share * a, share * b, slope))
-        if curvature:
-            aa, ab, bb = share * work[7 * STRIDE + i], share * work[8 * STRIDE + i], share * work[9 * STRIDE + i]
-            store(
-                work, 7, i, (aa + doubt * a * a, ab + doubt * a * b, bb + doubt * b * b, -doubt * a, -doubt * b, bend)
-            )
+            _inflate(work, i, y[i], log_tail(LOGISTIC, work[2 * STRIDE + i], True), curvature)
     return 0
 
 

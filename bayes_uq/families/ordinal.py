@@ -5,6 +5,7 @@ logarithms of the gaps between neighbouring cuts, one for each inner level, so t
 is the cut nearest the median, which the data settle best; a rare level then bears on its own gap alone.
 """
 
+import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -18,10 +19,11 @@ from bayes_uq.families.kernel import LINE, STRIDE, is_constant, store
 from bayes_uq.families.links import Linked
 from bayes_uq.families.tails import EXTREME, LOGISTIC, NORMAL, log_complement, log_tail
 from bayes_uq.native.compiling import EntryPoint, entry_point, inlined
-from bayes_uq.native.elementary import exp
+from bayes_uq.native.elementary import exp, log
 from bayes_uq.native.memory import doubles, stack
 
 USUAL_SPAN = 4.0  # of the cuts, in log odds: that of 12% to 88%
+MODERATE = 100.0  # log odds, or a log gap, whose exp can be multiplied without care
 NARROW = 1e-5  # across such a gap, the trapezoid rule keeps more digits than a difference
 # Lines of the scratch table: a row's lower end and width, then the derivatives in a shift of both ends and the width.
 LOW, WIDTH, SHIFT, GROW, SHIFT_SHIFT, SHIFT_GROW, GROW_GROW = range(7)
@@ -116,7 +118,52 @@ def _under(law: int, first: int, apart: int, table: int, rows: int, predictors: 
     return _rows(law, first, apart, table, rows, predictors, False)
 
 
+@inlined
+def _is_plain(table: int, rows: int, predictors: int) -> bool:
+    """Whether all rows share their cuts, and no odds can overflow."""
+    work, span, far = doubles(table), 0.0, 0
+    for k in range(1, predictors):
+        span += exp(work[k * STRIDE]) if is_constant(work, k, rows) and work[k * STRIDE] > -MODERATE else math.inf
+    for i in range(rows):
+        far += not abs(work[i]) + span < MODERATE
+    return far == 0
+
+
+@inlined
+def _plain_logit(first: int, apart: int, table: int, rows: int, predictors: int) -> int:
+    """The value and the gradient, from one exp and one log a row: the odds at a level's ends differ by a factor."""
+    y, anchor, work, own = doubles(first), doubles(first + apart)[0], doubles(table), doubles(stack())
+    logp, in_location, low = doubles(table + predictors * LINE), doubles(table + (predictors + 1) * LINE), 0.0
+    for k in range(1, predictors):
+        low -= exp(work[k * STRIDE]) if k <= anchor else 0.0
+    for i in range(rows):  # an outer level has one end, which is its lower here
+        store(own, LOW, i, (low - work[i], 0.0))
+    for k in range(1, predictors):
+        gap = exp(work[k * STRIDE])
+        growth = math.expm1(gap)
+        for i in range(rows):
+            own[LOW * STRIDE + i] += gap if y[i] > k else 0.0
+            own[WIDTH * STRIDE + i] += growth if y[i] == k else 0.0
+    for i in range(rows):
+        odds, growth, bottom, top = exp(own[LOW * STRIDE + i]), own[WIDTH * STRIDE + i], y[i] == 0.0, y[i] == predictors
+        at_low, at_high = 1.0 + odds, 1.0 + odds * (1.0 + growth)
+        shared = 1.0 / (at_low * at_high)
+        under, over = odds * at_high * shared, at_low * shared
+        logp[i] = log(under if bottom else over if top else odds * growth * shared)
+        in_location[i] = (0.0 if bottom else under) - (0.0 if top else over)
+        own[GROW * STRIDE + i] = over
+    for k in range(1, predictors):
+        gap, out = exp(work[k * STRIDE]), doubles(table + (predictors + 1 + k) * LINE)
+        narrowness = 1.0 / math.expm1(gap)
+        for i in range(rows):
+            wider = own[GROW * STRIDE + i] + narrowness
+            out[i] = gap * ((wider if y[i] == k else 0.0) - _lowers(y[i], anchor, k) * in_location[i])
+    return 0
+
+
 def _ordinal_logit(first: int, apart: int, table: int, rows: int, predictors: int, curvature: int) -> int:
+    if not curvature and _is_plain(table, rows, predictors):
+        return _plain_logit(first, apart, table, rows, predictors)
     return _under(LOGISTIC, first, apart, table, rows, predictors, curvature)
 
 

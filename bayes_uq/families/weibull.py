@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale, log_location
-from bayes_uq.families.kernel import STRIDE, is_constant, store_pair
+from bayes_uq.families.kernel import STRIDE, store_pair
 from bayes_uq.families.tails import EXTREME, located, log_tail
 from bayes_uq.native.compiling import entry_point, inlined
 from bayes_uq.native.elementary import exp
@@ -30,10 +30,10 @@ def _row(work: Pointer, i: int, log_y: float, alpha: float, side: float, any_lef
 
 @inlined
 def _rows(sides: int, first: int, table: int, rows: int, censored: bool, curvature: bool) -> int:
-    side, log_y, work, left = doubles(sides), doubles(first), doubles(table), 0
-    for i in range(rows if censored else 0):
-        left += side[i] < 0.0
-    if is_constant(work, 1, rows) and not left:
+    side, log_y, work, unusual = doubles(sides), doubles(first), doubles(table), 0
+    for i in range(rows):
+        unusual += (work[STRIDE + i] != work[STRIDE]) | (censored and side[i] < 0.0)
+    if not unusual:
         alpha = exp(work[STRIDE])
         for i in range(rows):
             _row(work, i, log_y[i], alpha, side[i] if censored else 0.0, False, curvature)

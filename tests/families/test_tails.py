@@ -6,7 +6,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from bayes_uq.families import FAMILIES
+from bayes_uq.families import FAMILIES, kernel
 from bayes_uq.families.censored import Censored
 from bayes_uq.families.normal import Measured, MeasuredOnly
 
@@ -162,3 +162,27 @@ def test_censored_rows_and_the_exact_rows_beside_them(case):
     exact = family.derivatives(y, eta, np.tile([2, 0.1, 0.6], (len(y), 1)))
     for ours, plain in zip(exact, base().derivatives(y, eta, np.full(len(y), 2.0)), strict=True):
         np.testing.assert_allclose(ours, plain, 1e-11, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("family", "values"),
+    [
+        (FAMILIES["ordinal"](tuple("abcde"), anchor=2), range(5)),
+        (FAMILIES["ordinal"](tuple("ab")), range(2)),
+        (FAMILIES["negative-binomial"](), [*range(34), 5000]),
+        (FAMILIES["zero-inflated-negative-binomial"](), [*range(34), 5000]),
+        (FAMILIES["zero-inflated-poisson"](), range(9)),
+        (FAMILIES["weibull"](), [0.1, 3]),
+        (FAMILIES["beta"](), [0.1, 0.8]),
+    ],
+)
+@pytest.mark.parametrize("spread", [1, 40])
+def test_the_quick_way_for_parameters_that_all_rows_share_gives_the_same(family, values, spread):
+    rng, count, rows = np.random.default_rng(0), len(family.parameters), 200
+    y, eta = rng.choice(np.array(values, float), rows), np.repeat(rng.uniform(-2, 1, (count, 1, 1)), rows, axis=2)
+    eta[0] = spread * rng.uniform(-1, 1, rows)
+    varying = eta + (np.arange(rows) == 0)
+    response = family.response(y, np.ones(rows))[0]
+    for lines in (1 + count, 1 + count + count * (count + 1) // 2):
+        quick, plain = (kernel.evaluate(family.kernel, response, at, lines)[..., 1:] for at in (eta, varying))
+        np.testing.assert_allclose(quick, plain, 1e-10, 1e-10)
