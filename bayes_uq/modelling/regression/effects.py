@@ -165,12 +165,14 @@ def place_effects(
     predictors: Sequence[Predictor],
     frame: pd.DataFrame,
     stated: Collection[str],
+    unknowns: Sequence[tuple[str, str]] = (),
 ) -> tuple[Effects, ...]:
     """`terms` are by parameter, the location's under "". Each class has effects of its own.
 
     Correlated effects are centred, unless `stated` names a prior on them, which is then on them as the user sees them.
+    `unknowns` take the location's place, each with the pattern of its effects' names.
     """
-    wraps = [("", "{}" + f"[{label}]" * bool(label)) for label in family.locations]
+    wraps = [*unknowns] or [("", "{}" + f"[{label}]" * bool(label)) for label in family.locations]
     wraps += [(parameter.name, parameter.name + "_{}") for parameter in family.parameters[1:]]
     sizes = {id(term): term.learn(frame) for own in terms.values() for term in own}
     found, first = [], predictors[-1].span.stop

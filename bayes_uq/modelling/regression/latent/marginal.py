@@ -15,7 +15,7 @@ from bayes_uq.native.plan import Plan
 
 MOST_STEPS = 100
 LONGEST_STEP = 0.01  # at a maximum; under separation the gain vanishes while the steps stay long
-NUDGE = 1e-6  # in a predictor, for the third derivative
+NUDGE = 1e-6  # in a predictor's unit, for the third derivative
 WALL = 100.0
 STEP_FOR_CURVATURE = 0.02  # in rough sds
 
@@ -211,10 +211,11 @@ class Point:
             if self.marginal.quadratic:  # the location's curvature is 1 / sigma^2, or known
                 slopes[k] = spreads[0] * self._bends[0] * (k == 1)
                 continue
+            nudge = NUDGE * structure.units[k]
             nudged = self.marginal.lines(
-                self.eta + NUDGE * (np.arange(len(slopes)) == k)[:, None], 1 + len(slopes) + len(spreads)
+                self.eta + nudge * (np.arange(len(slopes)) == k)[:, None], 1 + len(slopes) + len(spreads)
             )
-            slopes[k] = np.einsum("li,li->i", nudged[1 + len(slopes) :] + self._bends, spreads) / (2 * NUDGE)
+            slopes[k] = np.einsum("li,li->i", nudged[1 + len(slopes) :] + self._bends, spreads) / (2 * nudge)
         return algebra.gather(rows, slopes, len(self.rest)), through
 
     @cached_property

@@ -114,6 +114,12 @@ class Structure:
         return self.size if self.largest is None else self.largest.first
 
     @cached_property
+    def units(self) -> list[float]:
+        """Each predictor's, which is the root mean square of any column of its fixed effects."""
+        count = self.packed.layout[:, 0].max() + 1
+        return [np.linalg.norm(self.packed.table[:, k]) / self.packed.rows**0.5 for k in self.packed.layout[:count, 1]]
+
+    @cached_property
     def sds(self) -> Array:
         """Their places in theta."""
         return np.concatenate([own.hyper.start + np.arange(len(own.labels)) for f in self.factors for own in f.members])
