@@ -21,6 +21,7 @@ from .analysis.estimands.tables import quantiles as quantiles
 from .analysis.grading.grades import Tolerance as Tolerance
 from .analysis.grading.grades import grade as grade
 from .analysis.grouping import icc as icc
+from .analysis.linearised import linearised as linearised
 from .analysis.split import predictive_draws as predictive_draws
 from .analysis.split import split as split
 from .errors import InputError as InputError

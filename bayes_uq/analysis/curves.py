@@ -69,7 +69,8 @@ def shape(fit: Fit, own: Effects, grid: pd.DataFrame, centring: pd.DataFrame) ->
     """Blocks of (draw, row) values of the curve's predictor on the grid, less their mean at the `centring` rows."""
 
     def predictor(rows: pd.DataFrame) -> Iterator[Array]:
-        return (part.typical().eta[own.predictor] for _, part in fit.predict(rows.reset_index(drop=True)))
+        parts = fit.model.linear_predictors(fit.draws, rows.reset_index(drop=True))  # type: ignore[attr-defined]
+        return ((eta if centre is None else centre)[own.predictor] for _, eta, centre, _ in parts)
 
     centre = sum(block.sum(axis=1, keepdims=True) for block in predictor(centring)) / len(centring)
     return (block - centre for block in predictor(grid))

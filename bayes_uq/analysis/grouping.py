@@ -34,7 +34,9 @@ def group_effects(model: BaseModel) -> list[Effects]:
 
 
 def location_effects(model: BaseModel) -> list[Effects]:
-    """Those that move the mean, and not a scale."""
+    """Those that add to the location's predictor, as a scale's and an unknown's do not."""
+    if getattr(model, "nonlinear", None):
+        return []
     return [own for own in group_effects(model) if own.predictor < len(model.family.locations)]
 
 
@@ -48,7 +50,7 @@ def icc(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
         raise InputError(f"Give one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
     model, ends = fit.model, tails(level)
     if not (effects := location_effects(model)):
-        raise NotApplicable("An intraclass correlation needs group effects in the model's formula, such as (1 | g).")
+        raise NotApplicable("An intraclass correlation needs group effects in a linear formula, such as (1 | g).")
     row, population = typical_row(model), draws_of(fit, np.arange(model.population))
     variances: dict[tuple[str, int], Array] = {}
     for own in effects:

@@ -22,7 +22,10 @@ def command(
     second: Annotated[str | None, typer.Argument(metavar="[FORMULA|DATA]")] = None,
     family: Annotated[str | None, option("NAME", "Such as normal, bernoulli, poisson or weibull.")] = None,
     formula: Annotated[
-        list[str] | None, option("NAME=TERMS", "For a parameter of the family, such as 'sigma=poly(x, 2)'. Repeat it.")
+        list[str] | None, option("NAME=TERMS", "For a parameter or an unknown, such as 'sigma=poly(x, 2)'. Repeat it.")
+    ] = None,
+    unknown: Annotated[
+        list[str] | None, option("NAME=START|DIST", "Of a nonlinear formula, such as K=0.1 or 'K=LogNormal(-3, 1)'.")
     ] = None,
     sigma: Annotated[str | None, option("TERMS", "Short for --formula sigma=TERMS.")] = None,
     alpha: Annotated[str | None, option("TERMS", "Short for --formula alpha=TERMS.")] = None,
@@ -76,6 +79,8 @@ def command(
     changes |= given(estimands=options.estimands(estimate, effect, inverse, quantiles))
     if formulas := joined(pairs("--formula", formula or [], "'sigma=x'"), given(sigma=sigma, alpha=alpha)):
         changes["formulas"] = {**(study.formulas or {}), **formulas}
+    if unknown:
+        changes["unknowns"] = {**(study.unknowns or {}), **pairs("--unknown", unknown, "K=0.1")}
     if test is not None or folds is not None:
         changes |= {"test": test, "folds": folds}
     if methods is not None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from bayes_uq import limits
 from bayes_uq.arrays import Array
@@ -25,6 +26,8 @@ FUNCTIONS: dict[str, np.ufunc] = {
     **{arc + name: getattr(np, "arc" + name) for name in (*_TRIGONOMETRIC, "tan2") for arc in ("a", "arc")},
     **{name: getattr(np, name) for name in ("minimum", "maximum", "power", "hypot")},
     "ln": np.log,
+    "logit": logit,
+    "expit": expit,
 }
 OPERATORS: dict[type, Any] = {
     ast.Add: np.add,
@@ -51,7 +54,7 @@ TESTS: dict[type, Any] = {
 # A bare name may hold dots, as in R, and any character beyond ASCII, combining marks included.
 BARE_NAME = r"(?:[A-Za-z_]|[^\x00-\x7f\s])(?:[\w.]|[^\x00-\x7f\s])*"
 TOKEN = re.compile(
-    rf"""(?P<name>`[^`]*`|{BARE_NAME})|"[^"]*"|'[^']*'|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\*\*|[=!<>]=|\S"""
+    rf"""(?P<name>`[^`]*`|{BARE_NAME})|"[^"]*"|'[^']*'|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\*\*|//|[=!<>]=|\S"""
 )
 OPENERS, CLOSERS = ("(", "[", "{"), (")", "]", "}")
 

@@ -37,6 +37,8 @@ def two_stage_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, 
             "The two-stage bootstrap regresses squared residuals on a formula, so it applies only to the normal "
             "family without known standard errors."
         )
+    if model.nonlinear:
+        raise NotApplicable("The two-stage bootstrap is linear least squares, so it takes no unknowns.")
     if model.effects:
         raise NotApplicable("The two-stage bootstrap is least squares, so it takes only fixed effects.")
     if not model.prior.compiled:

@@ -44,6 +44,7 @@ MOST_UNWEIGHTED = 1_000_000
 class TabularModel(BaseModel):
     """`settings` holds the constructor's arguments, so that they and `data` rebuild the model."""
 
+    unknowns: tuple[str, ...] = ()  # of a nonlinear formula; each can have a formula of its own
     _rebuildable = True
     _censoring: Censoring | None = None
     _saved: Record | None = None  # while loading: a saved fit keeps the prior that it was fitted under
@@ -186,7 +187,9 @@ class TabularModel(BaseModel):
 
     def _check_options(self) -> None:
         name, others = self.family.name, [parameter.name for parameter in self.family.parameters[1:]]
-        for option in self.formulas.keys() - set(others):
+        for option in self.formulas.keys() - {*others, *self.unknowns}:
+            if self.unknowns:
+                raise unknown("unknown or parameter to take a formula called", option, [*self.unknowns, *others])
             instead = (
                 f"Beside its location it has {' and '.join(others)}."
                 if others

@@ -25,6 +25,7 @@ from bayes_uq.fits.traits import Traits
 from bayes_uq.limits import Limit, whole
 from bayes_uq.methods import registry
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.regression.nonlinear.predictive import Bent
 from bayes_uq.streams import stream
 
 # A fit that failed its checks still has values, and they count. The last two have none.
@@ -218,6 +219,8 @@ class Experiment(ABC):
 def predicted(model: BaseModel, theta: Array, frame: pd.DataFrame) -> Predictive:
     """A model's predictions in one piece; for few draws or few rows."""
     parts = [part for _, part in model.predict(theta, frame)]
+    if isinstance(parts[0], Bent):
+        return Bent.joined(parts)
     eta, known = np.concatenate([p.eta for p in parts], axis=2), np.concatenate([p.known for p in parts])
     if all(part.spread is None for part in parts):
         return Predictive(parts[0].family, eta, known)

@@ -34,7 +34,7 @@ from bayes_uq.tables.options import READING
 from bayes_uq.wording import LEVEL
 
 MODEL_KEYS = (
-    *("formulas", "priors", "offset", "trials", "se", "reference"),
+    *("formulas", "unknowns", "priors", "offset", "trials", "se", "reference"),
     *("link", "levels", "weights", "left_censored", "right_censored"),
 )
 SHORT_FORMS = ("sigma", "alpha")  # keys and options that stand for an entry of `formulas`
@@ -53,6 +53,7 @@ class Study:
     description: Annotated[str, "text in quotes"] = ""
     family: Text = None
     formulas: Annotated[Mapping[str, str] | None, 'a table such as {sigma = "x"}'] = None
+    unknowns: Annotated[Mapping[str, str | int | float] | None, 'a table such as {a = 1, b = "Normal(0, 1)"}'] = None
     priors: StatedPriors = None
     offset: Text = None
     trials: TextOrNumber = None

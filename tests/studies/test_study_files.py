@@ -7,7 +7,10 @@ from bayes_uq.studies import EXAMPLES, load_study
 LEAST = 'data = "d.csv"\nformula = "y ~ x"\n'
 
 
-@pytest.mark.parametrize("name, rows", [("sine", 300), ("two_classes", 400), ("engel", 235), ("penguins", 342)])
+@pytest.mark.parametrize(
+    "name, rows",
+    [("sine", 300), ("two_classes", 400), ("engel", 235), ("penguins", 342), ("stability", 36), ("learning_curve", 64)],
+)
 def test_examples_state_their_models(name, rows):
     study = load_study(EXAMPLES / f"{name}.toml")
     model = study.model()

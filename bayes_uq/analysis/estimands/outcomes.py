@@ -15,6 +15,7 @@ from bayes_uq.errors import InputError, NotApplicable, listing, unknown
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.formulas.expressions import find_name
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.regression.nonlinear.predictive import Bent
 from bayes_uq.modelling.tabular import TabularModel
 from bayes_uq.streams import stream
 from bayes_uq.tables.cells import find_level
@@ -64,8 +65,9 @@ class Measurand:
         """(output, draw, row), for all of a row's trials together. In a new group, it is the mean over groups."""
         family = predictive.family
         shifts = family.link == "identity" and family.spreads_with_scale and not family.positive
+        linear = self.of == LINK or (shifts and self.of == MEAN)  # in the effects, whose mean is 0
         with np.errstate(over="ignore", invalid="ignore"):
-            if self.groups == "typical" or self.of == LINK or (shifts and self.of == MEAN):
+            if self.groups == "typical" or (linear and not isinstance(predictive, Bent)):
                 return self._read(predictive.typical())
             return predictive.averaged(self._read)
 

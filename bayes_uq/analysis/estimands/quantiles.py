@@ -16,6 +16,7 @@ from bayes_uq.errors import InputError
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.regression.nonlinear.predictive import Bent
 from bayes_uq.wording import percent
 
 USUAL = (0.05, 0.5, 0.95)
@@ -92,24 +93,29 @@ def _under_each_draw(predictive: Predictive, share: float) -> Array:
     found[~new] = flat.at(~new).quantile(share)
     if predictive.spread is not None and new.any():
         flat, spread = flat.at(new), predictive.spread.reshape(count, 1, -1)[..., new]
-        z, weights = _nodes(flat, spread)
-        mixtures = (
-            Mixture(flat.family, flat.eta[..., own] + z[..., None] * spread[..., own], flat.known[own], weights=weights)
-            for own in blocks(len(flat.known), len(weights))
-        )
+        bent = predictive.flattened().at(new) if isinstance(predictive, Bent) else None
+        z, weights = _nodes(flat, spread, spread if bent is None else bent.sds)
+
+        def displaced(own: slice) -> Array:
+            if bent is None:
+                return flat.eta[..., own] + z[..., None] * spread[..., own]
+            return bent.at(own).displaced(z[..., None])
+
+        parts = blocks(len(flat.known), len(weights))
+        mixtures = (Mixture(flat.family, displaced(own), flat.known[own], weights=weights) for own in parts)
         found[new] = np.concatenate([mixture.quantile(share) for mixture in mixtures])
     return found.reshape(draws, rows)
 
 
-def _nodes(typical: Predictive, spread: Array) -> tuple[Array, Array]:
-    """(predictor, node) standard normal effects, and their weights.
+def _nodes(typical: Predictive, spread: Array, sds: Array) -> tuple[Array, Array]:
+    """(predictor, node) standard normal effects, and their weights. `sds` are theirs, and `spread` is eta's.
 
     For effects on one predictor, the trapezoid rule, with nodes that lie about one sd of the noise apart.
     """
-    if spread.any(axis=(1, 2)).sum() > 1:
+    if sds.any(axis=(1, 2)).sum() > 1:
         from scipy.stats import qmc
 
-        z = ndtri(qmc.Sobol(len(spread), scramble=False).random(MOST_NODES) + 0.5 / MOST_NODES).T
+        z = ndtri(qmc.Sobol(len(sds), scramble=False).random(MOST_NODES) + 0.5 / MOST_NODES).T
         return z / z.std(), np.ones(MOST_NODES)
     with np.errstate(all="ignore"):
         moved = replace(typical, eta=typical.eta + spread / 100).mean() - typical.mean()

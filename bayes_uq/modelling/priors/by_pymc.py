@@ -1,13 +1,14 @@
 """Priors that only PyMC knows: any of its continuous univariate distributions, given numbers."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pymc as pm
 from pymc.distributions import continuous
 
+from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, unknown
 
 NAMES = sorted(set(continuous.__all__) - {"Interpolated", "PolyaGamma"})
@@ -23,6 +24,7 @@ class OtherPrior:
     positive: bool
     truncated: bool
     proper: bool
+    draws: Any = field(default=None, compare=False, repr=False)  # of u
 
     @classmethod
     def of(cls, name: str, given: list[float], named: dict[str, float], parameter: str, positive: bool) -> "OtherPrior":
@@ -43,7 +45,14 @@ class OtherPrior:
         if positive and not (draws > 0).any():
             raise InputError(f"{parameter!r} is positive, but its {name} prior has no mass above 0.")
         bounded = pm.distributions.transforms._default_transform(distribution.owner.op, distribution) is not None
-        return cls(name, tuple(given), named, positive, positive and (not bounded or bool(np.any(draws <= 0))), True)
+        truncated = positive and (not bounded or bool(np.any(draws <= 0)))
+        return cls(
+            name, tuple(given), named, positive, truncated, True, np.log(draws[draws > 0]) if positive else draws
+        )
+
+    def exceeded(self, chance: Array) -> Array:
+        """About the u that is exceeded with this chance."""
+        return np.quantile(self.draws, 1 - chance)
 
     def to_pymc(self, name: str) -> Any:
         distribution = getattr(pm, self.name)

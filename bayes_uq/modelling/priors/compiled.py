@@ -158,17 +158,19 @@ class Prior:
     @property
     def typical(self) -> float:
         """The median of u."""
-        median = self.form.exceeded(np.array(0.5 * self.form.above_zero() if self.exponentiates else 0.5))
-        return float(np.log(median) if self.exponentiates else median)
+        return float(self.exceeded(np.array(0.5)))
+
+    def exceeded(self, chance: Array) -> Array:
+        """The u that is exceeded with this chance."""
+        form = self.form
+        return np.log(form.exceeded(chance * form.above_zero())) if self.exponentiates else form.exceeded(chance)
 
     def log_constant(self) -> float:
         return self.form.log_constant() - (math.log(self.form.above_zero()) if self.exponentiates else 0)
 
     def sample(self, draws: int, rng: np.random.Generator) -> Array:
         """Draws of u."""
-        if self.exponentiates:
-            return np.log(self.form.exceeded(rng.random(draws) * self.form.above_zero()))
-        return self.form.exceeded(rng.random(draws))
+        return self.exceeded(rng.random(draws))
 
     def to_pymc(self, name: str) -> Any:
         """Add the variable to the current PyMC model, and return u."""

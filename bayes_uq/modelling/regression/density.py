@@ -92,10 +92,12 @@ class FixedDensity(Density):
 
     def _funnel(self) -> tuple[int, float]:
         """The location follows sigma in the measure that the data, and not the prior, set it."""
-        mode, count = self.modes[0], self.predictors[0].span.stop
-        if not (
-            self.observations.family.spreads_with_scale and self.predictors[1].basis.design.has_intercept and mode.found
-        ):
+        if self.observations.family.spreads_with_scale and self.predictors[1].basis.design.has_intercept:
+            return self._following(self.predictors[0].span.stop)
+        return 0, 0.0
+
+    def _following(self, count: int) -> tuple[int, float]:
+        if not (mode := self.modes[0]).found:
             return 0, 0.0
         lower, scale = (
             np.tril(self._prior.derivatives(mode.theta[None], True)[2][0, :count, :count]),

@@ -62,12 +62,15 @@ def _separated(density: FixedDensity) -> list[str]:
 
 
 def moments(
-    family: Family, predictors: Sequence[Predictor], prior: JointPrior, rows: float
+    family: Family, scales: Sequence[Predictor], prior: JointPrior, rows: float
 ) -> tuple[bool, tuple[str, ...]]:
-    """Whether the posterior has an sd. Under flat priors it is a Student-t, which needs 3 degrees of freedom."""
-    if not (family.spreads_with_scale and predictors[1].positive):
+    """Whether the posterior has an sd. Under flat priors it is a Student-t, which needs 3 degrees of freedom.
+
+    `scales` are the predictors after the location's.
+    """
+    if not (family.spreads_with_scale and scales[0].positive):
         return True, ()
-    *coefficients, sigma = prior.parts[: predictors[1].span.stop]
+    *coefficients, sigma = prior.parts[: scales[0].span.stop]
     free = rows - sum(not part.proper for part in coefficients) - (sigma.name == "HalfFlat")
     if sigma.proper or free >= 3:
         return True, ()

@@ -117,7 +117,7 @@ class JointPrior:
 
 def population_of(predictors: Sequence[Predictor], effects: Sequence[Effects]) -> tuple[list[str], Array]:
     """The names of the population's parameters, and which of them are positive."""
-    pairs = [(name, predictor.positive) for predictor in predictors for name in predictor.names]
+    pairs = [(name, own.positive or name in own.logged) for own in predictors for name in own.names]
     pairs += [(name, name in own.positive_names) for own in effects for name in own.hyper_names]
     return [name for name, _ in pairs], np.array([positive for _, positive in pairs])
 
@@ -152,11 +152,16 @@ def joint_prior(
     return JointPrior.of(predictors, effects, given, standards + [""] * (size - len(standards)), matrix, shift, lines)
 
 
-def given_priors(predictors: Sequence[Predictor], effects: Sequence[Effects], priors: Priors) -> dict[str, str]:
-    """The prior of each parameter that has one of its own."""
+def stated_priors(priors: Priors) -> Mapping[str, str]:
     stated = {} if priors is None or priors == "default" else {"*": "Flat"} if priors == "flat" else priors
     if not isinstance(stated, Mapping):
         raise InputError(f"The priors are 'default', 'flat' or a dict such as {{'x': 'Normal(0, 1)'}}, not {priors!r}.")
+    return stated
+
+
+def given_priors(predictors: Sequence[Predictor], effects: Sequence[Effects], priors: Priors) -> dict[str, str]:
+    """The prior of each parameter that has one of its own."""
+    stated = stated_priors(priors)
     rules = {name: (p.default_prior, p.may_be_flat) for p in predictors for name in p.names}
     for own in effects:
         scales = zip(own.sd_names, own.default_scales.tolist(), strict=True)

@@ -1,5 +1,6 @@
 """A model stated as a formula."""
 
+import ast
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -23,24 +24,32 @@ from bayes_uq.modelling.regression.cuts import Cuts
 from bayes_uq.modelling.regression.density import FixedDensity
 from bayes_uq.modelling.regression.effects import AT_ZERO, check_groups, place_effects
 from bayes_uq.modelling.regression.joint_prior import JointPrior, Priors, joint_prior, population_of
+from bayes_uq.modelling.regression.latent.density import LatentDensity
+from bayes_uq.modelling.regression.nonlinear.density import NonlinearDensity, NonlinearLatentDensity
+from bayes_uq.modelling.regression.nonlinear.identification import identified
+from bayes_uq.modelling.regression.nonlinear.predictive import Bent
+from bayes_uq.modelling.regression.nonlinear.statement import Nonlinear, link_note, stand_in
+from bayes_uq.modelling.regression.nonlinear.unknowns import Unknowns, check_linear, checked_unknowns, read_formula
 from bayes_uq.modelling.regression.packing import Packed, prior_slots
 from bayes_uq.modelling.regression.predictors import build_predictors
 from bayes_uq.modelling.tabular import TabularModel, all_formulas
 from bayes_uq.native.plan import checked_theta
+from bayes_uq.tables.frames import as_frame
 
 MOST_ENLARGEMENTS = 8
 CRAMPED = 1.5  # times the resolution that a basis has; a Gaussian process is within a few percent of exact until then
 
 
 class Model(TabularModel):
-    """A regression in which each of the family's parameters is, through its link, linear in a formula.
+    """A regression in which each of the family's parameters is, through its link, linear in a formula, or a curve.
 
     formula     such as "y ~ poly(x, 3) + g"
     data        a pandas or Polars DataFrame, or a dict of columns
     family      left out: bernoulli for two values, ordinal for an ordered Categorical, categorical for other levels,
                 and normal for other numbers
     sigma       the right side of a formula for log sigma; `alpha` does the same for a family's shape
-    formulas    the same for any of the family's parameters after its location, such as {"zero": "x"}
+    formulas    the same for any of the family's parameters after its location, such as {"zero": "x"}, or any unknown
+    unknowns    makes the right side arithmetic on these: each has a prior, or a number to start from and a flat prior
     priors      left out for weak defaults; "flat"; or {"x": "Normal(0, 1)", "*": "Flat"}, "*" being the rest
     offset      a column, or arithmetic on columns, added to the linear predictor
     trials      the same for the binomial's number of trials
@@ -56,6 +65,8 @@ class Model(TabularModel):
 
     kind = "formula"
 
+    nonlinear: Nonlinear | None = None
+    _pooled: tuple[str, Array | None] = "", None  # the rows that a nonlinear mean was searched on, and what was found
     _graphs: Any = None  # its PyMC form, compiled, where the kernel cannot give its density
 
     def __init__(
@@ -67,6 +78,7 @@ class Model(TabularModel):
         sigma: str | None = None,
         alpha: str | None = None,
         formulas: Mapping[str, str] | None = None,
+        unknowns: Unknowns | None = None,
         priors: Priors = None,
         offset: str | None = None,
         trials: str | None = None,
@@ -80,12 +92,22 @@ class Model(TabularModel):
         right_censored: str | None = None,
     ) -> None:
         sides = all_formulas(formulas, sigma=sigma, alpha=alpha)
+        data, linear = as_frame(data), formula
+        if unknowns is None:
+            check_linear(formula, data.columns)
+        else:
+            if names is not None:
+                raise InputError("A nonlinear formula's coefficients are named after its unknowns. Leave names out.")
+            self.unknowns = tuple(unknowns := checked_unknowns(unknowns))
+            linear, tree = read_formula(formula, data.columns, unknowns)
         options: dict[str, Any] = {"offset": offset, "trials": trials, "se": se, "reference": reference, "link": link}
         options |= {"levels": levels, "weights": weights}
         options |= {"left_censored": left_censored, "right_censored": right_censored}
         named = list(priors) if isinstance(priors, Mapping) else []
-        super().__init__(formula, data, family, sides, **options, may_rank=names is None, named=named)
+        super().__init__(linear, data, family, sides, **options, may_rank=names is None, named=named)
         frame = self._counted_rows()
+        if unknowns is not None:
+            self._curve(formula, tree, unknowns, priors)
         self.settings["priors"] = dict(priors) if isinstance(priors, Mapping) else priors
         self.settings |= {} if names is None else {"names": list(names)}
         fixed = {name: side for name, (side, _) in self._sides.items()}
@@ -97,8 +119,12 @@ class Model(TabularModel):
             curves, self._saved.settings.get("bases", []) if self._saved else [], strict=False
         ):
             curve.resolution = resolution
-        location = self.observations.location_of(self.counted)
-        self.predictors, matrices = build_predictors(self.family, location, fixed, frame, names, terms)
+        if self.nonlinear is None:
+            location = self.observations.location_of(self.counted)
+            self.predictors, matrices = build_predictors(self.family, location, fixed, frame, names, terms)
+        else:
+            location = self.fitted_rows.plain.location_of(self.counted)
+            self.predictors, matrices = self.nonlinear.predictors(self.family, location, fixed, frame, terms)
         self.packed, self._curves = Packed.of(matrices), curves
         if (counted := self.counted) is not None:
             self.packed = self.packed.taken(np.searchsorted(counted, np.arange(self.rows)))
@@ -107,11 +133,14 @@ class Model(TabularModel):
         del matrices
         factors = {name for predictor in self.predictors for name in predictor.basis.design.factors}
         factors |= {name for own in self.effects for name in own.term.factors}
+        factors |= {name for name in self.inputs if self.nonlinear and self.data[name].dtype == "category"}
         if self.effects:
             self.default_methods = ("nested-laplace", "empirical-bayes", "bootstrap")
         self.factors = tuple(name for name in self.inputs if name in factors)
         exact = self.count * np.average(self.family.sides(self.y, self.known) == 0, weights=self.weights)
-        self.has_moments, notes = identification.moments(self.family, self.predictors, self.prior, exact)
+        self.has_moments, notes = identification.moments(
+            self.family, self.predictors[self.locations :], self.prior, exact
+        )
         self.notes += notes + self._compile()
         if curves and self._saved is None:
             self.notes += self._enlarge(terms, priors)
@@ -120,6 +149,24 @@ class Model(TabularModel):
         """The design and the default priors are those of the observations, and not of the weighted rows."""
         return self.data if (counted := self.counted) is None else self.data.iloc[counted].reset_index(drop=True)
 
+    def _curve(self, formula: str, tree: ast.expr, unknowns: Unknowns, priors: Priors) -> None:
+        self.settings |= {"formula": formula, "unknowns": unknowns}
+        del self._sides[""]
+        units = self._saved.settings["units"] if self._saved else None
+        self.nonlinear = Nonlinear(tree, unknowns, priors, self.offset, self.observations, self.data, units)
+        self._pooled = self.fingerprint, self.nonlinear.pooled
+        self.notes += link_note(self.family, self.response)
+
+    @property
+    def locations(self) -> int:
+        """How many predictors, from the first, set the family's location: one, or one for each class or unknown."""
+        return len(self.unknowns or self.family.locations)
+
+    @cached_property
+    def fitted_rows(self) -> Any:
+        """The observations, as functions of this model's own predictors."""
+        return self.observations if self.nonlinear is None else self.nonlinear.rows(self.observations, self.data)
+
     def _place(self, terms: Mapping[str, Sequence[Term]], priors: Priors) -> None:
         """Lay out the terms' parameters, after the fixed effects."""
         stated = (
@@ -127,12 +174,13 @@ class Model(TabularModel):
             if isinstance(priors, Mapping)
             else []
         )
-        self.effects = place_effects(terms, self.family, self.predictors, self._counted_rows(), stated)
-        check_groups(self.effects, self.family, self.predictors, self.rows)
+        wraps = self.nonlinear.wraps if self.nonlinear else ()
+        self.effects = place_effects(terms, self.family, self.predictors, self._counted_rows(), stated, wraps)
+        check_groups(self.effects, self.fitted_rows.family, self.predictors, self.rows)
         self._in_theta = sorted(self.effects, key=lambda own: own.span.start)
         self._population, self._positive = population_of(self.predictors, self.effects)
         limits.EFFECTS.check(sum(own.span.stop - own.span.start for own in self.effects))
-        self._cuts = Cuts.of(self.family, self._population)
+        self._cuts = None if self.nonlinear else Cuts.of(self.family, self._population)
         shown = self._cuts.names(self._population) if self._cuts else self._population
         self.parameter_names = (*shown, *(name for own in self._in_theta for name in own.names))
         if repeated := [name for name, count in Counter(self.parameter_names).items() if count > 1]:
@@ -167,6 +215,7 @@ class Model(TabularModel):
 
     def _prior(self, priors: Priors, matrices: list[Array]) -> JointPrior:
         if self._saved is None:
+            priors = self.nonlinear.priors(self.predictors, priors) if self.nonlinear else priors
             labels = self.family.classes if len(self.family.locations) > 1 else ()
             counts = np.bincount(self.y.astype(int), self.weights, len(labels)) if labels else np.zeros(0)
             classes = pd.Series(counts, labels, float)
@@ -179,6 +228,8 @@ class Model(TabularModel):
         """Choose the density, and give the notes on it."""
         if self.prior.compiled:
             self._prior_slots = prior_slots(self.prior)
+            if self.nonlinear:
+                return () if self._saved else identified(self.curve_density, self.density)
             if not self.effects:
                 return identification.identified(self.density, self.data)  # type: ignore[arg-type]
             _ = self.density  # which refuses what is too large for it
@@ -188,31 +239,53 @@ class Model(TabularModel):
         from bayes_uq.modelling.pymc.graphs import Graphs
         from bayes_uq.modelling.regression.pymc_form import to_pymc
 
+        notes = identified(self.curve_density, None) if self.nonlinear else ()
         self._graphs = Graphs(to_pymc(self.predictors, self.effects, self.prior, self, with_theta=True))
-        return "A prior is new to the fast kernel, so the model is fitted through PyMC.", self.density.modes_note()  # type: ignore[attr-defined]
+        through = "A prior is new to the fast kernel, so the model is fitted through PyMC."
+        return *notes, through, self.density.modes_note()  # type: ignore[attr-defined]
+
+    @cached_property
+    def curve_density(self) -> NonlinearDensity:
+        """Of a nonlinear model without its effects, and with a normal for any prior that only PyMC knows."""
+        prior = stand_in(self.prior.first(self.predictors[-1].span.stop))
+        pooled = self._pooled[1] if self._pooled[0] == self.fingerprint else None
+        return NonlinearDensity(self.predictors, self.packed, self.fitted_rows, prior, prior_slots(prior), pooled)
+
+    def flat_unknowns(self) -> dict[int, tuple[float, float]]:
+        """By its place, the mode and the sd given the others of each unknown's coefficient that has no prior."""
+        if self.nonlinear is None:
+            return {}
+        density = self.curve_density
+        peak = density.coefficients(self.latent.peak.population if self.effects else density.modes[0].theta)
+        sds = 1 / np.linalg.norm(density.surface.root(peak), axis=1)
+        return {j: (peak[j], sds[j]) for j in range(density.count) if self.prior.parts[j].name == "Flat"}
+
+    def _latent(self, prior: JointPrior, slots: dict) -> Density:
+        parts = self.predictors, self.effects, self.packed, self.fitted_rows, prior, slots, self.data
+        return NonlinearLatentDensity(*parts, fixed=self.curve_density) if self.nonlinear else LatentDensity(*parts)
 
     def _density(self) -> Density:
         if self._graphs is None and self.effects:
-            from bayes_uq.modelling.regression.latent.density import LatentDensity
-
-            parts = self.predictors, self.effects, self.packed, self.observations, self.prior, self._prior_slots
-            return LatentDensity(*parts, self.data)
+            return self._latent(self.prior, self._prior_slots)
+        if self._graphs is None and self.nonlinear:
+            return self.curve_density
         if self._graphs is None:
             return FixedDensity(self.predictors, self.packed, self.observations, self.prior, self._prior_slots)
         from bayes_uq.modelling.pymc.density import GraphDensity
 
-        return GraphDensity(self._graphs, self.weights, self.y)
+        density = GraphDensity(self._graphs, self.weights, self.y)
+        density.unbounded = self.curve_density.unbounded if self.nonlinear else 0
+        return density
 
     @cached_property
     def latent(self) -> Any:
         """Its `LatentDensity`. Where only PyMC knows one of the priors, the defaults stand in for them."""
-        from bayes_uq.modelling.regression.latent.density import LatentDensity
-
         if self._graphs is None:
             return self.density
+        if self.nonlinear:
+            return self._latent(prior := stand_in(self.prior), prior_slots(prior))
         prior = self._prior(None, [each.basis.matrix(self._counted_rows()) for each in self.predictors])
-        parts = self.predictors, self.effects, self.packed, self.observations, prior, prior_slots(prior)
-        return LatentDensity(*parts, self.data)
+        return self._latent(prior, prior_slots(prior))
 
     def own_coordinates(self, theta: Array) -> Array:
         """theta in the designs' coordinates. A density by PyMC has its own, as it transforms a bounded prior."""
@@ -273,18 +346,33 @@ class Model(TabularModel):
         return (*(names[j] for j in order), *self.parameter_names[count:]), axes
 
     def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
-        theta, distinct = (
-            self.own_coordinates(theta),
-            {id(predictor.basis): predictor.basis for predictor in self.predictors},
-        )
-        matrices = {key: basis.matrix(frame) for key, basis in distinct.items()}
         offset, known = self.offset_of(frame), self.known_of(frame)
+        if self.nonlinear is None:
+            for rows, eta, centre, spread in self.linear_predictors(theta, frame, offset if self.offset else None):
+                yield rows, Predictive(self.family, eta, known[rows], centre, spread)
+            return
+        mean, new = self.nonlinear.mean, any(rows.any() for rows in self.new_groups(frame).values())
+        columns = mean.columns(frame)
+        for rows, eta, centre, spread in self.linear_predictors(theta, frame, None, len(mean.function.steps)):
+            if new:
+                arrays = (eta, eta, np.zeros_like(eta)) if centre is None else (eta, centre, spread)
+                yield rows, Bent.of(self.family, mean, columns[:, rows], known[rows], *arrays)
+            else:
+                yield rows, Predictive(self.family, mean.family_predictors(eta, columns[:, rows]), known[rows])
+
+    def linear_predictors(
+        self, theta: Array, frame: pd.DataFrame, offset: Array | None = None, spare: int = 0
+    ) -> Iterator[tuple[slice, Array, Any, Any]]:
+        """Blocks of rows with eta, centre and spread as `Predictive` describes them, and room for `spare` lines."""
+        theta = self.own_coordinates(theta)
+        distinct = {id(predictor.basis): predictor.basis for predictor in self.predictors}
+        matrices = {key: basis.matrix(frame) for key, basis in distinct.items()}
         designs = [own.term.design(frame) for own in self.effects]
-        for rows in blocks(len(frame), len(theta) * len(self.predictors)):
+        for rows in blocks(len(frame), len(theta) * (len(self.predictors) + spare)):
             eta = np.empty((len(self.predictors), len(theta), rows.stop - rows.start))
             for line, predictor in zip(eta, self.predictors, strict=True):
                 np.matmul(theta[:, predictor.span], matrices[id(predictor.basis)][rows].T, out=line)
-            if self.offset:
+            if offset is not None:
                 eta[0] += offset[rows]
             centre = spread = None
             for own, (index, values) in zip(self.effects, designs, strict=True):
@@ -297,7 +385,10 @@ class Model(TabularModel):
                     drawn, sd = own.anew(theta, values[rows][new], own.term.keys(frame.iloc[rows].iloc[new]))
                     eta[own.predictor][:, new] += drawn
                     spread[own.predictor][:, new] = np.hypot(spread[own.predictor][:, new], sd)
-            yield rows, Predictive(self.family, eta, known[rows], centre, spread)
+            yield rows, eta, centre, spread
+
+    def arguments(self, frame: pd.DataFrame) -> list[tuple[tuple[str, ...], Array]]:
+        return (self.nonlinear.arguments(self.data, frame) if self.nonlinear else []) + super().arguments(frame)
 
     def new_groups(self, frame: pd.DataFrame) -> dict[str, Array]:
         """For each grouping, which of these typed rows are in a group that the fit never saw."""
@@ -310,10 +401,14 @@ class Model(TabularModel):
             raise NotApplicable("A model that is fitted through PyMC cannot be moved to other rows.")
         return self._with_rows(positions, packed=self.packed.taken(positions))
 
+    def _distinctions(self) -> list[object]:
+        return super()._distinctions() + ([ast.dump(self.nonlinear.tree)] if self.nonlinear else [])
+
     def record(self) -> Record:
         record, (stated, arrays) = super().record(), self.prior.record(self._population)
         bases = {"bases": [curve.resolution for curve in self._curves]} if self._curves else {}
-        return replace(record, settings=record.settings | {"prior": stated} | bases, prior=arrays)
+        units = {"units": self.nonlinear.units} if self.nonlinear else {}
+        return replace(record, settings=record.settings | {"prior": stated} | bases | units, prior=arrays)
 
     def to_pymc(self) -> Any:
         from bayes_uq.modelling.regression.pymc_form import to_pymc
@@ -335,6 +430,8 @@ class Model(TabularModel):
 
     def statement(self) -> list[str]:
         links = {parameter.name: parameter.link for parameter in self.family.parameters}
+        unknowns = self.nonlinear.mean.unknowns if self.nonlinear else ()
+        links |= {own.name: "log" if own.positive else "identity" for own in unknowns}
         sides = {f"{links[name]} {name}".removeprefix("identity "): side for name, side in self.formulas.items()}
         return self._statement(*(f"{name} ~ {side}" for name, side in sides.items() if side != "1"))
 

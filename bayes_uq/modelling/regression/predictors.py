@@ -38,6 +38,7 @@ class Predictor:
     positive: bool = False  # a constant scale, shown as exp(eta)
     default_prior: str | None = None  # for a constant scale
     may_be_flat: bool = True
+    logged: tuple[str, ...] = ()  # among a positive unknown's coefficients, those that are shown as their exp
 
 
 def build_predictors(
@@ -83,14 +84,30 @@ def build_predictors(
         )
     matrices = [matrix] * len(predictors)
     residual *= np.sqrt(len(frame) / max(1, len(frame) - len(ones)))
+    others, more = scale_predictors(family, location, residual, sides, frame, predictors[-1].span.stop, varying)
+    return (*predictors, *others), matrices + more
+
+
+def scale_predictors(
+    family: Family,
+    location: Location,
+    residual: float,
+    sides: Mapping[str, str],
+    frame: pd.DataFrame,
+    first: int,
+    varying: Collection[str],
+) -> tuple[list[Predictor], list[Array]]:
+    """Those of the family's parameters after its location, from `first` in theta."""
+    predictors, matrices = [], []
     for scale, parameter in zip(family.scales(location, residual), family.parameters[1:], strict=True):
-        design, first = Design(sides.get(scale.name, "1"), frame), predictors[-1].span.stop
+        design = Design(sides.get(scale.name, "1"), frame)
         plain = parameter.link == "log" and design.names == ("Intercept",) and scale.name not in varying
         predictor, matrix = _scale_predictor(scale, design, frame, first, plain)
         predictor = replace(predictor, freedom=ODDS_FREEDOM) if parameter.levels_off else predictor
         predictors.append(predictor)
         matrices.append(matrix)
-    return tuple(predictors), matrices
+        first = predictor.span.stop
+    return predictors, matrices
 
 
 def _beside_cuts(family: Any, design: Design, own: Sequence[str] | None) -> list[str]:

@@ -39,7 +39,8 @@ def to_pymc(
         if standard := [prior.parts[j] for j in np.flatnonzero(~direct)]:
             arguments = {key: np.array([part.arguments[key] for part in standard]) for key in standard[0].arguments}
             pieces.append(getattr(pm, standard[0].name)(orthogonal, **arguments))
-        pieces += [prior.parts[j].to_pymc(free[j])[None] for j in np.flatnonzero(direct)]
+        anchors = model.flat_unknowns()
+        pieces += [_variable(prior.parts[j], free[j], anchors.get(j))[None] for j in np.flatnonzero(direct).tolist()]
         order = np.argsort(direct, kind="stable")
         theta = pt.dot(prior.inverse[:, order], pt.concatenate(pieces) - prior.shift[order])
         eta, whole = [], [theta]
@@ -59,15 +60,29 @@ def to_pymc(
                 pt.dot(design, values[0]) if index is None else (values[:, index] * design.T).sum(axis=0)
             )
             whole.append(values.ravel())
-        if cuts := Cuts.of(model.family, population_of(predictors, effects)[0]):
+        if not model.nonlinear and (cuts := Cuts.of(model.family, population_of(predictors, effects)[0])):
             values = cuts.family.cuts(stated[names[0]], [stated[name] for name in names[cuts.gaps]])
             for name, value in zip(variable_names(cuts.family.cut_names), values, strict=True):
                 if name != names[0]:
                     pm.Deterministic(name, value)
         if with_theta:
             pm.Deterministic(THETA, pt.concatenate(whole))
-        observe(model.observations, response, eta)
+        if model.nonlinear is None:
+            observe(model.observations, response, eta)
+        else:
+            rows, count = model.fitted_rows, model.locations
+            location = model.nonlinear.mean(eta[:count], map(pt.constant, rows.family.columns), pt)
+            observe(rows.plain, response, [location, *eta[count:]])
     return stated
+
+
+def _variable(part: Any, name: str, anchor: tuple[float, float] | None) -> Any:
+    """PyMC starts a flat variable near 0, where a nonlinear mean may be undefined. So it is measured from `anchor`."""
+    if anchor is None:
+        return part.to_pymc(name)
+    u = anchor[0] + anchor[1] * pm.Flat(f"scaled {name}")
+    pm.Deterministic(name, pt.exp(u) if part.positive else u)
+    return u
 
 
 def _effects(own: Effects, theta: Any) -> Any:

@@ -1,0 +1,89 @@
+"""What the search says of a nonlinear posterior: that it is improper, or that it has several modes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayes_uq.arrays import Array
+from bayes_uq.errors import InputError
+from bayes_uq.modelling.regression.joint_prior import listed
+from bayes_uq.modelling.regression.nonlinear.density import WITHIN_REACH, NonlinearDensity, NonlinearLatentDensity
+from bayes_uq.modelling.regression.predictors import NO_RESIDUAL
+from bayes_uq.wording import number
+
+NO_FALL = 0.01  # in log likelihood
+MOST_NAMED, MOST_PLACES = 6, 2
+
+
+def identified(fixed: NonlinearDensity, density: object) -> tuple[str, ...]:
+    """The notes on a model whose whole density is `density`; or the error, if it has no posterior."""
+    names = np.array([name for predictor in fixed.predictors for name in predictor.names])
+    surface, best = fixed.surface, fixed.ends[0]
+    if fixed.observations.family.inner.needs_residual:
+        with np.errstate(all="ignore"):
+            residuals = surface.working - surface.linearised(best[None])[0]
+        if np.sqrt(np.square(residuals).mean()) <= 10 * NO_RESIDUAL * np.abs(surface.working).max():
+            raise InputError(
+                "The formula fits every row exactly, so there is no residual from which to estimate the noise. "
+                "Use fewer unknowns or more rows."
+            )
+    if not fixed.peaks and (loose := surface.undetermined(best) & fixed.flat).any():
+        own = names[: fixed.count][loose].tolist()
+        along = f"a combination of {listed(own)}" if own[1:] else own[0]
+        raise _improper(f"at the best fit the likelihood is level along {along}, which the data do not determine", own)
+    if not fixed.peaks and (level := [own for own in fixed.plateaus if own[2] < NO_FALL]):
+        raise _improper(f"the likelihood never falls {_going(names, level)}", [names[j] for j, _, _ in level])
+    notes = _plateau_note(names, fixed.plateaus)
+    if isinstance(density, NonlinearLatentDensity):
+        modes, images = [point.population for point in density.peaks], density.images
+    else:
+        modes, images = [mode.theta for mode in fixed.modes], fixed.images
+    if len(modes) > 1 and isinstance(density, NonlinearDensity | NonlinearLatentDensity):
+        notes.append(
+            f"The posterior has {len(modes)} modes that hold real mass: {_places(fixed, modes)}. Laplace and the "
+            "bootstraps describe only the first. If you know which is meant, say so in the priors."
+        )
+    if images:
+        notes.append(
+            f"Several modes give the very same curve: {_places(fixed, [modes[0], *images])}. The data cannot choose "
+            "among them. Every method describes the first, which is nearest to your start."
+        )
+    return tuple(notes)
+
+
+def _improper(cause: str, names: Sequence[str]) -> InputError:
+    return InputError(
+        f"Under flat priors the posterior is improper: {cause}. Give {listed(list(dict.fromkeys(names)))} a proper "
+        "prior, such as 'Normal(0, 10)' or 'LogNormal(0, 1)', or use fewer unknowns."
+    )
+
+
+def _going(names: Array, plateaus: Sequence[tuple[int, float, float]]) -> str:
+    ways: dict[int, list[str]] = {}
+    for place, sign, _ in plateaus:
+        ways.setdefault(place, []).append("grows" if sign > 0 else "falls")
+    named = [f"{names[place]} {' or '.join(own)}" for place, own in ways.items()]
+    return f"as {', or '.join(named[:MOST_NAMED])} without limit"
+
+
+def _plateau_note(names: Array, plateaus: Sequence[tuple[int, float, float]]) -> list[str]:
+    if not plateaus:
+        return []
+    fall, own = min(fall for _, _, fall in plateaus), list(dict.fromkeys(str(names[j]) for j, _, _ in plateaus))
+    height = f"at {number(np.exp(-fall), 2)} of its peak" if fall > NO_FALL else "no lower than its peak"
+    result = "NUTS cannot be a reference" if fall < WITHIN_REACH else "the results describe only the peak"
+    return [
+        f"Flat priors leave the posterior improper: {_going(names, plateaus)}, the likelihood levels off {height}. "
+        f"So {result}. A proper prior on {listed(own)} would mend that."
+    ]
+
+
+def _places(density: NonlinearDensity, thetas: Sequence[Array]) -> str:
+    """The first modes, by the coefficients that set them apart."""
+    pairs = [(name, name in own.logged) for own in density.predictors for name in own.names]
+    apart = np.flatnonzero(np.any([density.differing(thetas[0], other) for other in thetas[1:MOST_PLACES]], axis=0))
+    texts = []
+    for values in map(density.coefficients, thetas[:MOST_PLACES]):
+        own = (f"{pairs[j][0]} = {number(np.exp(values[j]) if pairs[j][1] else values[j])}" for j in apart[:MOST_NAMED])
+        texts.append(f"({', '.join(own) or 'with other noise'})")
+    return ", ".join(texts) + f" and {len(thetas) - MOST_PLACES} more" * (len(thetas) > MOST_PLACES)
