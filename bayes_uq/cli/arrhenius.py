@@ -29,6 +29,7 @@ def command(
     energy_unit: Annotated[str | None, option("UNIT", "J/mol, kJ/mol, kcal/mol or eV. Required.")] = None,
     temperature: Annotated[str | None, option("COLUMN", "[default: the one headed like T]")] = None,
     rate: Annotated[str | None, option("COLUMN", "[default: the one headed like k]")] = None,
+    law: Annotated[str | None, option("NAME", "arrhenius, modified or eyring.  [default: arrhenius]")] = None,
     rate_unit: Annotated[str | None, option("TEXT", "A label for k, such as 1/s.")] = None,
     at: Annotated[list[str] | None, option("T,T", "The temperatures to predict at.")] = None,
     relative_to: Annotated[float | None, option("T", "Add the ratio of each k to k at this temperature.")] = None,

@@ -9,8 +9,9 @@ from bayes_uq import limits
 from bayes_uq.analysis.comparison import REFERENCE, Comparison, compare
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
-from bayes_uq.kinetics import law
 from bayes_uq.kinetics.fitted import rows_at
+from bayes_uq.kinetics.law import LawCheck, curvature, excess_scatter, prior_conflict
+from bayes_uq.kinetics.laws import law_named
 from bayes_uq.kinetics.rates import ea_prior_of, rate_model, units_of
 from bayes_uq.kinetics.result import Kinetics
 from bayes_uq.kinetics.units import Units, mean_and_sd
@@ -25,6 +26,7 @@ def arrhenius(
     temperature: str | None = None,
     rate: str | None = None,
     *,
+    law: str = "arrhenius",
     temperature_unit: str | None = None,
     energy_unit: str | None = None,
     rate_unit: str = "",
@@ -44,6 +46,7 @@ def arrhenius(
     """Fit ln k = ln_A - Ea / RT, and carry the joint posterior to other temperatures; see docs/arrhenius.md.
 
     temperature, rate   the columns; left out, the only ones headed like "T" and "k"
+    law                 or "modified", which fits a power of T too; or "eyring", in which that power is 1
     temperature_unit    "K" or "C", for the data and for every temperature given here
     energy_unit         "J/mol", "kJ/mol", "kcal/mol" or "eV", for Ea and its prior
     rate_unit           a label, such as "1/s"
@@ -57,7 +60,7 @@ def arrhenius(
     """
     units = Units.of(temperature_unit, energy_unit, rate_unit)
     noise: dict[str, Any] = {"rate_sd": rate_sd, "log_rate_sd": log_rate_sd, "scatter": scatter}
-    model = rate_model(data, units, temperature, rate, ea_prior=ea_prior, priors=priors, **noise)
+    model = rate_model(data, units, temperature, rate, ea_prior=ea_prior, priors=priors, law=law_named(law), **noise)
     if at is None:
         measured = np.unique(model.data[model.inputs[0]])
         at = np.unique(measured[[0, len(measured) // 2, -1]])
@@ -72,12 +75,12 @@ def arrhenius(
     return Kinetics(comparison, units, at, relative_to, float(temperature_sd), checks)
 
 
-def _checks(fit: Fit, units: Units, ea_prior: Any) -> dict[str, law.LawCheck]:
-    checks = {"curvature": law.curvature(fit, units)}
+def _checks(fit: Fit, units: Units, ea_prior: Any) -> dict[str, LawCheck]:
+    checks = {"curvature": curvature(fit, units)}
     if "sigma" not in fit.model.parameter_names:
-        checks["scatter"] = law.excess_scatter(fit, units)
+        checks["scatter"] = excess_scatter(fit, units)
     if ea_prior is not None:
-        checks["prior"] = law.prior_conflict(fit, units, *mean_and_sd(ea_prior, "The prior on Ea"))
+        checks["prior"] = prior_conflict(fit, units, *mean_and_sd(ea_prior, "The prior on Ea"))
     return checks
 
 
@@ -92,7 +95,7 @@ def kinetics_of(comparison: Comparison, stated: Mapping[str, Any] | None = None)
     if stated is None:
         return Kinetics(comparison, units, at, None, 0.0, _checks(fit, units, ea_prior_of(fit.model)))
     checks = {
-        name: law.LawCheck(np.nan if check["p"] is None else check["p"], check["text"])
+        name: LawCheck(np.nan if check["p"] is None else check["p"], check["text"])
         for name, check in stated["checks"].items()
     }
     return Kinetics(comparison, Units(**stated["units"]), at, stated["relative_to"], stated["temperature_sd"], checks)

@@ -12,10 +12,12 @@ from bayes_uq.analysis.split import split
 from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import summary
+from bayes_uq.kinetics import rivals
 from bayes_uq.kinetics.forecast import LogRate, half_lives, has_variance, typical_error
 from bayes_uq.kinetics.law import LawCheck
-from bayes_uq.kinetics.rates import ERRORS
-from bayes_uq.kinetics.units import Units
+from bayes_uq.kinetics.laws import RateLaw, activation_entropy
+from bayes_uq.kinetics.rates import ERRORS, law_of
+from bayes_uq.kinetics.units import R, Units
 from bayes_uq.modelling.parts import BaseModel
 
 BAND_POINTS = 80
@@ -43,6 +45,28 @@ class FittedLaw:
         assert self.comparison.reference is not None
         return self.comparison.reference
 
+    @cached_property
+    def law(self) -> RateLaw:
+        return law_of(self.fit.model)
+
+    @cached_property
+    def law_fits(self) -> dict[str, Fit]:
+        return rivals.fits_of(self.fit, self.units)
+
+    @cached_property
+    def laws(self) -> pd.DataFrame:
+        """The laws ranked by LOO, the best first."""
+        return rivals.ranking(self.law_fits, self.level)
+
+    @cached_property
+    def rates_by_law(self) -> pd.DataFrame:
+        return rivals.true_rates(self.law_fits, self.units, self.at, self.level)
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether to set the laws side by side: the plot bends, or the user has chosen one that does."""
+        return self.checks["curvature"].flagged or self.law.power != 0
+
     @property
     def level(self) -> float:
         return self.comparison.level
@@ -54,22 +78,27 @@ class FittedLaw:
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
-        """`summary` of ln_A, Ea and sigma, less the moments that so few rows do not give."""
+        """`summary` of the law's parameters and sigma, less the moments that so few rows do not give."""
         table = summary(self.fit, self.level)
+        places = ["mean", "lower", "median", "upper"]
+        if self.law.entropy and (entropies := activation_entropy(table.loc["ln_A", places], self.units)) is not None:
+            table.loc["dS"] = table.loc["ln_A"]
+            table.loc["dS", places] = entropies
+            table.loc["dS", table.filter(regex="^sd$|_mcse$").columns] *= R
         if not has_variance(self.fit):
-            table[["sd", "sd_mcse", "mean_mcse", *["mean"] * (self.fit.model.rows < 4)]] = np.nan
+            table[["sd", "sd_mcse", "mean_mcse", *["mean"] * (self.fit.model.rows < 2 + len(self.law.names))]] = np.nan
         return table
 
     @property
     def activation_energies(self) -> pd.DataFrame:
         """By method, the quantiles of Ea."""
-        rows = {name: summary(fit, self.level).loc["Ea"] for name, fit in self.comparison.fits.items()}
+        rows = {name: summary(fit, self.level).loc[self.law.energy] for name, fit in self.comparison.fits.items()}
         return pd.DataFrame(rows).T[["lower", "median", "upper"]]
 
     @property
     def correlation(self) -> float:
         """Between ln A and Ea."""
-        return float(self.fit.parameters["ln_A"].corr(self.fit.parameters["Ea"]))
+        return float(self.fit.parameters["ln_A"].corr(self.fit.parameters[self.law.energy]))
 
     def log_rate(self, temperature: float, relative_to: float | None = None, method: str | None = None) -> LogRate:
         fit = self.fit if method is None else self.comparison.fits[method]

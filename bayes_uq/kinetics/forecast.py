@@ -12,7 +12,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.families.normal import Normal
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
-from bayes_uq.kinetics.rates import ERRORS
+from bayes_uq.kinetics.rates import ERRORS, law_of
 from bayes_uq.kinetics.units import Units
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import tails
@@ -30,22 +30,22 @@ def typical_error(model: BaseModel) -> float:
 
 
 def has_variance(fit: Fit) -> bool:
-    """With sigma fitted to 4 rows or fewer, ln k is about Student's t with at most 2 degrees of freedom."""
+    """With sigma fitted to so few rows that ln k is about Student's t with at most 2 degrees of freedom, it has not."""
     stated = fit.model.record().settings["arguments"]["priors"]
     own_prior = isinstance(stated, dict) and "Flat" not in stated.get("sigma", "Flat")
-    return fit.model.rows > 4 or ERRORS in fit.model.needs or own_prior
+    return fit.model.rows > 2 + len(law_of(fit.model).names) or ERRORS in fit.model.needs or own_prior
 
 
 @dataclass(frozen=True, eq=False)
 class LogRate:
-    """level + Ea * x + noise, where x is -1/RT, or the difference of that between two temperatures."""
+    """level + (Ea, n) . x + noise, where x is (-1/RT, ln T/T0), or the difference of that between two temperatures."""
 
     fit: Fit
     level: Array  # (draw,), as is the next
     noise_sd: Array
-    x: Array  # (draw, stratum)
-    x_mean: float
-    x_variance: float
+    x: Array  # (draw, stratum, 2)
+    x_mean: Array
+    x_variance: Array  # (2, 2)
 
     @classmethod
     def at(cls, fit: Fit, units: Units, temperature: float, sd: float, relative_to: float | None = None) -> "LogRate":
@@ -56,17 +56,19 @@ class LogRate:
         if relative_to is None:
             return cls(fit, draws["ln_A"].to_numpy(), np.asarray(noise), x, mean, variance)
         x0, mean0, variance0 = _coldness(units, relative_to, sd, len(fit), rng)
-        x = x - rng.permuted(x0, axis=1)
+        x = x - np.take_along_axis(x0, rng.permuted(np.indices(x0.shape[:2])[1], axis=1)[..., None], axis=1)
         return cls(fit, np.zeros(len(fit)), math.sqrt(2) * np.asarray(noise), x, mean - mean0, variance + variance0)
 
     @cached_property
     def slope(self) -> Array:
-        return self.fit.parameters["Ea"].to_numpy()
+        """(draw, 2)."""
+        law, draws = law_of(self.fit.model), self.fit.parameters
+        return np.column_stack(np.broadcast_arrays(draws[law.energy], draws.get("n", law.power)))
 
     @cached_property
     def true(self) -> Array:
         """Without the noise of a measurement, as (draw, stratum)."""
-        return self.level[:, None] + self.slope[:, None] * self.x
+        return self.level[:, None] + np.matvec(self.x, self.slope)
 
     def measured(self, repeats: int, rng: np.random.Generator) -> Array:
         """Flat draws with the noise, at least `repeats` for each draw of the fit."""
@@ -85,8 +87,9 @@ class LogRate:
 
     def variances(self) -> Array:
         """E[noise²], Var E[. | draw] and E Var[true | draw], in the order of PARTS; they sum to the variance."""
-        epistemic = np.var(self.level + self.slope * self.x_mean)
-        parts = np.array([np.mean(self.noise_sd**2), epistemic, np.mean(self.slope**2) * self.x_variance])
+        epistemic = np.var(self.level + self.slope @ self.x_mean)
+        of_input = np.vecdot(self.slope @ self.x_variance, self.slope).mean()
+        parts = np.array([np.mean(self.noise_sd**2), epistemic, of_input])
         return parts if has_variance(self.fit) else parts * np.nan
 
     def figures(self, level: float) -> dict[str, float]:
@@ -106,7 +109,7 @@ class LogRate:
 
     def shortcuts(self, level: float) -> dict[str, float]:
         """The intervals from ln A and Ea taken as independent (for the true k), and from linearising k."""
-        shuffled = self.fit.stream("unlinked").permutation(self.level)[:, None] + self.slope[:, None] * self.x
+        shuffled = self.fit.stream("unlinked").permutation(self.level)[:, None] + np.matvec(self.x, self.slope)
         lower, upper = np.quantile(shuffled, tails(level))
         k, reach = exponential(self.true.mean()), ndtri(tails(level)[1]) * math.sqrt(self.variances().sum())
         return {
@@ -120,15 +123,18 @@ class LogRate:
 
 def _coldness(
     units: Units, temperature: float, sd: float, draws: int, rng: np.random.Generator
-) -> tuple[Array, float, float]:
-    """-1/RT for a normal T: stratified draws as (draw, stratum), and its mean and variance by quadrature."""
+) -> tuple[Array, Array, Array]:
+    """-1/RT and ln T/T0 for a normal T: stratified draws as (draw, stratum, 2), and their mean and covariance."""
+
+    def both(temperatures: Array | float) -> Array:
+        return np.stack([units.coldness(temperatures), units.warmth(temperatures)], axis=-1)
+
     if not sd:
-        x = float(units.coldness(temperature))
-        return np.full((draws, 1), x), x, 0.0
+        return np.tile(both(temperature), (draws, 1, 1)), both(temperature), np.zeros((2, 2))
     scores = ndtri((np.arange(STRATA) + rng.random((draws, STRATA))) / STRATA)
-    nodes = units.coldness(temperature + sd * NODES)
-    mean = np.average(nodes, weights=WEIGHTS)
-    return units.coldness(temperature + sd * scores), mean, np.average((nodes - mean) ** 2, weights=WEIGHTS)
+    nodes = both(temperature + sd * NODES)
+    moments = np.average(nodes, axis=0, weights=WEIGHTS), np.cov(nodes.T, aweights=WEIGHTS, ddof=0)
+    return both(temperature + sd * scores), *moments
 
 
 def exponential(logarithm: float) -> float:

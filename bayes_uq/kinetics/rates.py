@@ -1,7 +1,8 @@
-"""Measured rate constants as an ordinary model: ln k = ln_A - Ea / RT + noise."""
+"""Measured rate constants as an ordinary model: ln k follows a law of T, with noise."""
 
 import re
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from bayes_uq.errors import InputError, listing
 from bayes_uq.formulas.expressions import quoted
 from bayes_uq.kinetics.headings import check_headings
+from bayes_uq.kinetics.laws import ARRHENIUS, LAWS, RateLaw
 from bayes_uq.kinetics.units import GAS_CONSTANTS, ZEROS, Units, mean_and_sd
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.joint_prior import Priors
@@ -17,7 +19,6 @@ from bayes_uq.modelling.regression.model import Model
 from bayes_uq.tables.frames import as_frame, new_rows
 from bayes_uq.tables.options import reading_notes
 
-NAMES = ("ln_A", "Ea")
 ERRORS = "ln_k_sd"  # the model's column of known errors
 HEADINGS = {"temperature": r"T|(?i:temp|temperature)", "rate": r"k|kobs|(?i:rate)"}
 OTHER_QUANTITY = r"(?i)(?<![a-z])(ln|log|log10|sd|se|std|err|error|sigma|uncertainty|inv|inverse)(?![a-z])"
@@ -34,6 +35,7 @@ def rate_model(
     scatter: bool = True,
     ea_prior: Any = None,
     priors: Priors = None,
+    law: RateLaw = ARRHENIUS,
 ) -> Model:
     """The model's one input is the temperature, under its own name and in its own unit."""
     frame = as_frame(data)
@@ -52,38 +54,52 @@ def rate_model(
         table[ERRORS] = known if rate_sd is None else known / table[rate]
     elif not scatter:
         raise InputError("Without fitted scatter, the noise must be known: give rate_sd or log_rate_sd.")
-    _check_temperatures(table.dropna()[temperature], units, scatter)
+    _check_temperatures(table.dropna()[temperature], units, scatter, len(law.names))
     table.attrs["notes"] = reading_notes(frame, [temperature, rate, errors])
-    return Model(
-        f"log({quoted(rate)}) ~ {_term(units, temperature)}",
-        table,
-        "normal",
-        names=NAMES,
-        priors=_priors(priors, ea_prior, ERRORS in table),
-        se=ERRORS if ERRORS in table else None,
-        sigma=None if scatter else "0",
-    )
+    stated = _priors(priors, ea_prior, ERRORS in table, law)
+    return _model(f"log({quoted(rate)})", table, temperature, units, law, stated, scatter)
 
 
-def _term(units: Units, temperature: str) -> str:
-    return f"I(-1 / {units.thermal_energy(quoted(temperature))})"
+def _model(
+    response: str, table: pd.DataFrame, temperature: str, units: Units, law: RateLaw, priors: Priors, scatter: bool
+) -> Model:
+    noise: dict[str, Any] = {"se": ERRORS if ERRORS in table else None, "sigma": None if scatter else "0"}
+    formula = f"{response} ~ {law.terms(units, temperature)}"
+    return Model(formula, table, "normal", names=law.names, priors=priors, **noise)
+
+
+def under_law(model: BaseModel, units: Units, law: RateLaw) -> Model:
+    """Such a model's rows and noise under another law, in which its priors on the line would mean other things."""
+    stated = model.record().settings["arguments"]["priors"]
+    kept = {name: text for name, text in (stated or {}).items() if name == "sigma" or (name, text) == ("*", "Flat")}
+    priors = _priors(kept, None, ERRORS in model.needs, law)
+    return _model(model.response, model.data, model.inputs[0], units, law, priors, "sigma" in model.parameter_names)
+
+
+def _made_with(model: BaseModel) -> tuple[Units, RateLaw] | None:
+    if not isinstance(model, Model) or len(model.inputs) != 1:
+        return None
+    for scale, energy, law in product(ZEROS, GAS_CONSTANTS, LAWS.values()):
+        terms = law.terms(units := Units(scale, energy), model.inputs[0])
+        if model.parameter_names[: len(law.names)] == law.names and model.settings["formula"].endswith(terms):
+            return units, law
+    return None
 
 
 def units_of(model: BaseModel) -> Units | None:
     """The units with which `rate_model` made a model, if it did."""
-    if not isinstance(model, Model) or model.parameter_names[:2] != NAMES or len(model.inputs) != 1:
-        return None
-    every = (Units(temperature, energy) for temperature in ZEROS for energy in GAS_CONSTANTS)
-    return next((units for units in every if model.settings["formula"].endswith(_term(units, model.inputs[0]))), None)
+    return made[0] if (made := _made_with(model)) else None
+
+
+def law_of(model: BaseModel) -> RateLaw:
+    return made[1] if (made := _made_with(model)) else ARRHENIUS
 
 
 def ea_prior_of(model: BaseModel) -> str | None:
-    """The mean and sd of such a model's normal prior on Ea, as text."""
+    """The mean and sd of such a model's normal prior on its energy, as text."""
     priors = model.record().settings["arguments"]["priors"]
-    match = (
-        re.fullmatch(r"Normal\(([-+.\de]+, [-+.\de]+)\)", priors.get("Ea", "")) if isinstance(priors, dict) else None
-    )
-    return match[1] if match else None
+    stated = priors.get(law_of(model).energy, "") if isinstance(priors, dict) else ""
+    return match[1] if (match := re.fullmatch(r"Normal\(([-+.\de]+, [-+.\de]+)\)", stated)) else None
 
 
 def _column(frame: pd.DataFrame, role: str, given: str | None) -> str:
@@ -112,29 +128,30 @@ def _require_positive(values: pd.Series, start: str) -> None:
         )
 
 
-def _check_temperatures(values: pd.Series, units: Units, scatter: bool) -> None:
-    if (distinct := values.nunique()) < 2 + scatter:
+def _check_temperatures(values: pd.Series, units: Units, scatter: bool, terms: int) -> None:
+    if (distinct := values.nunique()) < terms + scatter:
+        passes = "A line always passes through two" if terms == 2 else f"This law always passes through {terms}"
         raise InputError(
-            f"The complete rows have {distinct} distinct temperature{'s' * (distinct != 1)}. A line always passes "
-            "through two, so the fit needs 3 or more, or 2 with known errors and no fitted scatter. "
+            f"The complete rows have {distinct} distinct temperature{'s' * (distinct != 1)}. {passes}, so the "
+            f"fit needs {terms + 1} or more, or {terms} with known errors and no fitted scatter. "
             "With Ea from elsewhere, use arrhenius_factor (--ea)."
         )
     units.temperatures(values, f"The temperatures in {values.name!r}")
 
 
-def _priors(priors: Priors, ea_prior: Any, errors_known: bool) -> Priors:
+def _priors(priors: Priors, ea_prior: Any, errors_known: bool, law: RateLaw) -> Priors:
     """The defaults, unless they would sway the line, whose other parameters are then flat.
 
     Beside a prior on Ea, one on ln A would be a second on Ea. Known errors can exceed the spread of ln k, to
-    which the defaults are scaled.
+    which the defaults are scaled. And a fitted power of T all but repeats Ea, so that any prior would settle both.
     """
     given = {} if priors is None or priors == "default" else {"*": "Flat"} if priors == "flat" else priors
     if not isinstance(given, Mapping):
         return priors  # which the model refuses
     if ea_prior is not None:
-        if "Ea" in given:
-            raise InputError("Ea has a prior in both ea_prior and priors. Keep one.")
-        given = {**given, "Ea": "Normal({!r}, {!r})".format(*mean_and_sd(ea_prior, "The prior on Ea"))}
-    if "*" not in given and (errors_known or given.keys() & NAMES):
-        return dict.fromkeys(NAMES, "Flat") | dict(given)
+        if law.energy in given:
+            raise InputError(f"{law.energy} has a prior in both ea_prior and priors. Keep one.")
+        given = {**given, law.energy: "Normal({!r}, {!r})".format(*mean_and_sd(ea_prior, "The prior on Ea"))}
+    if "*" not in given and (errors_known or law.power is None or given.keys() & law.names):
+        return dict.fromkeys(law.names, "Flat") | dict(given)
     return given or None

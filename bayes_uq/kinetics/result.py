@@ -14,6 +14,7 @@ from bayes_uq.kinetics import text
 from bayes_uq.kinetics.fitted import FittedLaw
 from bayes_uq.kinetics.forecast import LARGEST_LOG
 from bayes_uq.kinetics.rates import ERRORS
+from bayes_uq.kinetics.rivals import rival_parts
 from bayes_uq.propagation.histogram import histogram
 from bayes_uq.propagation.linear import LINEAR, MONTE_CARLO
 from bayes_uq.wording import percent
@@ -29,6 +30,7 @@ class Kinetics(FittedLaw, Result):
         sections = [
             Section("Findings", [OnPage(self._line), *text.findings(self)]),
             Section("Predictions", [OnPage(self._new_rate), *text.predictions(self)]),
+            Section("The laws compared", self._rivals()),
             Section("Parameters", [text.parameter_table(self), OnPage(self._posterior)]),
             evidence_section(fits, grades),
             diagnostics_section(self.fit, self.level),
@@ -48,7 +50,13 @@ class Kinetics(FittedLaw, Result):
             "parameters": self.parameters.to_dict("index"),
             "checks": {name: vars(check) | {"flagged": check.flagged} for name, check in self.checks.items()},
         }
+        own["law"] = self.law.key
+        if self.in_doubt:
+            own |= {"laws": self.laws.to_dict("index"), "rates_by_law": self.rates_by_law}
         return self.comparison.to_dict() | {"findings": self.findings(), "arrhenius": plain(own)}
+
+    def _rivals(self) -> list[Part]:
+        return rival_parts(self.laws, self.rates_by_law, self.units, self.level) if self.in_doubt else []
 
     def _line(self) -> list[Part]:
         model, units = self.fit.model, self.units
@@ -89,16 +97,20 @@ class Kinetics(FittedLaw, Result):
         return [Figures([Figure("propagated", "The distribution of k against the linearised one", values)], caption)]
 
     def _posterior(self) -> list[Part]:
-        draws = self.fit.parameters.iloc[spread_out(len(self.fit), MOST_POINTS)]
+        energy = self.law.energy
+        draws = self.fit.parameters.iloc[spread_out(len(self.fit), MOST_POINTS)].rename(columns={energy: "Ea"})
         unlinked = self.fit.stream("unlinked").permutation(draws["ln_A"].to_numpy())
-        xlabel, title = f"Ea ({self.units.energy})", f"Ea by method: median and {percent(self.level)} interval"
+        xlabel, title = (
+            f"{energy} ({self.units.energy})",
+            f"{energy} by method: median and {percent(self.level)} interval",
+        )
         joint = {"draws": draws, "unlinked": unlinked, "limits": draws.quantile([0.002, 0.998]), "xlabel": xlabel}
         figures = [
-            Figure("arrhenius_posterior", "Draws of ln A against Ea", joint),
+            Figure("arrhenius_posterior", f"Draws of ln A against {energy}", joint),
             Figure("activation_energies", title, {"table": self.activation_energies, "title": title, "xlabel": xlabel}),
         ]
         caption = (
-            "A higher Ea goes with a higher ln A, so the two errors largely cancel in k. The grey points have "
+            f"A higher {energy} goes with a higher ln A, so the two errors largely cancel in k. The grey points have "
             "the same two margins without that link, which is what quoting each with its own error implies."
         )
         return [Figures(figures, caption), verdict_table(self.comparison.fits, self.comparison.grades)]

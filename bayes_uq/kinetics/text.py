@@ -9,6 +9,7 @@ from bayes_uq.analysis.findings import COMPUTATION, MODEL, UNCERTAINTY, referenc
 from bayes_uq.document import Badge, Findings, Heading, Part, Table
 from bayes_uq.kinetics.fitted import FittedLaw
 from bayes_uq.kinetics.forecast import PARTS, exponential, has_variance, typical_error
+from bayes_uq.kinetics.rivals import ranking_sentence
 from bayes_uq.wording import estimate, number, percent, share_text
 
 RESULT = "What is the result?"
@@ -23,7 +24,8 @@ def statement(result: FittedLaw) -> list[str]:
     model, units, known = result.fit.model, result.units, typical_error(result.fit.model)
     noise = ["a fitted sd, sigma"] * ("sigma" in model.parameter_names) + ["each row's known error"] * bool(known)
     return [
-        f"ln k = ln A - Ea / RT + noise, with Ea in {units.energy}; the noise has {' and '.join(noise)}.",
+        f"{result.law.equation} + noise, with {result.law.energy} in {units.energy}; "
+        f"the noise has {' and '.join(noise)}.",
         f"{model.rows_line()}, from {units.degrees(result.measured.min())} to {units.degrees(result.measured.max())}.",
         *model.notes,
         *[f"A new measurement is given the median known error of ln k, {number(known)}."] * bool(known),
@@ -41,9 +43,10 @@ def findings(result: FittedLaw) -> list[Findings]:
     general = result.comparison.findings()
     if any(check.flagged for check in result.checks.values()):
         general[MODEL] = []  # the general checks are weaker, and passing them would read as a contradiction
+    ranked = [ranking_sentence(result.laws)] if result.in_doubt else []
     return [
         Findings(RESULT, [*_parameters(result), *_forecast(result), *_extrapolation(result)]),
-        Findings(MODEL, [*(check.text for check in result.checks.values()), *general[MODEL]]),
+        Findings(MODEL, [*(check.text for check in result.checks.values()), *ranked, *general[MODEL]]),
         Findings(UNCERTAINTY, _uncertainty(result)),
         Findings(COMPUTATION, general[COMPUTATION]),
     ]
@@ -63,15 +66,30 @@ def figure(row: pd.Series, key: str) -> str:
 
 
 def _parameters(result: FittedLaw) -> list[str]:
-    ea, log_a = (result.parameters.loc[name] for name in ("Ea", "ln_A"))
+    ea, log_a = (result.parameters.loc[name] for name in (result.law.energy, "ln_A"))
     a = log_a[["lower", "median", "upper"]].map(exponential)
     a["true_lower"], a["true_upper"] = a["lower"], a["upper"]
     return [
-        f"Ea is {figure(ea, 'median')} {result.units.energy} ({percent(result.level)} interval {span(ea)}), and "
+        f"{result.law.energy} is {figure(ea, 'median')} {result.units.energy} "
+        f"({percent(result.level)} interval {span(ea)}), and "
         f"ln A is {figure(log_a, 'median')} ({span(log_a)}), so A is "
-        f"{f'{figure(a, "median")} {result.units.rate}'.strip()} ({span(a)}). The correlation of ln A and Ea is "
-        f"{_correlation(result.correlation)}: quote it with them."
+        f"{f'{figure(a, "median")} {result.units.rate}'.strip()} ({span(a)}). The correlation of ln A and "
+        f"{result.law.energy} is {_correlation(result.correlation)}: quote it with them.",
+        *_other_parameters(result),
     ]
+
+
+def _other_parameters(result: FittedLaw) -> list[str]:
+    table = result.parameters
+    if "n" in table.index:
+        return [
+            f"The power n is {figure(table.loc['n'], 'median')} ({span(table.loc['n'])}). It trades off against Ea, so "
+            "only the two together describe the rates."
+        ]
+    if "dS" in table.index:
+        entropy = table.loc["dS"]
+        return [f"The entropy of activation dS is {figure(entropy, 'median')} J/(mol K) ({span(entropy)})."]
+    return ["The entropy of activation needs a first-order rate_unit, such as 1/s or 1/h."] * result.law.entropy
 
 
 def _correlation(value: float) -> str:
@@ -118,8 +136,9 @@ def _uncertainty(result: FittedLaw) -> list[str]:
             "and shares are withheld. Use the intervals, or give known errors."
         ]
     lines.append(
-        f"Treating ln A and Ea as independent would have claimed {span(row, 'independent_')} for the true k at "
-        f"{place}, an interval {number(row['independent_widening'], 2)} times as wide on the log scale."
+        f"Treating ln A and {result.law.energy} as independent would have claimed {span(row, 'independent_')} "
+        f"for the true k at {place}, an interval {number(row['independent_widening'], 2)} times as wide on the log "
+        "scale."
     )
     if row["linear_lower"] < 0:
         lines.append(
@@ -153,7 +172,9 @@ def predictions(result: FittedLaw) -> list[Part]:
 
 
 def parameter_table(result: FittedLaw) -> Table:
-    labels = {"ln_A": "ln A", "Ea": f"Ea ({result.units.energy})", "sigma": "sigma (of ln k)"}
+    energy = result.law.energy
+    labels = {"ln_A": "ln A", energy: f"{energy} ({result.units.energy})", "sigma": "sigma (of ln k)"}
+    labels |= {"n": "n", "dS": "dS (J/(mol K))"}
     rows = [
         [labels[str(name)], figure(row, "mean"), number(row["sd"]), figure(row, "median"), span(row)]
         for name, row in result.parameters.iterrows()

@@ -16,6 +16,7 @@ GAS_CONSTANTS = {"J/mol": R, "kJ/mol": R / 1000, "kcal/mol": R / 4184, "eV": 1.3
 ZEROS = {"K": 0.0, "°C": 273.15}  # in kelvin
 SPELLINGS = {"kelvin": "K", "c": "°C", "degc": "°C", "celsius": "°C", "℃": "°C", "ºc": "°C"}
 FIRST_ORDER = re.compile(r"(?:1? ?/ ?|per )(\w+)|([^\W\d]+?) ?(?:\^?-1|⁻¹)")
+ROOM = 298.15  # K: a power of T is taken of T over this, so that A keeps the unit of k
 CLEAR_OF_ZERO = 10  # sds between an uncertain temperature and 0 K
 
 
@@ -44,10 +45,20 @@ class Units:
         """-1 / RT, so that ln k = ln A + Ea * coldness."""
         return -1 / (GAS_CONSTANTS[self.energy] * self.kelvin(temperatures))
 
+    def warmth(self, temperatures: Any) -> Array:
+        """ln(T / T0), which a law's power of T multiplies."""
+        return np.log(self.kelvin(temperatures) / ROOM)
+
+    def _absolute(self, temperature: str) -> str:
+        return f"({temperature} + {zero})" if (zero := ZEROS[self.temperature]) else temperature
+
     def thermal_energy(self, temperature: str) -> str:
         """RT as arithmetic, from a temperature's name or value as text."""
-        zero = ZEROS[self.temperature]
-        return f"({GAS_CONSTANTS[self.energy]:.12g} * {f'({temperature} + {zero})' if zero else temperature})"
+        return f"({GAS_CONSTANTS[self.energy]:.12g} * {self._absolute(temperature)})"
+
+    def warmth_of(self, temperature: str) -> str:
+        """The same for `warmth`."""
+        return f"log({self._absolute(temperature)} / {ROOM})"
 
     def degrees(self, temperature: float) -> str:
         return f"{temperature:.6g} {self.temperature}"

@@ -146,5 +146,5 @@ def test_uncertain_temperatures_are_independent_between_fits_and_places():
         )
         for a in (20, 21)
     )
-    errors = [result.log_rate(at).x[:, 16] for result, at in ((first, 300), (second, 300), (first, 310))]
+    errors = [result.log_rate(at).x[:, 16, 0] for result, at in ((first, 300), (second, 300), (first, 310))]
     assert np.abs(np.corrcoef(errors)[np.triu_indices(3, 1)]).max() < 4 / np.sqrt(4000)
