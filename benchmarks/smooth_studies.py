@@ -19,7 +19,7 @@ LENGTH, NOISE = 1.5, 0.3
 FORMULAS = ("y ~ gp(x)", "y ~ s(x)", "y ~ poly(x, 5)")
 
 
-def coverage(rounds, draws=1000):
+def coverage(rounds, formulas=FORMULAS):
     """The share of 95% intervals that hold the true mean, by formula and place; and of fits that passed."""
     at = np.concatenate(list(PLACES.values()))
     r = np.sqrt(5) * np.abs(np.subtract.outer(*[np.append(X, at)] * 2)) / LENGTH
@@ -28,8 +28,8 @@ def coverage(rounds, draws=1000):
     for seed in range(rounds):
         truth, wanted = np.split(root @ rng.standard_normal(len(r)), [len(X)])
         data = {"x": X, "y": truth + rng.normal(0, NOISE, len(X))}
-        for formula in FORMULAS:
-            fit = uq.fit(uq.Model(formula, data), draws=draws, seed=seed)
+        for formula in formulas:
+            fit = uq.fit(uq.Model(formula, data), seed=seed)
             low, high = np.quantile(uq.mean_draws(fit, {"x": at}), [0.025, 0.975], axis=0)
             gap, beyond = np.split((low < wanted) & (wanted < high), [len(PLACES["gap"])])
             rows.append({"formula": formula, "gap": gap.mean(), "beyond": beyond.mean(), "passed": fit.passed})

@@ -71,8 +71,8 @@ class Curve(BasisTerm):
             raise InputError(f"In {self.label!r}, {name} must be a number above 0, not {value!r}.")
         return value
 
-    def fixed(self, spelt: Mapping[str, str]) -> list[str]:
-        return [] if self.by is None else [spelt.get(self.by) or expressions.quoted(self.by)]
+    def fixed(self, spelt: Mapping[tuple[bool, str], str]) -> list[str]:
+        return [] if self.by is None else [spelt.get((True, by := expressions.quoted(self.by)), by)]
 
     def parts(self, training: pd.DataFrame) -> list[Term]:
         if self.by is None:

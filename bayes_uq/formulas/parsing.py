@@ -160,8 +160,8 @@ def split_terms(text: str, columns: Iterable[str]) -> tuple[str, list[Term | Gro
         else:
             found.append(_kind_called(whole)(expressions.parse(whole, names), names))
     if any(isinstance(term, Term) and term.fixed({}) for term in found):
-        declared = (variable for variable in _variables(fixed, names) if variable.transform == "C")
-        spelt = {variable.column: variable.label for variable in declared if variable.column}
+        coded = [variable for variable in _variables(fixed, names) if variable.transform in ("C", "poly", "bs", "cr")]
+        spelt = {(variable.transform == "C", spell(variable.argument)): variable.label for variable in coded}
         fixed = " + ".join([fixed, *(own for term in found if isinstance(term, Term) for own in term.fixed(spelt))])
     return fixed, found
 

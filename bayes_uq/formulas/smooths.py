@@ -27,9 +27,11 @@ class Smooth(Curve):
         self.period, self.resolution = self.positive_option("period"), [self.options.get("k", FIRST_FUNCTIONS)]
         self.straight = not self.period
 
-    def fixed(self, spelt: Mapping[str, str]) -> list[str]:
+    def fixed(self, spelt: Mapping[tuple[bool, str], str]) -> list[str]:
         (argument,), by = self.arguments, super().fixed(spelt)
         line = expressions.spell(argument)
+        if not by and (False, line) in spelt:  # a polynomial or a fixed spline holds the line already
+            return []
         line = line if isinstance(argument, ast.Name | ast.Call) else f"I({line})"
         return by if self.period else [" * ".join([*by, line])]
 

@@ -35,8 +35,11 @@ class Term(ABC):
     lengths: tuple[str, ...] = ()  # the inputs with a length scale, on which its levels' sds then depend
     arguments: tuple[ast.expr, ...] = ()  # the numbers that it is a function of
 
-    def fixed(self, spelt: Mapping[str, str]) -> list[str]:
-        """The fixed effects that come with it. `spelt` has the factors that the formula has already, as it has them."""
+    def fixed(self, spelt: Mapping[tuple[bool, str], str]) -> list[str]:
+        """The fixed effects that come with it.
+
+        `spelt` has the formula's own codings, by whether each is of levels and by its argument.
+        """
         return []
 
     def parts(self, training: pd.DataFrame) -> list["Term"]:

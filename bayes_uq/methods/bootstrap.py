@@ -25,7 +25,9 @@ type Refit = Callable[[Replicates], tuple[Array, Array]]
 
 def _explain(miss: Mismatch) -> list[str]:
     if miss.reference.model.density.clusters is not None:
-        return miss.crossed_groups() or miss.thin_groups() or miss.few_groups()
+        return miss.penalised() or miss.crossed_groups() or miss.thin_groups() or miss.few_groups()
+    if miss.reference.model.density.curves:
+        return miss.penalised()
     return [] if miss.in_spread else miss.off_mode("Each member is a refit of", twice=True)
 
 

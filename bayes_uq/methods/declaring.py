@@ -205,6 +205,8 @@ class Mismatch:
             return []
         name, _, ours, theirs, groups, _ = max(held, key=lambda sd: sd.theirs.std() / sd.theirs.mean())
         low, high = np.quantile(theirs, [0.025, 0.975])
+        if self._is_band and not groups:
+            return [f"Fixing the smoothness makes its bands too narrow, as for {self.quantity}."]
         return [
             *(
                 f"It puts the variance at zero{', as if all groups were alike' * bool(sd.groups)}, where the posterior "
@@ -216,6 +218,27 @@ class Mismatch:
             f"95% interval is {number(low)} to {number(high)}.",
             *[f"So few groups ({groups}) leave the variances uncertain."] * (0 < groups < FEW_GROUPS),
         ]
+
+    def penalised(self) -> list[str]:
+        """Resampling varies the data and not the penalty, so it lacks the variance that the weights' prior gives."""
+        if not self._is_band:
+            return []
+        draws, z, share = self.reference.draws, _standard(self.theirs), 0.0
+        for own in (own for own in self.reference.model.effects if not own.term.groups):  # type: ignore[attr-defined]
+            products = draws[:, own.span] / own.sds(draws[:, own.hyper]) * z[:, None]
+            share += float((np.square(products.mean(axis=0)) - np.square(self.reference.error(products))).sum())
+        if not self.accounts(ratio=np.sqrt(np.clip(1 - share, 0, 1))):
+            return []
+        return [
+            "Resampling a penalised fit gives bands that are too narrow: every member is smoothed alike, and the "
+            f"doubt about what smoothing removes is {min(share, 1):.0%} of the posterior variance of {self.quantity}."
+        ]
+
+    @property
+    def _is_band(self) -> bool:
+        """Whether this is too little doubt about a function of a curve, as a prediction is."""
+        narrow = self.in_spread and self.ratio < 1
+        return narrow and bool(self.reference.model.density.curves) and self._place is None
 
     def few_groups(self) -> list[str]:
         """From G groups, an estimate's bias in sds and its log sd's chance error are of the order of 1 / sqrt(G)."""

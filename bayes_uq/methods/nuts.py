@@ -28,6 +28,7 @@ class Effort:
     target_accept: float
     max_depth: int = 10
     thin: int = 1  # run this many times as long, and keep the same number of draws
+    only_longer: bool = False  # than the attempt before: among many effects, chance alone can fail one
     low_rank: bool = False
     stretched: bool = True
     near_normal: bool = False  # integrate the Gaussian part exactly, which allows longer steps
@@ -51,12 +52,23 @@ EFFORTS = {
     ),
     "latent": (
         Effort(100, 0.8, near_normal=True),
-        Effort(100, 0.8, near_normal=True, thin=2),  # among many effects, chance alone can fail one
+        Effort(100, 0.8, near_normal=True, thin=2, only_longer=True),
         Effort(300, 0.9, thin=2),
         *_CAREFUL,  # the last for correlated slopes in a handful of groups
     ),
-    "large curves": (Effort(100, 0.9, near_normal=True), Effort(200, 0.92), Effort(300, 0.97, thin=2), *_CAREFUL),
-    "small curves": (Effort(100, 0.88), Effort(200, 0.96), *_CAREFUL),
+    "large curves": (
+        Effort(100, 0.9, near_normal=True),
+        Effort(100, 0.9, near_normal=True, thin=2, only_longer=True),
+        Effort(200, 0.92),
+        Effort(300, 0.97, thin=2),
+        *_CAREFUL,
+    ),
+    "small curves": (
+        Effort(100, 0.88),
+        Effort(100, 0.88, thin=3, only_longer=True),
+        Effort(200, 0.96, thin=2),
+        *_CAREFUL,
+    ),
     "many modes": (Effort(500, 0.95, max_depth=12), Effort(1000, 0.99, max_depth=14)),  # 0.9 diverges now and then
 }
 
@@ -85,8 +97,8 @@ def nuts(
 
 
 def _may_help(effort: Effort, failed: Fit) -> bool:
-    """Longer chains with the same long steps are no cure for divergences."""
-    return not (effort.near_normal and failed.stats["diverging"].any())
+    """Longer chains with the same steps are no cure for divergences."""
+    return not (effort.only_longer and failed.stats["diverging"].any())
 
 
 def _attempt(model: BaseModel, length: int, rng: np.random.Generator, effort: Effort) -> Fit:

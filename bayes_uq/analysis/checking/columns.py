@@ -51,6 +51,14 @@ class Column:
         return not (self.levels or self.date) and self.values.min() > 0 and len(self.distinct) > 2
 
 
+def takes_curve(residuals: Residuals, column: Column) -> bool:
+    """Whether s() or gp() of this column could be added to the mean's formula, which has none yet."""
+    terms = getattr(residuals.model, "effects", None)
+    if terms is None or not column.stated:
+        return False
+    return not any(own.predictor == 0 and own.term.arguments and column.source in own.term.columns for own in terms)
+
+
 def spelt(name: str) -> str:
     return name if name.isidentifier() else f"`{name}`"
 

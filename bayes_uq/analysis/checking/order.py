@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermevander
 from scipy.special import betainc, ndtri
 
-from bayes_uq.analysis.checking.columns import MOST_LEVELS, Column
+from bayes_uq.analysis.checking.columns import MOST_LEVELS, Column, takes_curve
 from bayes_uq.analysis.checking.residuals import Residuals
 from bayes_uq.analysis.checking.signs import SMALLEST, Outcome, Sign, either, strongest
 from bayes_uq.analysis.checking.terms import NO_ROOM, added_term
@@ -31,18 +31,19 @@ def serial(residuals: Residuals, columns: list[Column]) -> Outcome:
     if residuals.df < FEWEST_TIMES:
         return NO_ROOM
     clocks = [c for c in _clocks(columns) if _is_time(c) and len(c.distinct) > 0.8 * len(c.values)]
-    signs = [_lagged(residuals, np.lexsort((residuals.jitter, c.values)), f"in the order of {c.name}") for c in clocks]
+    signs = [_lagged(residuals, np.lexsort((residuals.jitter, c.values)), c) for c in clocks]
     if any(_one_way(np.diff(clock.values)) for clock in clocks):
         return strongest(signs)
     if (level := _without_trend(residuals, columns)) is None:
         return strongest(signs) or SORTED
-    raw, rest = (_lagged(each, np.arange(len(residuals.y)), "in the order of the rows") for each in (residuals, level))
+    raw, rest = (_lagged(each, np.arange(len(residuals.y))) for each in (residuals, level))
     if not signs and raw.clear and not _despite_trend(raw, rest).clear:
         return DRIFTS
     return strongest([*signs, _despite_trend(raw, rest)])
 
 
-def _lagged(residuals: Residuals, order: Array, along: str) -> Sign:
+def _lagged(residuals: Residuals, order: Array, clock: Column | None = None) -> Sign:
+    """Without a clock, in the order of the rows."""
     correlation, surprise = _durbin_watson(residuals, order)
     if residuals.model.family.discrete:
         before = np.zeros_like(residuals.values)
@@ -51,12 +52,16 @@ def _lagged(residuals: Residuals, order: Array, along: str) -> Sign:
         surprise = ratio if np.sum(before * residuals.values) > 0 else min(ratio, surprise)
     if correlation < 0 and not residuals.model.identified:  # as a flexible curve leaves them
         surprise = 0.0
-    return Sign(
-        surprise,
-        f"{along}, each residual has a correlation of {correlation:.2f} with the one before",
-        f"Add the previous value of {residuals.model.response} as a predictor, or the time or group that neighbours "
-        "share. Until then the intervals count the rows as independent.",
-    )
+    lag, term = f"the previous value of {residuals.model.response} as a predictor", ""
+    remedy = f"Add {lag}, or the time or group that neighbours share."
+    if clock is not None and takes_curve(residuals, clock):
+        remedy = f"Add {(term := f'gp({clock.name}, nu=1.5)')} to the model, or {lag}."
+    elif clock is None and hasattr(residuals.model, "effects"):
+        remedy = f"If that order is time, add it as a column t with the term gp(t, nu=1.5), or add {lag}."
+        remedy += " If neighbours share a group g, add (1 | g)."
+    along = "the rows" if clock is None else clock.name
+    found = f"in the order of {along}, each residual has a correlation of {correlation:.2f} with the one before"
+    return Sign(surprise, found, f"{remedy} Until then the intervals count the rows as independent.", term)
 
 
 def _durbin_watson(residuals: Residuals, order: Array) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
-from bayes_uq.analysis.checking.columns import MOST_LEVELS, Column, predictions
+from bayes_uq.analysis.checking.columns import MOST_LEVELS, Column, predictions, takes_curve
 from bayes_uq.analysis.checking.residuals import Residuals
 from bayes_uq.analysis.checking.signs import Outcome, Sign, either, strongest
 from bayes_uq.arrays import Array
@@ -59,7 +59,9 @@ def _next_power(residuals: Residuals, column: Column) -> list[Sign]:
     for power in np.flatnonzero(~residuals.spans(powers)[1:])[:1] + 1:
         term = column.name if power == 1 else f"I({column.name}**{power})"
         tried = powers[:, [power]] if power > 1 else column.values[:, None]
-        return added_term(residuals, tried, f"the residuals curve with {column.name}", term)
+        free = power > 1 and takes_curve(residuals, column)
+        remedy = f"Add {term} to the model, or s({column.name}) for a curve of any shape." * free
+        return added_term(residuals, tried, f"the residuals curve with {column.name}", term, remedy)
     return []
 
 
@@ -69,7 +71,9 @@ def _other_curves(residuals: Residuals, column: Column) -> list[Sign]:
         signs += added_term(residuals, np.log(column.values)[:, None], found, f"log({column.name})")
     if len(column.distinct) > WAVES:
         waves = np.cos(np.pi * np.outer(column.ranks, np.arange(1, WAVES + 1)))
-        remedy = f"Give it a spline in place of its present term, such as bs({column.name}, df=6), or a larger one."
+        if takes_curve(residuals, column):
+            return signs + added_term(residuals, waves, found, f"s({column.name})")
+        remedy = f"Give {column.name} a more flexible curve, or transform it if it is skewed or has far values."
         signs += added_term(residuals, waves, found, "", remedy)
     return signs
 

@@ -48,10 +48,15 @@ def khat_line(khat: float, limit: float | None) -> str:
 
 
 def causes(rows: Sequence[pd.Series], tolerance: Tolerance, gap: Sandwich | None, verdicts: Set[str]) -> list[str]:
-    """For each kind of adverse verdict, the reasons for the first of the `rows` that has any."""
-    found: dict[str, list[str]] = {}
+    """For each kind of adverse verdict, the reasons for the first of the `rows` that has any.
+
+    A curve's bands get a reason apart from its parameters'.
+    """
+    found: dict[tuple[str, bool], list[str]] = {}
     for row in rows:
-        if not found.get(row["verdict"]) and np.isfinite(row["value"]):
+        model = row["pair"].reference.model
+        kind = row["verdict"], bool(model.density.curves) and row["quantity"] in model.parameter_names
+        if not found.get(kind) and np.isfinite(row["value"]):
             pair, spread = row["pair"], row["measure"] == SD_RATIO
             ours, theirs = (side[:, row["column"]] for side in pair.compared)
             fit, tolerances = pair.fit, (tolerance.mean, tolerance.sd)
@@ -60,7 +65,7 @@ def causes(rows: Sequence[pd.Series], tolerance: Tolerance, gap: Sandwich | None
                 miss = Mismatch(fit, pair.reference, verdicts, *tolerances, row["quantity"], spread, ours, theirs)
                 miss = replace(miss, sandwich=along.ratio) if along else miss
                 own = _resampling(miss, along, gap) if along and spread and follows_sandwich(fit) else []
-                found[row["verdict"]] = own or (fit.traits.explain(miss) if fit.traits.explain else [])
+                found[kind] = own or (fit.traits.explain(miss) if fit.traits.explain else [])
     return list(dict.fromkeys(sentence for sentences in found.values() for sentence in sentences))
 
 
