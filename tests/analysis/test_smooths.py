@@ -92,10 +92,10 @@ def test_neither_is_said_where_the_penalty_is_not_the_cause():
     assert not [reason for grade in grades for reason in grade.reasons if FIXED in reason or RESAMPLED in reason]
 
 
-@pytest.mark.parametrize(("pattern", "term"), [("curvature", "s(t)"), ("serial correlation", "gp(t, nu=1.5)")])
+@pytest.mark.parametrize(("pattern", "term"), [("curvature", "s(t)"), ("serial correlation", "gp(t)")])
 def test_the_remedy_names_a_term_that_works(pattern, term):
     rng, t = np.random.default_rng(0), np.arange(120.0)
-    wander = np.convolve(rng.normal(size=125), np.hanning(6), "valid")
+    wander = np.convolve(rng.normal(size=129), np.hanning(10), "valid") / 3
     data = {"t": t, "y": (np.cos(t / 9.5) if pattern == "curvature" else wander) + rng.normal(0, 0.3, 120)}
     found = uq.score(uq.fit(uq.Model("y ~ t", data))).checks.set_index("pattern").loc[pattern]
     assert term in found["remedy"]

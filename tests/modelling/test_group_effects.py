@@ -94,6 +94,8 @@ def test_the_samplers_variables_carry_their_whole_jacobian(grouped, terms):
     model = uq.Model(f"yes ~ {terms} + (1 | c)", grouped.assign(yes=np.where(grouped["c"] < 2, 0, grouped["yes"])))
     coordinates = model.density.coordinates(True, True)
     assert np.abs(coordinates.plan["skews"]).max() > 0.05
+    waves = coordinates.plan["factor"]["process"]
+    assert waves is None or waves["head"] < waves["waves"]
 
     def theta_of(z):
         return coordinates.theta(z[None, None].copy(), None)[0][0, 0]

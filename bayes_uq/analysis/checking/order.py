@@ -55,9 +55,9 @@ def _lagged(residuals: Residuals, order: Array, clock: Column | None = None) -> 
     lag, term = f"the previous value of {residuals.model.response} as a predictor", ""
     remedy = f"Add {lag}, or the time or group that neighbours share."
     if clock is not None and takes_curve(residuals, clock):
-        remedy = f"Add {(term := f'gp({clock.name}, nu=1.5)')} to the model, or {lag}."
+        remedy = f"Add {(term := f'gp({clock.name})')} to the model, or {lag}."
     elif clock is None and hasattr(residuals.model, "effects"):
-        remedy = f"If that order is time, add it as a column t with the term gp(t, nu=1.5), or add {lag}."
+        remedy = f"If that order is time, add it as a column t with the term gp(t), or add {lag}."
         remedy += " If neighbours share a group g, add (1 | g)."
     along = "the rows" if clock is None else clock.name
     found = f"in the order of {along}, each residual has a correlation of {correlation:.2f} with the one before"

@@ -59,7 +59,7 @@ def _next_power(residuals: Residuals, column: Column) -> list[Sign]:
     for power in np.flatnonzero(~residuals.spans(powers)[1:])[:1] + 1:
         term = column.name if power == 1 else f"I({column.name}**{power})"
         tried = powers[:, [power]] if power > 1 else column.values[:, None]
-        free = power > 1 and takes_curve(residuals, column)
+        free = int(power) > 1 and takes_curve(residuals, column)
         remedy = f"Add {term} to the model, or s({column.name}) for a curve of any shape." * free
         return added_term(residuals, tried, f"the residuals curve with {column.name}", term, remedy)
     return []

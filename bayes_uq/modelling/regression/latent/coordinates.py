@@ -18,7 +18,8 @@ DENSE_ENOUGH = 0.15  # the share of a coupling that is not 0, from which a dense
 FAR = 3.0  # in a log sd
 REACH = 2.0  # sds from a level's mode, at which its skew is measured
 SKEW_SHARE, LEAST_SKEW, MOST_SKEW = 0.8, 0.05, 0.9  # a side that falls faster than a parabola overstates the skew
-FAINT = 0.03  # a wave's prior variance over that of its estimate, below which it is left non-centred
+MOST_SEEN = 4.0  # the precision of a wave that is taken alone, over its prior's
+QUIETEST = 5.0  # sds below its mode, that log sigma may reach: its tail is long where a process can follow the noise
 FEWEST_WAVES = 40  # are centred all the same, as a shorter length makes them less faint
 # Of a curve's whole signal, the share at which its sd counts as seen. With more, long steps overshoot into large sds.
 SEEN_CURVE, SEEN_PROCESS = 0.1, 0.15
@@ -41,7 +42,9 @@ class LatentCoordinates:
     ) -> None:
         structure, rows = peak.marginal.structure, peak.marginal.observations
         collapsed = peak.marginal.quadratic and noise > 0 and structure.largest is not None
-        factor, told, shift = _factors(structure, frozen, peak.marginal.inner)
+        place = np.count_nonzero(~peak.marginal.inner[:noise])  # of log sigma, among the hyperparameters
+        doubt = np.sqrt(np.linalg.inv(definite(around[0]))[place, place]) if noise else 0.0
+        factor, told, shift = _factors(structure, frozen, peak.marginal.inner, np.exp(2 * QUIETEST * min(doubt, 1)))
         slots = _population(peak, *around, np.where(foldable, told, 0), shift)
         slots |= (
             _squares(frozen, peak.marginal.inner, noise)
@@ -140,8 +143,11 @@ def _given_waves(point: Point, widened: int | None = None) -> Conditional:
     return Conditional(structure, point.conditional.precision, roots, point.marginal.inner, prior)
 
 
-def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | None, Array, Array]:
-    """The first factor's plan, each given the earlier ones with the later ones integrated out; `told`; and `shift`."""
+def _factors(structure: Structure, frozen: Point, inner: Array, sharper: float) -> tuple[Plan | None, Array, Array]:
+    """The first factor's plan, each given the earlier ones with the later ones integrated out; `told`; and `shift`.
+
+    The likelihood may be so many times `sharper` than at the mode.
+    """
     conditional, rows, told, plan = frozen.conditional, structure.rows, np.zeros(structure.population), None
     varies = np.append(inner, np.ones(structure.rest - len(inner), bool))
 
@@ -203,26 +209,44 @@ def _factors(structure: Structure, frozen: Point, inner: Array) -> tuple[Plan | 
     for factor, root in (pair for pair in others if pair[0].lengths):
         span, sds, count = factor.span, root.diagonal(), len(root)
         own = shift[:, span.start - population : span.stop - population]
-        waves, following = _process(factor, sds, schur, frozen.theta_rest[span], own)
+        waves, following = _process(factor, sds, schur, frozen, own, sharper)
         plan = planned(factor, np.zeros((count, 1, 1)), np.zeros(count), np.zeros((0, count)), process=waves)
         told[factor.members[0].hyper.start] = SEEN_PROCESS * schur.diagonal()[span].clip(0) @ sds**2 / (sds @ sds)
         schur = schur[: span.start, : span.start] - schur[: span.start, span] @ following
     return plan, told, shift
 
 
-def _process(factor: Factor, sds: Array, schur: Array, mode: Array, shift: Array) -> tuple[Plan, Array]:
+def _process(
+    factor: Factor, sds: Array, schur: Array, frozen: Point, shift: Array, sharper: float
+) -> tuple[Plan, Array]:
     """Its plan, and how its mean follows the earlier parameters."""
     span, own, term = factor.span, factor.members[0], factor.members[0].term
     values, vectors = np.linalg.eigh(schur[span, span])
     block, before = (vectors * values.clip(0)) @ vectors.T, schur[span, : span.start]
-    signal = block.diagonal() * np.square(sds)
-    following = sds[:, None] * np.linalg.solve(np.eye(len(sds)) + block * np.outer(sds, sds), sds[:, None] * before)
-    head = max(np.flatnonzero(signal > FAINT).max(initial=0) + 1, min(FEWEST_WAVES, len(sds)))
-    slots = {"own": block[:head], "pull": (block @ mode + mode / sds**2)[:head], "coupling": before[:head].T}
+    whole = np.eye(len(sds)) + block * np.outer(sds, sds)
+    following, lower = sds[:, None] * np.linalg.solve(whole, sds[:, None] * before), np.linalg.cholesky(whole)
+    mode = frozen.theta_rest[span]
+    head = _head(np.linalg.cholesky(sharper * whole - (sharper - 1) * np.eye(len(sds))), frozen.eta.shape[1])
+    alone = np.append(np.zeros(head), np.square(lower[head:, head:]).sum(axis=1) - 1).clip(0) / sds**2
+    pull = np.append(block[:head] @ mode, (alone * mode)[head:]) + mode / sds**2
+    slots = {"own": block[:head], "alone": alone, "pull": pull, "coupling": before[:head].T}
     slots |= {"power": [term.power], "log_weights": term.log_weights, "bends": term.bends}  # type: ignore[attr-defined]
     slots |= {"shift": shift, "shifted": -shift @ mode}
     plan = Plan(process.step, process.LAYOUT, first=span.start, hyper=own.hyper.start, **slots)
     return plan, following
+
+
+def _head(lower: Array, rows: int) -> int:
+    """How many waves to take together. They cost their cube, and what the others' correlations leave costs steps."""
+    count, costs = len(lower), {}
+    for head in np.unique(np.geomspace(min(FEWEST_WAVES, count), count, 12).round().astype(int)).tolist()[::-1]:
+        rest = lower[head:, head:]
+        spread = np.linalg.norm(rest / np.linalg.norm(rest, axis=1, keepdims=True), 2) if head < count else 1.0
+        seen = np.square(rest).sum(axis=1).max(initial=1)
+        if costs and max(spread**2, seen) > MOST_SEEN:
+            break
+        costs[head] = (head**3 / 3 + 2 * count * (head + min(rows, 4 * count))) * spread**2 * np.sqrt(seen)
+    return min(costs, key=costs.__getitem__)
 
 
 def _skews(frozen: Point) -> Array:

@@ -1,8 +1,8 @@
 """The compiled change of variables for a Gaussian process, whose waves' sds d follow its sd and its lengths.
 
 It is that of `kernel.py` for one level with many effects: M = I + D A D = L L', and v = L^-T (L^-1 D c + z). Only
-the first `head` waves take part. The data hardly see the others, so for those v = z. The coefficients,
-which were drawn as if the waves stood at their mode, then shift with them.
+the first `head` waves take part. The data see little of the others, which come first, each as if it were alone.
+The coefficients, which were drawn as if the waves stood at their mode, then shift with them.
 """
 
 import math
@@ -35,7 +35,8 @@ LAYOUT = Layout(
     log_weights=Shaped("waves"),
     bends=Shaped("inputs waves"),
     own=Shaped("head waves"),  # A
-    pull=Shaped("head"),
+    alone=Shaped("waves"),  # for a wave beyond the head, its own entry of A with the head integrated out
+    pull=Shaped("waves"),
     coupling=Shaped("width head"),  # to the first of theta
     population=int,
     shift=Shaped("population waves"),
@@ -46,7 +47,7 @@ AT = LAYOUT.at
 # the forward step's value, and the backward step's gradient in the logarithm of that scale.
 Z, THETA, MOVED, SLOPES, GRADIENT, STATE, ROOM, CALL = range(8)
 FORWARD, EXPAND, BACKWARD = range(3)
-LINES = 10  # of its room, before two matrices
+LINES = 11  # of its room, before two matrices
 
 
 @entry_point
@@ -80,15 +81,19 @@ def _forward(plan_at: int, call_at: int, expand: bool) -> None:
     sd, scale, power, log_weights = state[0], state[1], doubles(plan[AT.power])[0], doubles(plan[AT.log_weights])
     for j in range(n):
         d[j] = sd * exp(log_weights[j] + level - power * log(falls[j]))
+    alone, pull, roots = doubles(plan[AT.alone]), doubles(plan[AT.pull]), doubles(room + 10 * line)
     for j in range(r, n):
-        v[j], u[j] = z[j], d[j] * z[j]
+        roots[j] = 1 / math.sqrt(1 + scale * alone[j] * d[j] * d[j])
+        w[j] = scale * d[j] * pull[j] * roots[j]
+        v[j] = (w[j] + z[j]) * roots[j]
+        u[j], value = d[j] * v[j], value + log(roots[j])
     fill(room + 2 * line, r, 0.0)
     combine(plan[AT.coupling], plan[AT.width], r, r, given[MOVED], room + 2 * line)
     project(plan[AT.own] + r * DOUBLE, r, n, n - r, u_at + r * DOUBLE, room + 2 * line)
     for j in range(r):
-        w[j] = c[j] = scale * d[j] * (doubles(plan[AT.pull])[j] - c[j])
+        w[j] = c[j] = scale * d[j] * (pull[j] - c[j])
     upper = room + LINES * line
-    value = _factorise(plan[AT.own], n, r, room, scale, upper, room + 5 * line)
+    value += _factorise(plan[AT.own], n, r, room, scale, upper, room + 5 * line)
     _lower_solve(upper, r, room + 3 * line)
     for i in range(r - 1, -1, -1):
         row, rest = doubles(upper + i * r * DOUBLE), w[i] + z[i]
@@ -148,7 +153,10 @@ def _backward(plan_at: int, call_at: int) -> None:
     project(plan[AT.coupling], plan[AT.width], r, r, room + 7 * line, given[SLOPES])
     combine(plan[AT.own] + r * DOUBLE, r, n, n - r, room + 7 * line, given[SLOPES] + at + r * DOUBLE)
     for j in range(r, n):
-        in_z[j], in_log[j] = d[j] * in_u[j] - z[j], d[j] * in_u[j] * z[j]
+        root = doubles(room + 10 * line)[j]
+        in_z[j] = (d[j] * in_u[j] - v[j]) * root
+        in_log[j] = v[j] * v[j] - 1 + root * root * (1 + in_z[j] * (2 * w[j] + z[j]))
+        in_scale += 0.5 * (w[j] * in_z[j] + in_log[j] - v[j] * d[j] * in_u[j])
     slopes, in_sd = doubles(given[SLOPES] + plan[AT.hyper] * DOUBLE), 0.0
     for j in range(n):
         in_sd += in_log[j]
