@@ -68,17 +68,18 @@ class Settling:
                     self.adverse |= {(name, title)} if verdict in evidence.ADVERSE else set()
                     continue
                 row = rows.iloc[rows["greatest"].argmax()]
-                vague = verdict == "borderline" and row["error"] > VAGUE * row["tolerance"]
-                patient = (verdict == "inconclusive" or vague) and not (title in USUAL and self._not_worth_it(name))
+                patient = self._patient(name, title, verdict, row)
                 for side, draws in self._for_row(row, name, exact, patient).items():
                     wanted[side] = max(draws, wanted.get(side, 0))
         return wanted
 
-    def _not_worth_it(self, name: str) -> bool:
-        """An ensemble of costly refits that is surely off on another count cannot be recommended anyway."""
+    def _patient(self, name: str, title: str, verdict: str, row: pd.Series) -> bool:
+        """Whether a verdict gets the larger budget. Where refits are costly, a method that is ruled out seldom does."""
         fit = self.fits[name]
-        costly = fit.traits.ensemble and math.isfinite(fit.model.density.affordable_members)
-        return costly and any(own == name for own, _ in self.adverse)
+        ruled_out = title in USUAL and any(own == name for own, _ in self.adverse)
+        if ruled_out and math.isfinite(fit.model.density.affordable_members):
+            return verdict == "inconclusive" and not fit.traits.ensemble
+        return verdict == "inconclusive" or (verdict == "borderline" and row["error"] > VAGUE * row["tolerance"])
 
     def _for_row(self, row: pd.Series, name: str, exact: str, patient: bool) -> dict[str, int]:
         """More draws on one side are of no use while the other, which cannot have more, holds most of the noise."""
