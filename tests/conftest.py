@@ -121,3 +121,48 @@ def each_model(request, table):
     """A model of each family, and of each way in which one can be stated."""
     response, family, options = FAMILY_CASES[request.param]
     return uq.Model(f"{response} ~ x + g", table, family, **options)
+
+
+def outcome_rows(rows=300, seed=0, added=lambda table: 0):
+    """Simulated ranks, shares, lifetimes and counts, whose predictor is 0.5 + 0.6 x + 0.4 [g = b] + `added`."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {"x": rng.normal(size=rows), "g": rng.choice(["a", "b"], rows), "site": rng.integers(12, size=rows)}
+    )
+    eta = (0.5 + 0.6 * table["x"] + 0.4 * (table["g"] == "b") + added(table)).to_numpy()
+    life, end = np.exp(eta) * rng.weibull(1.5, rows), rng.exponential(4, rows)
+    ranks, mean = np.searchsorted([-0.8, 0.6, 2], eta + rng.logistic(size=rows)), 1 / (1 + np.exp(1 - eta))
+    return table.assign(
+        grade=pd.Categorical.from_codes(ranks, ["none", "mild", "moderate", "severe"], ordered=True),
+        share=rng.beta(8 * mean, 8 * (1 - mean)),
+        time=np.minimum(life, end),
+        died=1 * (life <= end),
+        dose=np.maximum(eta + rng.normal(size=rows), 0.5),
+        visits=rng.poisson(np.exp(eta + 0.5)) * (rng.random(rows) > 0.3),
+        claims=rng.poisson(rng.gamma(3, np.exp(eta + 1) / 3)) * (rng.random(rows) > 0.3),
+        event=1 * (rng.exponential(size=rows) < np.exp(eta - 1)),
+        n=rng.integers(0, 4, rows),
+    )
+
+
+OUTCOME_CASES = {
+    "ordinal": ("grade", None, {}),
+    "beta": ("share", "beta", {}),
+    "weibull": ("time", "weibull", {"right_censored": "died == 0"}),
+    "tobit": ("dose", None, {"left_censored": "dose <= 0.5"}),
+    "zero-inflated-poisson": ("visits", "zero-inflated-poisson", {}),
+    "zero-inflated-negative-binomial": ("claims", "zero-inflated-negative-binomial", {}),
+    "cloglog": ("event", None, {"link": "cloglog"}),
+}
+
+
+@pytest.fixture(scope="session")
+def outcomes():
+    return outcome_rows
+
+
+@pytest.fixture(params=OUTCOME_CASES)
+def each_outcome(request):
+    """A function that states the right model of one outcome, given its terms and rows."""
+    response, family, options = OUTCOME_CASES[request.param]
+    return lambda terms, rows, **more: uq.Model(f"{response} ~ {terms}", rows, family, **options, **more)

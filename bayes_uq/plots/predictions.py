@@ -61,7 +61,10 @@ def bands(
             axes.plot(along, group[:, k].T, "_" if levels else "--", color=tint, linewidth=0.9, markersize=14)
         lines += axes.plot(along, mean[k], "o" if levels else "-", color=tint, markersize=4)
     if not single:
-        axes.legend(lines, [short(output, 16) for output in outputs], loc="center left", frameon=True)
+        labels, tight = [short(output, 12) for output in outputs], {"handlelength": 1, "columnspacing": 0.8}
+        axes.legend(lines, labels, loc="upper center", ncols=3, frameon=True, borderaxespad=0.1, **tight)
+        axes.set_yticks(np.linspace(0, 1, 6))
+        limits = limits[0], limits[1] + 0.05 + 0.12 * -(-len(outputs) // 3)  # room above the curves for the legend
     if levels:
         axes.set_xticks(range(len(x)), [short(cell_text(level), 12) for level in x], rotation=45 * (len(x) > 4))
         axes.set_xlim(-0.6, len(x) - 0.4)
