@@ -73,7 +73,7 @@ class Weibull(Family):
         return replace(plain, centre=float(np.quantile(plain.working, -np.expm1(-1))))
 
     def scales(self, location: Location, residual: float) -> tuple[Scale, ...]:
-        return (Scale("alpha", np.log(LOG_SD / residual / 2), 0.0, 5.0),)
+        return (Scale("alpha", np.log(LOG_SD / residual / 2), 0.0, 2.0),)
 
     def mean(self, eta: Array, known: Array) -> Array:
         return np.exp(eta[:1] + gammaln(1 + np.exp(-eta[1:])))

@@ -153,9 +153,10 @@ def advice(text: str) -> str:
     """How to mend a cell that is not the number or date that its column needs."""
     if re.fullmatch(CENSORED, text):
         return (
-            "It looks like a value beyond a limit of detection. Leaving such rows out biases a fit: put the "
-            "limit itself in each such cell, mark those rows in a column of their own, and name that column as "
-            "left_censored (below a limit) or right_censored (above one)."
+            "It looks like a value beyond a limit of detection. Leaving such rows out biases a fit. In a response, "
+            "put the limit in each such cell, mark those rows in a column of their own, and name that column as "
+            "left_censored (below a limit) or right_censored (above one). In a predictor, give each a number by a "
+            "rule that you can state."
         )
     if re.fullmatch(DAY_AND_MONTH, text):
         return "The order of day, month and year is not certain: write dates as 2024-01-31."

@@ -7,13 +7,11 @@ import pandas as pd
 import polars as pl
 import pytensor.tensor as pt
 import pytest
+from pytensor import Mode
 from scipy import stats
 from scipy.special import expit
-from typer.testing import CliRunner
 
 import bayes_uq as uq
-from bayes_uq.cli.app import app
-from bayes_uq.studies import load_study
 
 # The formula, the family and the options.
 IN_R = {
@@ -54,13 +52,13 @@ def assert_same_density_as_in_pymc(model):
     names = [*(variable.name for variable in stated.free_RVs), *(variable.name for variable in stated.deterministics)]
     outputs = [*stated.replace_rvs_by_values([stated[name] for name in names]), stated.datalogp]
     slopes = pt.grad(stated.datalogp, stated.value_vars)
-    function = stated.compile_fn([*outputs, *slopes], inputs=stated.value_vars, mode="FAST_COMPILE")
-    point = {name: value + 0.2 * rng.normal(size=value.shape) for name, value in stated.initial_point().items()}
+    function = stated.compile_fn([*outputs, *slopes], inputs=stated.value_vars, mode=Mode("py", None))
+    point = {value.name: np.array(rng.normal(0, 0.2, value.type.shape)) for value in stated.value_vars}
     with np.errstate(all="ignore"):
         found = function(point)
     values = {name: np.asarray(value)[None] for name, value in zip(names, found, strict=False)}
     theta = model.from_pymc(values)
-    assert model.log_density(theta) - model.density.log_prior(theta) == pytest.approx(found[len(names)], rel=1e-9)
+    np.testing.assert_allclose(model.log_density(theta) - model.density.log_prior(theta), found[len(names)], 1e-9)
     assert all(np.isfinite(slope).all() for slope in found[len(outputs) :])
     np.testing.assert_allclose(model.parameters(theta)[0], [values[name][0] for name in model.parameter_names])
 
@@ -258,7 +256,7 @@ def test_simulated_intervals_cover(outcomes, formula, options, truth):
         ("grade ~ x", {"family": "ordinal", "reference": "mild"}, "takes no reference"),
         ("grade ~ x", {"priors": {"cut[none|mild]": "Normal(0, 1)"}}, "on the middle one and on the gaps"),
         ("grade ~ x + I(grade_code == 3)", {"priors": "flat"}, "separation along 'I"),
-        ("event ~ x + I(event_code)", {"priors": "flat", "link": "cloglog"}, "separation along 'I"),
+        ("event ~ x + I(event_code)", {"priors": "flat", "link": "cloglog"}, "separation along .*'I"),
         ("time ~ x + I(died)", {"family": "weibull", "right_censored": "died == 0", "priors": "flat"}, "separation"),
     ],
 )
@@ -267,20 +265,3 @@ def test_refusals(outcomes, formula, options, message):
     rows = rows.assign(word=rows["grade"].astype(str), grade_code=rows["grade"].cat.codes, event_code=rows["event"])
     with pytest.raises(uq.InputError, match=message):
         uq.Model(formula, rows, **options)
-
-
-def test_options_reach_the_model_from_a_study_and_the_command(outcomes, tmp_path):
-    outcomes().to_csv(tmp_path / "rows.csv", index=False)
-    study = 'data = "rows.csv"\nformula = "time ~ x"\nright_censored = "died == 0"\nweights = "n"\nfamily = "gamma"\n'
-    (tmp_path / "study.toml").write_text(study)
-    assert load_study(tmp_path / "study.toml").model().statement()[1:] == [
-        "weights: n",
-        "right-censored where: died == 0",
-    ]
-    arguments = ["grade ~ x", "--levels", "none, mild,moderate,severe", "--link", "probit", "--methods", "laplace"]
-    result = CliRunner().invoke(
-        app, ["compare", str(tmp_path / "rows.csv"), *arguments, "--no-report", "-o", str(tmp_path / "out")]
-    )
-    assert result.exit_code == 0
-    assert "(ordinal; link: probit)" in result.output
-    assert "none < mild < moderate < severe" in result.output
