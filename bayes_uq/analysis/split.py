@@ -17,7 +17,7 @@ from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import sd_with_error
 from bayes_uq.methods.registry import checked_seed
 from bayes_uq.threads import map_blocks
-from bayes_uq.wording import LEVEL, tails
+from bayes_uq.wording import LEVEL, number, tails
 
 FEW_DRAWS = 0.02  # a mean is dominated when under this share of the draws carries it; a normal's variance has 1/3
 # A probability or an expected count is well known if its 95% interval is this narrow. The project's convention.
@@ -158,6 +158,9 @@ def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], interval
     elif intervals:
         columns |= {"new_lower": predictive.quantile(ends[0]), "new_upper": predictive.quantile(ends[1])}
     table = pd.DataFrame(columns | vague)
+    if (undefined := np.isnan(predictive.eta[0]).mean(axis=0)).any():
+        said = [f"the formula has no value here in {number(100 * share, 2)}% of the draws" for share in undefined]
+        table["note"] = table["note"].mask(undefined > 0, said)
     if len(fit) == 1:
         table[[name for name in table if name.startswith(NEEDS_MEMBERS)]] = np.nan
         table["note"] = "one member: the epistemic part is not estimated"

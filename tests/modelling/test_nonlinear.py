@@ -241,6 +241,13 @@ def test_the_best_of_many_modes_is_found_from_a_start_near_another():
     assert at_the_mode(uq.Model("y ~ a * sin(w * x)", data, unknowns={"a": 1, "w": 1}))["w"] == pytest.approx(2.2, 0.02)
 
 
+def test_a_midpoint_in_years_is_found_from_a_start_of_1():
+    x = np.arange(1900, 2020, 5.0)
+    data = {"x": x, "y": 3e6 / (1 + np.exp((1965 - x) / 12)) + np.random.default_rng(0).normal(0, 5e4, len(x))}
+    model = uq.Model("y ~ A / (1 + exp((m - x) / s))", data, unknowns=dict.fromkeys("Ams", 1))
+    assert at_the_mode(model)["m"] == pytest.approx(1965, abs=2)
+
+
 def test_a_plateau_near_the_peak_is_named_and_a_prior_mends_it(rows):
     low = rows[rows["x"] < 0.5]
     model = uq.Model("y ~ V * x / (K + x)", low, unknowns={"V": 1, "K": 1})
@@ -284,12 +291,20 @@ def test_linearised_intervals_are_curve_fits(rows):
         ("y ~ V * log(x)", {"unknowns": {"V": 1}}, "20 of 120 rows, first at x = 0"),
         ("y ~ a * b * x", {"unknowns": {"a": 1, "b": 1}}, "improper.*combination of a, b"),
         ("decay ~ a * exp(b * t)", {"unknowns": {"a": 2, "b": 1}}, "fits every row exactly"),
+        ("y ~ a * (x > c)", {"unknowns": {"a": 1, "c": "Normal(1, 1)"}}, "no slope in 'c'"),
         ("g ~ V * x", {"unknowns": {"V": 1}}, "takes no unknowns"),
     ],
 )
 def test_what_cannot_be_meant_is_refused(rows, formula, options, message):
     with pytest.raises(uq.InputError, match=message):
         uq.Model(formula, rows.assign(decay=np.exp(-rows["t"])), **options)
+
+
+def test_a_row_at_which_the_expression_has_no_value_says_so(rows):
+    fit = uq.fit(uq.Model("y ~ V * log(x + c)", rows, unknowns={"V": 1, "c": "LogNormal(0, 1)"}), "laplace")
+    table = uq.split(fit, {"x": [-50, 1]})
+    assert table["note"].tolist() == ["the formula has no value here in 100% of the draws", ""]
+    assert table["mean_upper"].isna().tolist() == [True, False]
 
 
 def test_a_saved_fit_predicts_as_it_did(rows, tmp_path):

@@ -54,7 +54,8 @@ def identified(fixed: NonlinearDensity, density: object) -> tuple[str, ...]:
 def _improper(cause: str, names: Sequence[str]) -> InputError:
     return InputError(
         f"Under flat priors the posterior is improper: {cause}. Give {listed(list(dict.fromkeys(names)))} a proper "
-        "prior, such as 'Normal(0, 10)' or 'LogNormal(0, 1)', or use fewer unknowns."
+        "prior, such as 'Normal(0, 10)' or 'LogNormal(0, 1)', or use fewer unknowns. If the data should settle "
+        "that, give starts nearer to the answer."
     )
 
 

@@ -36,6 +36,11 @@ class NonlinearMean:
         named = {own.name: node("exp") if own.positive else node for own, node in zip(unknowns, inputs, strict=True)}
         location = lowered(tree, graph, named, column)
         slopes = graph.gradient(location, inputs)
+        for own in (own for own, slope in zip(unknowns, slopes, strict=True) if slope.constant == 0):
+            raise InputError(
+                f"The expression has no slope in {own.name!r}, as where it only places a jump, so no method could "
+                f"follow it. For a step at {own.name}, write a steep curve such as expit((x - {own.name}) / 0.1)."
+            )
         self.function, self._with_slopes = graph.function([location]), graph.function([location, *slopes])
         self.linear: list[int] = []  # unknowns in which, taken together, it is linear
         for k, slope in enumerate(slopes):

@@ -156,17 +156,33 @@ class Surface:
         A second round starts from the best with a sign changed or two unknowns swapped, where mirror images lie.
         """
         unknowns = self.rows.family.curve.unknowns
-        theta, cost = self.climbed(_scattered(unknowns))
+        theta, cost = self.climbed(np.vstack([_scattered(unknowns), self._like_the_columns()]))
         if not np.isfinite(cost.min()):
             return theta[:0]
         start = np.array([own.start for own in unknowns])
         for _ in range(len(unknowns)):
             best = self.ordered(self.distinct(theta, cost), start)[0]
-            more, costs = self.climbed(np.vstack([best, self._mirrored(best)]), steps=4 * PATIENCE)
+            more, costs = self.climbed(np.vstack([best, self._mirrored(best)]))
             theta, cost = np.vstack([theta, more]), np.append(cost, costs)
             if np.allclose((found := self.ordered(self.distinct(theta, cost), start))[0], best, 1e-2, 0):
                 break
         return found[:MOST_ENDS]
+
+    def _like_the_columns(self) -> Array:
+        """Starts at which an unknown without a prior is a column's value, its spread, or one over that.
+
+        So a midpoint in years is found, though the curve is level about any start that is not near it.
+        """
+        rng, unknowns = np.random.default_rng(1), self.rows.family.curve.unknowns
+        starts = np.tile([own.start for own in unknowns], (STARTS // 2, 1))
+        columns = [own for line in self.rows.family.columns if (own := line[np.isfinite(line)]).size and own.std() > 0]
+        for start in starts if columns else ():
+            for k in np.flatnonzero(np.isinf(self.spreads)):
+                column = columns[rng.integers(len(columns))]
+                spread = column.std() * np.exp(rng.normal(-0.5, 0.7))
+                value = rng.choice([rng.choice(column), spread, 1 / spread], p=[0.4, 0.3, 0.3])
+                start[k] = np.log(abs(value) or spread) if unknowns[k].positive else value
+        return starts
 
     def ordered(self, ends: Array, start: Array) -> Array:
         """By their cost; of equal ones, the nearest to the start comes first."""
