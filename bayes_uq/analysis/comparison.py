@@ -19,6 +19,7 @@ from bayes_uq.analysis.grading.evidence import Tolerance
 from bayes_uq.analysis.grading.grades import Grade, Grading, as_tolerance, grade
 from bayes_uq.analysis.grading.settling import Settling
 from bayes_uq.analysis.inputs import Inputs
+from bayes_uq.analysis.linearised import linearised_parts
 from bayes_uq.analysis.plain import comparison_values
 from bayes_uq.analysis.recommendation import Recommendation, recommend
 from bayes_uq.analysis.sections.curves import curve_parts
@@ -82,6 +83,7 @@ class Comparison(Compared, Result):
             Section("Estimands", list(estimand_parts(self, self.estimates))),
             Section("Estimates", [Brief(lambda: brief_parts(self))]),
             Section("Smooths", list(curve_parts(self))),
+            Section("Linearised intervals", list(linearised_parts(self.first, self.level))),
             Section("Held-out scores", [Brief(lambda: [scores] if self.scores else [])]),
             Section.on_page("Predictions", prediction_parts, self),
             Section.on_page("The split", split_parts, self),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.grouping import icc, location_effects
+from bayes_uq.analysis.linearised import linearised_values
 from bayes_uq.analysis.recommendation import recommend
 from bayes_uq.document import plain
 from bayes_uq.fits.fit import Fit
@@ -57,5 +58,6 @@ def comparison_values(
             methods[name]["scores"] = plain(kept | scores.table.to_dict("index"))
     extra = {"level": result.level, "findings": findings, "skipped": result.skipped}
     extra["recommendation"] = plain(recommend(result))
+    extra |= plain(linearised_values(result.first, result.level))
     answer = plain({key: getattr(result.model_fit, key) for key in ANSWER}) if result.model_fit else None
     return model_values(result.model) | extra | {"model_fit": answer, "methods": methods}

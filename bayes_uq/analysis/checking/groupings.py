@@ -39,7 +39,7 @@ def own_groupings(model: BaseModel, rows: pd.DataFrame) -> list[Grouping]:
     """Those of the model's terms, in these rows, with the fewest groups first."""
     found: dict[tuple[str, ...], Grouping] = {}
     for own in (own for own in getattr(model, "effects", ()) if own.term.groups):
-        key, located = own.term.groups, own.predictor < len(model.family.locations)
+        key, located = own.term.groups, own.predictor < model.locations  # type: ignore[attr-defined]
         known = found.get(key) or Grouping(key, pd.factorize(own.term.design(rows)[0])[0])
         found[key] = replace(known, modelled=True, slopes=(*known.slopes, *own.term.columns)) if located else known
     return sorted(found.values(), key=lambda grouping: grouping.count)
@@ -78,7 +78,7 @@ class DrawnEffects:
     def of(cls, model: BaseModel, theta: Array, rows: pd.DataFrame) -> list["DrawnEffects"]:
         found = []
         for own in getattr(model.density, "effects", ()):
-            if own.term.groups and own.predictor == 0:
+            if own.term.groups and own.predictor == 0 and not model.nonlinear:  # type: ignore[attr-defined]
                 (index, values), root = own.term.design(rows), own.root(theta[own.hyper])
                 if root.diagonal().min() > 1e-30:
                     (codes, levels), white = pd.factorize(index), np.linalg.solve(root, own.values(theta[None])[0])

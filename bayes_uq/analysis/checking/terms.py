@@ -24,6 +24,8 @@ def added_term(residuals: Residuals, columns: Array, found: str, term: str, reme
         return []
     if not residuals.model.identified:
         return [Sign(surprise, found, f"Give the network more hidden units{f', or the input {term}' * bool(term)}.")]
+    if getattr(residuals.model, "nonlinear", None):
+        return [Sign(surprise, found, "Try another expression, or give an unknown a formula of its own.")]
     return [Sign(surprise, found, remedy or f"Add {term} to the model.", term)]
 
 

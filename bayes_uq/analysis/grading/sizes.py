@@ -63,7 +63,7 @@ def _the_others(table: pd.DataFrame) -> str:
     agree = set(rows["quantity"][rows["verdict"] == "agrees"])
     agree -= set(rows["quantity"][rows["graded"] & (rows["verdict"] != "agrees")])
     off = [name for name in rows["quantity"].unique() if name not in agree]
-    locations = model.predictors[: len(model.family.locations)] if hasattr(model, "predictors") else ()
+    locations = model.predictors[: model.locations] if hasattr(model, "predictors") else ()
     coefficients = {name for predictor in locations for name in predictor.names}
     if coefficients and coefficients <= agree:
         alone = all(predictor.positive for predictor in model.predictors[len(locations) :])  # no others have any
