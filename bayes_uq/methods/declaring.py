@@ -231,7 +231,7 @@ class Mismatch:
             return []
         return [
             "Resampling a penalised fit gives bands that are too narrow: every member is smoothed alike, and the "
-            f"doubt about what smoothing removes is {min(share, 1):.0%} of the posterior variance of {self.quantity}."
+            f"uncertainty about what smoothing removes is {min(share, 1):.0%} of the posterior variance of {self.quantity}."
         ]
 
     @property

@@ -127,7 +127,7 @@ def _distance_parts(summary: Conclusion) -> list[Part]:
         return []
     caption = (
         "Solid: the largest difference from NUTS in a mean or an sd, over all that is graded, where 1 is "
-        "the tolerance of the grades. Dotted: the most that chance would give with so many draws."
+        "the tolerance of the grades. Dotted: the most that an exact sampler would show with so many draws."
     )
     values = {"rows": table[table["quantity"] == DISTANCE], "floors": table[table["quantity"] == FLOOR]}
     figure = Figure("distance_by_rows", "Each method's distance to the posterior against the rows", values)
@@ -176,5 +176,5 @@ def _distance_finding(method: str, rows: pd.DataFrame) -> str:
     if distance.isna().all():
         return f"{method}: no distance to the posterior could be measured."
     steps = ", ".join(f"{number(value, 2)} at {size:,} rows" for size, value in distance.dropna().items())
-    chance = f"Chance alone gives up to {_span(floor.dropna())}."
+    chance = f"An exact sampler would show up to {_span(floor.dropna())}."
     return f"{method}: its distance to the posterior, where 1 is the tolerance, is {steps}. {chance}"

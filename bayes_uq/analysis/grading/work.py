@@ -34,7 +34,8 @@ def one_pass(model: BaseModel) -> float:
     """The density and its gradient on all rows."""
     graphs = getattr(model.density, "graphs", None)
     calls = 0 if graphs is None else PYTHON_CODE if graphs.gradient.runs_python else EACH_STEP
-    return calls + model.rows * (EACH_ROW + model.population)
+    weights = sum(len(own.term.levels) for own in getattr(model, "effects", ()) if not own.term.groups)
+    return calls + model.rows * (EACH_ROW + model.population + weights)
 
 
 def work(fit: Fit) -> Work | None:

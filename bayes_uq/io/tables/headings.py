@@ -111,5 +111,5 @@ def _two_headings(rows: dict[int, list[str]]) -> InputError:
     return InputError(
         f"The column names could be line {first}, {rows[first][:6]}, or line {second}, {rows[second][:6]}. Give "
         f"--skip {second - 1} for the second. For the first give --skip {first - 1}, with --omit-lines {second} if "
-        "the second holds units or the like."
+        "the second holds units or similar labels."
     )
