@@ -103,7 +103,8 @@ def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml
     likelihood.
     """
     density, inner = _latent(model, "Empirical Bayes"), np.zeros(model.population, bool)
-    location, restricted = density.predictors[0], reml and model.family.restricted
+    exact = density.observations.family.restricted  # which it is not at a nonlinear mean
+    location, restricted = density.predictors[0], reml and exact
     inner[location.span] = restricted
     marginal = density.marginal(inner, prior=False)
     start = density.first_point(density.marginal(density.coefficients, prior=not restricted))
@@ -128,11 +129,7 @@ def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml
         outer[:, estimated] = theta[block, np.flatnonzero(estimated)] @ root.T
         theta[block] = point.theta + point.conditional.sample(theta[block], outer if estimated.any() else None)
     likelihood = float(point.value + restricted * np.linalg.slogdet(location.basis.to_user)[1])
-    kind = (
-        "REML"
-        if restricted
-        else "maximum likelihood" + " under Laplace's approximation" * (not model.family.restricted)
-    )
+    kind = "REML" if restricted else "maximum likelihood" + " under Laplace's approximation" * (not exact)
     notes = [f"It uses no prior. The variances are held at their estimate by {kind} (log likelihood {likelihood:.2f})."]
     notes += [f"It estimates {model.parameter_names[j]} as 0." for j in zeros]
     notes += [

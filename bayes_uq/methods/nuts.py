@@ -87,6 +87,7 @@ def nuts(
     given = given_settings(tune=tune, target_accept=target_accept, max_depth=max_depth)
     usual = EFFORTS[model.density.curves or model.density.geometry]
     efforts = [replace(effort, **given) for effort in usual[0 if model.density.anchor.found else -2 :]]
+    retry = retry and not model.density.unbounded  # no care makes an improper posterior pass
     try:
         return until_passed(
             lambda length, effort: _attempt(model, length, rng, effort), efforts, draws, retry, _may_help

@@ -77,6 +77,8 @@ def _checked(name: str, value: float) -> float:
 
 def _visits(model: BaseModel, theta: Array) -> tuple[Check, ...]:
     """Where the search found several modes, every chain has to visit them all. R-hat misses those that none does."""
+    if model.density.unbounded:
+        return (at_most("directions in which the posterior is improper", model.density.unbounded, 0),)
     if model.density.out_of_reach:
         return (at_most("other modes that hold real mass", model.density.out_of_reach, 0),)
     if model.density.geometry == "latent" or len(model.density.modes) < 2:
