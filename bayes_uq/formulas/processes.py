@@ -27,9 +27,9 @@ FIRST_REACH, FIRST_LONGEST = (40.0, 20.0), 1.0  # the highest frequency, for one
 LONGER = (4.0, 1.5)  # how far the longest length lies above the fitted one; a second input makes that dear
 MOST_FUNCTIONS = (400, 1000)  # for one input and two; a gradient costs the cube of those that the data see
 USUAL_LENGTH = 1 / 3  # the median of the default prior
-LAST_SIGNAL = 0.004  # the most that the last wave's prior variance may be, over the variance of its estimate
+LAST_SIGNAL = 0.003  # the most that the last wave's prior variance may be, over the variance of its estimate
 LAST_TURNS = 6.0  # the highest frequency times the length, at least: the waves then hold 99% of the variance
-RINGS, POINT_SPACING = (8, 4), 2.7  # of the points along the box's edge, for one input and two; over the reach
+RINGS, POINT_SPACING = (10, 4), (2.1, 2.7)  # of the points along the box's edge, for one input and two; over the reach
 LOG_RADII = np.arange(-6, 6, 0.5)  # of the frequencies in a draw of the exact process, times the length
 
 
@@ -130,7 +130,7 @@ class GaussianProcess(Curve):
 
     def _edge(self) -> Array:
         """(point, input): the outer rings of a grid about as fine as the waves. They screen off the rest."""
-        counts = np.array([max(3, round(own[-1] / POINT_SPACING)) for own in self._axes])
+        counts = np.array([max(3, round(own[-1] / POINT_SPACING[len(self._axes) - 1])) for own in self._axes])
         grid = np.array(list(product(*(range(count + 1) for count in counts))))
         return grid[np.minimum(grid, counts - grid).min(axis=1) < RINGS[len(counts) - 1]] / counts
 

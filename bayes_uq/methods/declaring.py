@@ -231,7 +231,8 @@ class Mismatch:
             return []
         return [
             "Resampling a penalised fit gives bands that are too narrow: every member is smoothed alike, and the "
-            f"uncertainty about what smoothing removes is {min(share, 1):.0%} of the posterior variance of {self.quantity}."
+            f"uncertainty about what smoothing removes is {min(share, 1):.0%} of the posterior variance of "
+            f"{self.quantity}."
         ]
 
     @property
