@@ -238,7 +238,8 @@ def _process(
 
 def _head(lower: Array, rows: int) -> int:
     """How many waves to take together. They cost their cube, and what the others' correlations leave costs steps."""
-    count, costs = len(lower), {}
+    count = len(lower)
+    costs: dict[int, float] = {}
     for head in np.unique(np.geomspace(min(FEWEST_WAVES, count), count, 12).round().astype(int)).tolist()[::-1]:
         rest = lower[head:, head:]
         spread = np.linalg.norm(rest / np.linalg.norm(rest, axis=1, keepdims=True), 2) if head < count else 1.0
