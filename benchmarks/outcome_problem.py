@@ -22,11 +22,18 @@ class OutcomeProblem:
     ends: list[int]  # of the runs of rows: by level, or exact rows and then censored ones, or zeros and then the rest
     others: list[str]  # our names of the parameters after the location
     anchor: int = 0
+    stock: bool = (
+        False  # the Weibull or the zero-inflated Poisson by the peers' own distributions, as their manuals state it
+    )
 
     @property
     def priors(self) -> dict:
         others = {name: f"{'Normal' if 'zero' in name else 'LogNormal'}(0, {SD})" for name in self.others}
         return self.location.priors(np.zeros(len(self.location.names)), SD) | others
+
+    @property
+    def censored(self) -> np.ndarray:
+        return np.arange(len(self.y)) >= self.ends[0]
 
     def cuts(self, anchor, gaps) -> list:
         cuts = [anchor]

@@ -1,6 +1,7 @@
 """Predictions beside the data: bands along one input, and maps over two."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,8 @@ def bands(
         places = pd.Index(x).get_indexer(seen)
         seen = np.where(places < 0, np.nan, places + np.random.default_rng(0).uniform(-0.3, 0.3, len(y)))
     if single:
-        sides, ink = np.zeros(len(y)) if sides is None else sides, {"color": INK, "rasterized": crowded}
+        sides = np.zeros(len(y)) if sides is None else sides
+        ink: dict[str, Any] = {"color": INK, "rasterized": crowded}
         axes.plot(seen[sides == 0], y[sides == 0], ".", markersize=3.6, alpha=0.45, markeredgewidth=0, **ink)
         for own, marker in ((sides < 0, "v"), (sides > 0, "^")):
             if own.any():

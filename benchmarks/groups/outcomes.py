@@ -1,5 +1,6 @@
 """NUTS on ordinal, beta, Weibull, zero-inflated and censored outcomes: the smaller of bulk and tail ESS a second."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -68,13 +69,13 @@ def case(kind):
     return {"formula": f"y ~ {' + '.join(names)}", "data": data, "priors": problem.priors, **options}, problem
 
 
-def job(kind, bench):
+def job(kind, bench, stock=False):
     statement, problem = case(kind)
-    inputs = (problem, PLAN)
+    inputs = (replace(problem, stock=stock), PLAN)
     peers = [Entry(f"nutpie {way}", "with_pymc.outcome", inputs, {"adaptation": way}) for way in ("diag", "low_rank")]
     yield contest(
         bench,
-        Row(f"NUTS, {kind}, {ROWS:,} rows", 4, "ESS/s"),
+        Row(f"NUTS, {kind}{' as in the manuals' * stock}, {ROWS:,} rows", 4, "ESS/s"),
         ours("ours.method", statement, "nuts", 4000),
         [*peers, Entry("numpyro", "with_numpyro.outcome", inputs)],
         work=lambda draws: summarise(draws)["ess"],
@@ -83,3 +84,4 @@ def job(kind, bench):
 
 
 JOBS = {kind: partial(job, kind) for kind in KINDS}
+JOBS |= {f"{kind}-stock": partial(job, kind, stock=True) for kind in ("weibull", "zero-inflated-poisson")}

@@ -150,7 +150,13 @@ def outcome(problem, plan):
         b = coefficients("b", problem.location.to_scaled, 0.0, SD, (len(q),))
         prior = dist.Normal(0, SD).expand((len(problem.others),)).to_event()
         s = numpyro.sample("s", prior) if problem.others else None
-        numpyro.factor("y", problem.log_likelihood(b @ q, s, jnp, gammaln, jax.nn.softplus, log_ndtr))
+        if problem.stock and problem.kind != "weibull":
+            numpyro.sample("y", dist.ZeroInflatedPoisson(jax.nn.sigmoid(s[0]), jnp.exp(b @ q)), obs=problem.y)
+        elif problem.stock:
+            lives = dist.Weibull(jnp.exp(b @ q), jnp.exp(s[0]))
+            numpyro.sample("y", dist.RightCensoredDistribution(lives, problem.censored), obs=problem.y)
+        else:
+            numpyro.factor("y", problem.log_likelihood(b @ q, s, jnp, gammaln, jax.nn.softplus, log_ndtr))
 
     data = jax.device_put((problem.location.columns.T,))
     chains = compiled_chains(stated, data, plan, dense_mass=True, init_strategy=init_to_mean)

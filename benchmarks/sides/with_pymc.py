@@ -157,7 +157,14 @@ def outcome(problem, plan):
         b = coefficients("b", location.to_scaled, 0, SD, len(location.names))
         s = pm.Normal("s", 0, SD, shape=len(problem.others)) if problem.others else None
         functions = pt, pt.gammaln, pt.softplus, lambda z: pm.logcdf(pm.Normal.dist(), z)
-        pm.Potential("y", problem.log_likelihood(pt.dot(b, location.columns.T.copy()), s, *functions))
+        eta = pt.dot(b, location.columns.T.copy())
+        if problem.stock and problem.kind != "weibull":
+            pm.ZeroInflatedPoisson("y", pt.sigmoid(-s[0]), pt.exp(eta), observed=problem.y)
+        elif problem.stock:
+            limits = np.where(problem.censored, problem.y, np.inf)
+            pm.Censored("y", pm.Weibull.dist(pt.exp(s[0]), pt.exp(eta)), lower=None, upper=limits, observed=problem.y)
+        else:
+            pm.Potential("y", problem.log_likelihood(eta, s, *functions))
     compiled = nutpie.compile_pymc_model(model)
     sample(compiled, 0, chains=1, tune=2, draws=2, maxdepth=1)
 
