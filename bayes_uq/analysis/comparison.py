@@ -152,7 +152,7 @@ def compare(
         model.observed(test)
     if folds is not None or groups is not None:
         model.require_predictions()
-        checked_folds(folds, model.rows, None if groups is None else named_grouping(model, groups))
+        checked_folds(folds, int(model.count), None if groups is None else named_grouping(model, groups))
 
     def run(name: str, count: int | None) -> Fit:
         alone = copy.copy(model)  # it has forgotten the mode, so that each method's seconds include that search

@@ -71,6 +71,7 @@ class Family:
     ceiling: ClassVar[float] = np.inf  # of a continuous y
     takes_classes: ClassVar[bool] = False
     ordered: ClassVar[bool] = False  # its classes are, and cuts between them take the intercept's place
+    extra_zeros: ClassVar[bool] = False  # its last parameter is the chance that a count can only be 0
     links: ClassVar[tuple[str, ...]] = ()  # those to choose from, if there is a choice
     needs_residual: ClassVar[bool] = False  # an exact fit would send the scale to its limit
     spreads_with_scale: ClassVar[bool] = False  # the location's posterior sd is proportional to the scale
@@ -211,6 +212,11 @@ class Family:
     def log_density(self, y: Array, eta: Array, known: Array) -> Array:
         """log p(y | eta) as (draw, row)."""
         return self._evaluate(y, eta, known, 1)[0]
+
+    def gradient(self, y: Array, eta: Array, known: Array) -> tuple[Array, Array]:
+        """The same with its (K, draw, row) gradient in eta."""
+        lines = self._evaluate(y, eta, known, 1 + len(eta))
+        return lines[0], lines[1:]
 
     def derivatives(self, y: Array, eta: Array, known: Array) -> tuple[Array, Array, Array]:
         """The log density, its (K, draw, row) gradient in eta and its (K, K, draw, row) Hessian."""

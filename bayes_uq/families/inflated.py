@@ -90,6 +90,7 @@ class ZeroInflated(Family):
 
     counts: ClassVar[Family]
     discrete = True
+    extra_zeros = True
 
     @property
     def scale_name(self) -> str | None:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from bayes_uq.arrays import spread_out
 from bayes_uq.document import Code, Document, Part, Result, Section, Table
 from bayes_uq.fits.draws import Draws
 from bayes_uq.fits.groups import ordinary_rows
 from bayes_uq.fits.summary import effects_line, readable, summary
+from bayes_uq.modelling.weights import observations
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -37,7 +37,7 @@ class Fit(Draws, Result):
         if (stored := getattr(self.model, "stored", None)) is not None:
             return stored_datatree(stored, self.theta.shape[1], rows)
         self.model.require_predictions()
-        return to_datatree(self, spread_out(self.model.rows, rows), effects)
+        return to_datatree(self, observations(self.model.rows, self.model.weights, rows), effects)
 
     def headline(self) -> str:
         state = f"; FAILED its checks: {'; '.join(self.problems)}" if self.problems else "; passed its checks"

@@ -7,9 +7,11 @@ import numpy as np
 
 from bayes_uq import limits
 from bayes_uq.arrays import Array
+from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.draws import Draws
 from bayes_uq.modelling.names import variable_names
 from bayes_uq.modelling.parts import Labelled
+from bayes_uq.modelling.weights import are_whole, observations
 
 SAMPLE = ("chain", "draw")
 MOST_POINTWISE = 25_000_000  # draws times rows: 400 MB for the two groups
@@ -22,9 +24,12 @@ def sample_coords(fit: Draws) -> Group:
 
 
 def ordinary_rows(fit: Draws) -> Array | None:
-    """All the rows, unless the pointwise groups would be too large, or there can be none."""
-    fits = fit.model.predicts and len(fit.ordinary) * fit.model.rows <= MOST_POINTWISE
-    return np.arange(fit.model.rows) if fits else None
+    """The row of each observation, unless the pointwise groups would be too large, or there can be none."""
+    model = fit.model
+    if not model.predicts or len(fit.ordinary) * model.count > MOST_POINTWISE:
+        return None
+    whole = model.weights is None or are_whole(model.weights)
+    return observations(model.rows, model.weights, MOST_POINTWISE) if whole else None
 
 
 def arviz_groups(fit: Draws, rows: Array | None, effects: bool = True, thin: bool = True) -> dict[str, Group]:
@@ -57,6 +62,8 @@ def _pointwise_groups(fit: Draws, rows: Array, length: int) -> dict[str, Group]:
     model = fit.model
     kept = sample_coords(fit) | {"draw": (("draw",), np.arange(0, length, -(-length // fit.theta.shape[1])))}
     model.require_predictions()
+    if model.weights is not None and not are_whole(model.weights):
+        raise NotApplicable("ArviZ takes an entry for each observation, and these weights are not whole numbers.")
     limits.DRAW_CELLS.check(len(fit) * len(rows))
     kind = np.int64 if model.family.discrete else float
     log_likelihood, replicated = np.empty((len(fit), len(rows))), np.empty((len(fit), len(rows)), kind)
@@ -66,7 +73,7 @@ def _pointwise_groups(fit: Draws, rows: Array, length: int) -> dict[str, Group]:
         with np.errstate(invalid="ignore"):  # a count that overflows
             replicated[:, block] = predictive.sample(rng)
     response, shape = variable_names([*model.parameter_names, model.response])[-1], (*fit.theta.shape[:2], -1)
-    places: Group = {"row": (("row",), rows)}
+    places: Group = {"row": (("row",), rows if model.weights is None else np.arange(len(rows)))}
     groups = {"observed_data": places | {response: (("row",), y.astype(kind))}}
     for name, array in {"log_likelihood": log_likelihood, "posterior_predictive": replicated}.items():
         groups[name] = kept | places | {response: ((*SAMPLE, "row"), array.reshape(shape))}

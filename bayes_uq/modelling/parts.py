@@ -159,6 +159,7 @@ class HasRows(HasParameters):
     needs: tuple[str, ...] = ()  # the columns that a prediction takes: inputs, offsets, trials, standard errors
     factors: tuple[str, ...] = ()  # the inputs whose values are levels
     groups: tuple[str, ...] = ()  # the columns among `needs` whose labels have effects of their own
+    known: Any = None  # each row's trials, standard error or limits, where the kind holds them
     weights: Array | None = None
     dropped = 0  # incomplete rows left out
     origin: dict[str, Any] | None = None  # which rows of the user's table these are, as `origin_of` gives it
@@ -172,6 +173,11 @@ class HasRows(HasParameters):
     def count(self) -> float:
         """How many observations the rows stand for."""
         return self.rows if self.weights is None else float(self.weights.sum())
+
+    @property
+    def sides(self) -> Array:
+        """For each row, -1 if it is censored on the left, 1 if on the right, and otherwise 0."""
+        return np.zeros(self.rows) if self.known is None else self.family.sides(self.y, self.known)
 
     def rows_line(self) -> str:
         left_out = f", after leaving out {self.dropped:,} with an empty cell" if self.dropped else ""

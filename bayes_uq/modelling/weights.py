@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_uq.arrays import Array
+from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import InputError
 
 MOST_COUNTED = 100_000
@@ -33,6 +33,14 @@ def counted(weights: Array) -> Array:
         total = max(total, MOST_COUNTED) if are_whole(weights) else total
         weights = np.maximum(1, np.round(weights * (total / weights.sum())))
     return np.repeat(np.arange(len(weights)), weights.astype(np.int64))
+
+
+def observations(rows: int, weights: Array | None, most: int) -> Array:
+    """The row of each observation, or of a fixed random choice of `most`. Weights that are not whole are rounded."""
+    if weights is None:
+        return spread_out(rows, most)
+    ends = np.round(weights.cumsum())
+    return np.searchsorted(ends, spread_out(int(ends[-1]), most), "right")
 
 
 def weights_note(text: str, weights: Array) -> str:

@@ -167,7 +167,7 @@ def _stated(
     family = family_named(model.family.name if noise is None else noise)(model.family.classes)
     if family.takes_classes != model.family.takes_classes:
         raise InputError(f"{family.name} noise cannot make the data of a {model.family.name} model.")
-    if any(parameter.levels_off for parameter in family.parameters):
+    if family.extra_zeros:
         raise InputError(f"A mean and an sd do not settle a {family.name} truth. Choose other noise, or give a fit.")
     if sd is None and family.scale_name:
         raise InputError(f"A {family.name} truth needs an sd beside its mean, such as sd = '0.5'.")

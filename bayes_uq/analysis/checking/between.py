@@ -1,7 +1,5 @@
 """Group effects that the model lacks: residuals that cluster, and slopes that vary between groups."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import logsumexp, ndtri
 
@@ -58,7 +56,7 @@ def varying_slope(residuals: Residuals, columns: list[Column]) -> Outcome:
 
 def _between(residuals: Residuals, codes: Array, values: Array) -> float | None:
     """-log p of the F test for a coefficient of `values` in each group; among classes, in the clearest of them."""
-    if not residuals.model.family.takes_classes:
+    if residuals.model.family.ordered or not residuals.model.family.takes_classes:
         normal = residuals.quantiles[None]
     else:  # each class against the rest, at random within its step, so that rare ones have no heavy tail
         p = residuals.fitted.probabilities()[-len(residuals.weights) :, 0]
@@ -79,7 +77,7 @@ def _likelihood_ratio(residuals: Residuals, codes: Array, values: Array) -> floa
 
     def height(sd: float) -> float:
         sums = [
-            np.bincount(codes, line) for line in replace(fitted, eta=fitted.eta + sd * shifts).log_density(residuals.y)
+            np.bincount(codes, line) for line in residuals.shifted(fitted.eta, sd * shifts).log_density(residuals.y)
         ]
         return float(logsumexp(sums, axis=0, b=NODE_WEIGHTS[:, None]).sum())
 

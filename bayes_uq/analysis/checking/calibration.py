@@ -85,7 +85,7 @@ def by_region(
 
 
 def _worth(model: BaseModel, y: Array, fresh: bool, clusters: Sequence[Array]) -> Worth:
-    return Worth(model.rows / (model.rows + len(y)) if fresh else 1.0, clusters)
+    return Worth(model.count / (model.count + len(y)) if fresh else 1.0, clusters)
 
 
 def _checked_classes(model: BaseModel) -> range:

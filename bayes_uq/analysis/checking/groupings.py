@@ -60,10 +60,18 @@ def named_grouping(model: BaseModel, groups: object) -> Grouping:
     return next((grouping for grouping in own if grouping.same_as(named)), named)
 
 
-def mean_error(values: pd.DataFrame, codes: Array) -> pd.Series:
-    """The standard error of each column's mean, where only whole groups are independent."""
-    sums = (values - values.mean(skipna=False)).groupby(codes).sum(skipna=False)
-    return sums.std(skipna=False) * np.sqrt(len(sums)) / len(values)
+def weighted_mean(values: pd.DataFrame, weights: Array) -> pd.Series:
+    return values.mul(weights / weights.sum(), axis=0).sum(skipna=False)
+
+
+def mean_error(values: pd.DataFrame, codes: Array | None = None, weights: Array | None = None) -> pd.Series:
+    """The standard error of each column's mean over observations. With `codes`, only whole groups are independent."""
+    weights = np.ones(len(values)) if weights is None else weights
+    misses = values - weighted_mean(values, weights)
+    if codes is None:
+        return (weighted_mean(misses**2, weights) / (weights.sum() - 1)) ** 0.5
+    sums = misses.mul(weights, axis=0).groupby(codes).sum(skipna=False)
+    return sums.std(skipna=False) * np.sqrt(len(sums)) / weights.sum()
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,7 +57,8 @@ def unequal_noise(residuals: Residuals, columns: list[Column]) -> Outcome:
     def sign(column: Column, terms: Array, formula: str) -> Sign:
         remedy = f"Let {scale or 'the noise'} depend on {column.name if column in columns else 'the inputs'}"
         if scale and column.stated:
-            remedy += f', as {scale}="{formula}" does' if residuals.model.identified else f" (leave {scale} out)"
+            stated = f'{scale}="{formula}"' if scale in ("sigma", "alpha") else f'formulas={{"{scale}": "{formula}"}}'
+            remedy += f", as {stated} does" if residuals.model.identified else f" (leave {scale} out)"
         if scale and _could_be_logged(residuals):
             remedy += ", or choose the lognormal or gamma family"
         return Sign(
@@ -113,7 +114,7 @@ def tails(residuals: Residuals, columns: list[Column]) -> Outcome:
 
 
 def _heavier(family: Family) -> str:
-    if family.discrete or (family.heavy_tailed and not family.positive):
+    if family.discrete or family.bounded or (family.heavy_tailed and not family.positive):
         return "Check the most extreme rows, and look for a missing predictor."
     return f"Check the most extreme rows, or choose the student-t family{' for log(y)' * family.positive}."
 
@@ -153,7 +154,7 @@ def overdispersion(residuals: Residuals, columns: list[Column]) -> Outcome:
     plain = chi_square(total, residuals.df)
     if not family.discrete:
         return Sign(plain, found, "Let sigma be estimated: the stated errors are not all of the noise.")
-    remedy = "Choose the negative-binomial family."
+    remedy = f"Choose the {'zero-inflated-' * family.extra_zeros}negative-binomial family."
     if family.link != "log":
         remedy = (
             "If successes are rare, choose the negative-binomial family with log(trials) as an offset. Otherwise "
@@ -175,18 +176,20 @@ def underdispersion(residuals: Residuals, columns: list[Column]) -> Outcome:
 
 def zeros(residuals: Residuals, columns: list[Column]) -> Outcome:
     """A share of rows that are 0 whatever their inputs."""
-    if not _counts(residuals):
+    if not _counts(residuals) or residuals.model.family.extra_zeros:
         return None
     seen, expected = np.count_nonzero(residuals.y == 0), residuals.fitted.cdf(0 * residuals.y).sum()
     remedy = "Model whether y is 0 (bernoulli) apart from the other counts, or state a zero-inflated model in PyMC."
-    if residuals.model.family.link == "log" and not residuals.free_scale:
-        remedy = f"Try the negative-binomial family. If zeros are still in excess, m{remedy[1:]}"
+    if residuals.model.family.link == "log":
+        remedy = "Choose the zero-inflated-negative-binomial family."
+        if not residuals.free_scale:
+            remedy = "Try the negative-binomial family, or zero-inflated-poisson if only the zeros are too many."
     surprise = _mixture_ratio(residuals, _with_zeros, 0.95) if seen else 0.0
     return Sign(surprise, f"{seen:,} rows are 0, where the model expects {number(expected, 2)}", remedy)
 
 
 def _with_row_effects(residuals: Residuals, eta: Array, sd: float) -> Array:
-    spread = replace(residuals.fitted, eta=eta + sd * NODES[:, None]).log_density(residuals.y)
+    spread = residuals.shifted(eta, sd * NODES[:, None]).log_density(residuals.y)
     return logsumexp(spread + np.log(NODE_WEIGHTS / NODE_WEIGHTS.sum())[:, None], axis=0)
 
 

@@ -185,7 +185,10 @@ def _without_trend(residuals: Residuals, columns: list[Column]) -> Residuals | N
     """The residuals less a smooth trend along the rows; None if the rows are sorted by y or by them."""
     rows = len(residuals.y)
     columns = [*columns, *(Column(each.name, each.codes, levels=True) for each in residuals.groupings)]
-    if _sorted(residuals.y, columns) or _sorted(residuals.y / residuals.fitted.known, columns):
+    outcomes = [residuals.y, residuals.y / residuals.fitted.uncensored().known]
+    if residuals.sides.any():
+        outcomes, columns = [*outcomes, residuals.sides], [*columns, Column("censored", residuals.sides, levels=True)]
+    if any(_sorted(y, columns[: -1 if y is residuals.sides else None]) for y in outcomes):
         return None
     places = ndtri((np.arange(rows) + 0.5) / rows)
     level = residuals.given(residuals.each(hermevander(places, int(np.clip(np.log2(rows / 12), 1, 6)))))

@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.checking import between, noise, order, terms
+from bayes_uq.analysis.checking import between, noise, order, shapes, terms
 from bayes_uq.analysis.checking.columns import Column, as_modelled, columns_of
 from bayes_uq.analysis.checking.groupings import Grouping
 from bayes_uq.analysis.checking.residuals import Residuals, has_latent
 from bayes_uq.analysis.checking.signs import Outcome, Sign, strongest
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.fits.fit import Fit
+from bayes_uq.modelling.weights import are_whole, observations
 
 MOST_ROWS, MOST_CELLS = 20_000, 5_000_000
 FEWEST_DF, FEWEST_EVENTS = 10, 10  # below these, finding nothing means nothing
 MANY_GROUPS = 100  # from which a part of large data is taken as whole groups
 CLUSTERING = "clustered residuals"
 FOUND, NOT_FOUND, UNCHECKED = "found", "not found", "not checked"
+NOT_COUNTS = "the weights are not whole numbers, and so count no observations"
 COLUMNS = ["pattern", "result", "chance", "detail", "remedy", "term"]
 
 
@@ -40,6 +42,8 @@ PATTERNS = (
     Pattern("a season", order.season, in_order=True),
     Pattern("serial correlation", order.serial, in_order=True, priority=0.8),
     Pattern("excess zeros", noise.zeros, of_mean=False),
+    Pattern("an unequal share of zeros", shapes.unequal_zeros, of_mean=False),
+    Pattern("unequal slopes between levels", shapes.unequal_slopes, of_mean=False),
     Pattern("overdispersion", noise.overdispersion, of_mean=False),
     Pattern("underdispersion", noise.underdispersion, of_mean=False),
     Pattern("unequal noise", noise.unequal_noise, of_mean=False),
@@ -48,15 +52,16 @@ PATTERNS = (
 
 
 def patterns(
-    fit: Fit, test: tuple[pd.DataFrame, Array] | None = None, groupings: Sequence[Grouping] = ()
+    fit: Fit, test: tuple[pd.DataFrame, Array, Array | None] | None = None, groupings: Sequence[Grouping] = ()
 ) -> pd.DataFrame:
     """A row for each pattern that the model could show in its training rows or in `test`, the clearest first.
 
+    `test` has its rows, their y and any weights.
     `groupings` are of the training rows. Test rows share the errors of a model's effects, so are not searched then.
     """
     model = fit.model
     with np.errstate(all="ignore"):
-        searches = _searches(fit, model.data, model.y, PATTERNS, groupings) if model.weights is None else []
+        searches = _searches(fit, model.data, model.y, model.weights, PATTERNS, groupings)
         if test is not None and not has_latent(model):
             searches += _searches(fit, *test, [pattern for pattern in PATTERNS if pattern.of_mean])
     rows: list[tuple[Any, ...]] = []
@@ -74,9 +79,22 @@ def patterns(
 
 
 def _searches(
-    fit: Fit, rows: pd.DataFrame, y: Array, sought: Sequence[Pattern], groupings: Sequence[Grouping] = ()
+    fit: Fit,
+    rows: pd.DataFrame,
+    y: Array,
+    weights: Array | None,
+    sought: Sequence[Pattern],
+    groupings: Sequence[Grouping] = (),
 ) -> list[dict[Pattern, Outcome]]:
-    """Of many rows a random part is searched, and for patterns in time also a run from the middle."""
+    """Of many rows a random part is searched, and for patterns in time also a run from the middle.
+
+    A weighted row is searched as its observations, which have no order.
+    """
+    if weights is not None:
+        if not are_whole(weights):
+            return [{pattern: NOT_COUNTS for pattern in sought if pattern.of_mean and not pattern.in_order}]
+        each, sought = observations(len(y), weights, MOST_ROWS), [p for p in sought if not p.in_order]
+        rows, y, groupings = rows.iloc[each], y[each], [grouping.at(each) for grouping in groupings]
     model, rows = fit.model, rows.reset_index(drop=True)
     size = (model.population if has_latent(model) else model.size) if model.identified else len(model.needs)
     most = min(MOST_ROWS, max(MOST_CELLS // max(1, size * len(model.family.outputs)), 2 * size))
@@ -114,7 +132,8 @@ def _lacks_power(residuals: Residuals) -> str:
     if residuals.df < FEWEST_DF * len(residuals.tangent):
         return terms.NO_ROOM
     if not family.discrete:
-        return ""
+        exact = np.count_nonzero(residuals.sides == 0)
+        return f"too few rows are not censored ({exact})" if exact < min(FEWEST_EVENTS, len(y)) else ""
     if family.takes_classes:
         events = len(y) - np.bincount(y.astype(int)).max()
     else:

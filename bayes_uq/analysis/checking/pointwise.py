@@ -13,27 +13,42 @@ from bayes_uq.threads import map_blocks
 CRPS_DRAWS = 1000
 
 
-def pointwise(fit: Fit, rows: pd.DataFrame, y: Array, leave_out: bool = False, only_log: bool = False) -> pd.DataFrame:
+def pointwise(
+    fit: Fit,
+    rows: pd.DataFrame,
+    y: Array,
+    leave_out: bool = False,
+    only_log: bool = False,
+    weights: Array | None = None,
+) -> pd.DataFrame:
     """A row for each of `rows`. With `leave_out` they are training rows, and PSIS takes each out of the fit.
+    Of a row that has one of the `weights`, it takes out one observation, or all if that is less.
 
     Columns: `log_score`, and `khat` with `leave_out`; for classes `brier` and `p0`, `p1`, ...; otherwise
     `crps`, `predicted`, and `below` and `up_to`, the predictive chances of y being less and of at most y.
     """
 
+    shares = (np.ones(len(y)) if weights is None else np.minimum(weights, 1)) if leave_out else None
+
     def work(block: slice, rng: np.random.Generator) -> pd.DataFrame:
         with np.errstate(all="ignore"):
             parts = fit.predict(rows.iloc[block])
-            return pd.concat([_block(p, y[block][part], rng, leave_out, only_log) for part, p in parts])
+            own = (
+                _block(p, y[block][at], rng, None if shares is None else shares[block][at], only_log) for at, p in parts
+            )
+            return pd.concat(own)
 
     blocks = map_blocks(work, len(rows), len(fit), "Scoring", fit.stream("scores"))
     return pd.concat(blocks, ignore_index=True)
 
 
-def _block(predictive: Predictive, y: Array, rng: np.random.Generator, leave_out: bool, only_log: bool) -> pd.DataFrame:
+def _block(
+    predictive: Predictive, y: Array, rng: np.random.Generator, shares: Array | None, only_log: bool
+) -> pd.DataFrame:
     family, density = predictive.family, predictive.log_density(y)
     columns, log_weights = {}, np.full(density.shape, -np.log(len(density)))
-    if leave_out:
-        by_row, columns["khat"] = smooth(-np.ascontiguousarray(density.T))
+    if shares is not None:
+        by_row, columns["khat"] = smooth(-np.ascontiguousarray((density * shares).T))
         log_weights = by_row.T
     columns["log_score"] = logsumexp(density + log_weights, axis=0)
     if only_log:
@@ -47,7 +62,8 @@ def _block(predictive: Predictive, y: Array, rng: np.random.Generator, leave_out
     picked = predictive.taken(_resample(weights, CRPS_DRAWS))
     columns |= {"crps": crps(picked.sample(rng), y), "predicted": np.median(picked.mean()[0], axis=0)}
     columns["up_to"] = picked.cdf(y).mean(axis=0)
-    columns["below"] = picked.cdf(y - 1).mean(axis=0) if family.discrete else columns["up_to"]
+    stepped = family.discrete or family.sides(y, predictive.known).any()
+    columns["below"] = picked.below(y).mean(axis=0) if stepped else columns["up_to"]
     return pd.DataFrame(columns)
 
 

@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from bayes_uq.analysis.checking.groupings import mean_error, weighted_mean
 from bayes_uq.analysis.checking.pointwise import pointwise
-from bayes_uq.analysis.checking.scores import unreliable_rows
-from bayes_uq.arrays import spread_out
+from bayes_uq.analysis.checking.scores import scored_rows, unreliable_rows
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods import registry
@@ -37,9 +37,11 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
         raise InputError(
             f"PSIS-LOO needs the exact posterior, but {others[0]!r} was fitted by {fits[others[0]].method}."
         )
-    rows = spread_out(first.rows, MOST_ROWS)
+    rows = scored_rows(first, MOST_ROWS)
+    weights = np.ones(len(rows)) if first.weights is None else first.weights[rows]
+    drawn = rows if first.weights is not None and len(rows) < np.count_nonzero(first.weights) else None
     points = {
-        name: pointwise(fit, fit.model.data.iloc[rows], fit.model.y[rows], leave_out=True, only_log=True)
+        name: pointwise(fit, fit.model.data.iloc[rows], fit.model.y[rows], True, True, weights)
         for name, fit in fits.items()
     }
     scores = pd.DataFrame({name: table["log_score"] for name, table in points.items()})
@@ -47,12 +49,12 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
     table = pd.DataFrame(index=pd.Index(list(fits), name="model"))
     for name, values in {"elpd": scores, "difference": gaps}.items():
         table[name], table[f"{name}_error"] = (
-            first.rows * values.mean(skipna=False),
-            first.rows * values.sem(),
+            first.count * weighted_mean(values, weights),
+            first.count * mean_error(values, drawn, weights),
         )
     clear = -table["difference"] > np.maximum(NEGLIGIBLE, 2 * table["difference_error"])
     table["verdict"] = np.where(table["difference"] == 0, "best", np.where(clear, "worse", "too close to call"))
-    sampled = [f"Estimated from a random {len(rows):,} of the rows."] if len(rows) < first.rows else []
+    sampled = [f"Estimated from a random {len(rows):,} of the rows."] if len(rows) == MOST_ROWS < first.rows else []
     sampled += ["The scores are for new rows in known groups."] * any(model.groups for model in stated.values())
     table["note"] = [
         " ".join(
@@ -70,12 +72,13 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
 
 def _check_same_data(models: Mapping[str, BaseModel]) -> BaseModel:
     for (first_name, first), (name, model) in combinations(models.items(), 2):
-        if model.weights is not None or first.weights is not None or not np.array_equal(model.y, first.y):
+        if not (np.array_equal(model.y, first.y) and np.array_equal(model.weights, first.weights)):  # type: ignore[arg-type]
             raise InputError(
                 f"{first_name!r} ({first.response}, {first.rows_line()}) and {name!r} ({model.response}, "
-                f"{model.rows_line()}) are of different data. LOO compares models only on the same response and rows."
+                f"{model.rows_line()}) are of different data. LOO compares models only on the same response, "
+                "rows and weights."
             )
-        if model.family.discrete != first.family.discrete:
+        if model.family.discrete != first.family.discrete or not np.array_equal(model.sides, first.sides):
             raise InputError(f"One of {first_name!r} and {name!r} gives probabilities and the other densities.")
         if sign := other_rows(first, model):
             raise InputError(

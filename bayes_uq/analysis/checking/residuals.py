@@ -39,6 +39,7 @@ class Residuals:
     tangent: Array  # the same span, orthonormal once whitened
     groupings: Sequence[Grouping] = ()
     effects: Sequence[DrawnEffects] = ()
+    others: Sequence[Array] = ()  # as `slopes` for each later predictor, where a pattern is sought in those
 
     @classmethod
     def of(cls, fit: Fit, rows: pd.DataFrame, y: Array) -> "Residuals":
@@ -52,7 +53,7 @@ class Residuals:
         latent, at_mode = has_latent(model), not fit.traits.exact and has_mode(model)
         eta, known = _predictors(model, model.mode.theta[None] if at_mode else draws[-1:] if latent else draws, rows)
         fitted = Predictive(model.family, eta.mean(axis=1, keepdims=True), known)
-        scales = _predictors(model, draws, rows.iloc[:5])[0][count:]
+        scales = _predictors(model, draws, rows.iloc[:5])[0][count : None if model.family.scale_name else 0]
         empty, jitter = np.zeros((count, len(y), 0)), fit.stream("residuals").random(len(y))
         bare = cls(model, rows, y, fitted, bool(np.ptp(scales, axis=1).any()), jitter, empty, empty)
         if not (np.isfinite(eta).all() and np.isfinite(bare._standardised).all()):
@@ -67,21 +68,32 @@ class Residuals:
             centre, draws = draws[-1], draws[:, : model.population]
             bare = replace(bare, effects=DrawnEffects.of(model, centre, rows) if count == 1 else ())
         slopes = _slopes(model, centre, 0.01 * draws.std(axis=0) + 1e-8, rows)
-        return replace(bare, slopes=slopes).given(slopes)
+        return replace(bare, slopes=slopes[:count], others=list(slopes[count:])).given(slopes[:count])
 
     @cached_property
     def quantiles(self) -> Array:
-        """Each row's place in its fitted distribution as a standard normal value, at random within a count's step."""
+        """Each row's place in its fitted distribution as a standard normal value, at random within any step.
+
+        A count has a step, and so has a censored row: all that lies beyond its limit.
+        """
         u = self.fitted.cdf(self.y)[0]
-        if self.model.family.discrete:
-            u = u - self.jitter * (u - self.fitted.cdf(self.y - 1)[0])
+        u = u - self.jitter * (u - self.fitted.below(self.y)[0])
         return ndtri(np.clip(u, 1e-16, 1 - 1e-16))
+
+    @cached_property
+    def sides(self) -> Array:
+        return self.model.family.sides(self.y, self.fitted.known)
 
     @cached_property
     def _standardised(self) -> tuple[Array, Array]:
         """(output, row) residuals, Pearson's if y is discrete, and how fast each moves with its predictor."""
-        family, fitted = self.model.family, self.fitted
+        family, fitted = self.model.family, self.fitted.uncensored()
         mean = fitted.mean()[:, 0]
+        if family.ordered:  # the score in the location, over its sd
+            levels = (np.full(len(self.y), k) for k in range(len(mean)))
+            scores = np.nan_to_num([family.gradient(k, fitted.eta, fitted.known)[1][0, 0] for k in levels])
+            root = np.sqrt(np.maximum(np.where(mean > 0, mean * scores**2, 0).sum(axis=0, keepdims=True), 1e-12))
+            return np.take_along_axis(scores, self.y.astype(int)[None], axis=0) / root, root
         if len(mean) > 1:
             root = np.sqrt(np.maximum(mean, 1e-12))
             return ((self.y == np.arange(len(mean))[:, None]) - mean) / root, root
@@ -96,6 +108,12 @@ class Residuals:
     @property
     def weights(self) -> Array:
         return self._standardised[1]
+
+    def shifted(self, eta: Array, shifts: Array) -> Predictive:
+        """At one draw's `eta`, with a draw for each of the (draw, row) shifts of the first predictor."""
+        eta = np.repeat(eta, len(shifts), axis=1)
+        eta[0] += shifts
+        return replace(self.fitted, eta=eta)
 
     def whiten(self, change: Array) -> Array:
         weights = self.weights[:, :, None]
@@ -221,10 +239,16 @@ def _predictors(model: BaseModel, theta: Array, rows: pd.DataFrame) -> tuple[Arr
 
 
 def _slopes(model: BaseModel, theta: Array, steps: Array, rows: pd.DataFrame) -> Array:
-    """The location predictors' derivatives in theta's first `len(steps)`, by differences, as any model allows."""
+    """The predictors' derivatives in theta's first `len(steps)`, by differences, as any model allows.
+
+    Those after the location's are left out, unless they are gaps between cuts or include extra zeros.
+    """
+    family = model.family
+    count = len(family.parameters if family.ordered or family.extra_zeros else family.locations)
     points = theta + np.vstack([np.zeros(len(theta)), np.eye(len(steps), len(theta)) * steps[:, None]])
-    slopes = np.empty((len(model.family.locations), len(rows), len(steps)))
+    slopes = np.empty((count, len(rows), len(steps)))
     for block in blocks(len(rows), len(steps), 5_000_000):
         for part, predictive in model.predict(points, rows.iloc[block]):
-            slopes[:, block][:, part] = (predictive.linear[:, 1:] - predictive.linear[:, :1]).transpose(0, 2, 1) / steps
+            eta = predictive.eta[:count]
+            slopes[:, block][:, part] = (eta[:, 1:] - eta[:, :1]).transpose(0, 2, 1) / steps
     return np.nan_to_num(slopes, posinf=0, neginf=0, copy=False)

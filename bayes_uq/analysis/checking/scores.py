@@ -1,6 +1,6 @@
 """Whether the model fits: patterns in its residuals, and scores and coverage on rows that it has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.checking.calibration import FEWEST_ROWS, by_region, calibration
-from bayes_uq.analysis.checking.groupings import Grouping, mean_error, named_grouping, own_groupings
-from bayes_uq.analysis.checking.patterns import COLUMNS, FOUND, NOT_FOUND, UNCHECKED, patterns
+from bayes_uq.analysis.checking.groupings import Grouping, mean_error, named_grouping, own_groupings, weighted_mean
+from bayes_uq.analysis.checking.patterns import COLUMNS, FOUND, NOT_COUNTS, NOT_FOUND, UNCHECKED, patterns
 from bayes_uq.analysis.checking.pointwise import pointwise
 from bayes_uq.analysis.checking.residuals import has_mode
 from bayes_uq.analysis.checking.signs import FALSE_ALARM
@@ -30,16 +30,17 @@ from bayes_uq.document import (
     Table,
     WithError,
 )
-from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.limits import whole
 from bayes_uq.methods.registry import refit
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.weights import are_whole, observations
 from bayes_uq.numerics.pareto import khat_limit
 from bayes_uq.wording import estimate, in_words, number
 
 FOLDS = 10
-MOST_ROWS = 5_000
+MOST_ROWS, MOST_OBSERVATIONS = 5_000, 20_000
 MOST_NAMED, MOST_REGIONS, MOST_MEASURES = 3, 16, 4
 MODEL = "Does the model fit the data?"
 MISFIT, NO_MISFIT, INCONCLUSIVE = "misfit", "no misfit found", "inconclusive"
@@ -88,6 +89,8 @@ class Scores(Result):
             return [*self._misfit(found), *self.notes]
         if self.verdict == INCONCLUSIVE:
             why = "The data are too few" if self.passed else "A fit that failed its checks is too unreliable"
+            if (unchecked["detail"] == NOT_COUNTS).any():
+                return [f"Whether the model fits was not checked, as {NOT_COUNTS}.", *self.notes]
             return [f"{why} to show whether the model fits.", *gaps, *self.notes]
         sought = clear["pattern"].replace(COVERAGE, f"{COVERAGE} of held-out rows (by {self.source})")
         return [f"No misfit was found. Looked for: {in_words(sought)}.", *gaps, *self.notes]
@@ -181,31 +184,43 @@ def score(fit: Fit, test: Any = None, folds: int | None = None, groups: Any = No
     groupings += [named] if named and not any(named.same_as(each) for each in groupings) else []
     if test is not None:
         return _on_test_set(fit, test, groupings)
-    if model.weights is not None:
-        raise NotApplicable("Weighted rows cannot be held out one by one. Score this fit on a test set.")
-    chosen = spread_out(model.rows, MOST_ROWS)
+    chosen = scored_rows(model, MOST_ROWS)
+    weights = None if model.weights is None else model.weights[chosen]
     rows, y = model.data.iloc[chosen], model.y[chosen]
-    notes = [f"A random {len(y):,} of the {model.rows:,} rows were scored."] if len(y) < model.rows else []
+    notes = [f"A random {len(y):,} of the {model.rows:,} rows were scored."] if len(y) == MOST_ROWS < model.rows else []
+    sampled = [Grouping((), chosen)] if notes and weights is not None else []  # a row's observations came together
     if named and (why := _cannot_leave(model, named)):
         named, notes = None, [*notes, f"Single rows were held out and not whole groups. {why}"]
     known = " of rows in known groups" * bool(model.groups)
     if not named and folds is None and fit.traits.exact:
-        points = pointwise(fit, rows, y, leave_out=True)
+        points = pointwise(fit, rows, y, leave_out=True, weights=weights)
         notes += unreliable_rows(fit, points["khat"].to_numpy())
-        return _scores(fit, f"PSIS-LOO{known}", rows, y, points, notes, groupings)
-    folds = checked_folds(folds, model.rows, named)
-    points, failed = _cross_validated(fit, chosen, folds, named.codes if named else np.arange(model.rows))
+        return _scores(fit, f"PSIS-LOO{known}", rows, y, _weighted(points, weights), notes, groupings, sampled)
+    folds = checked_folds(folds, int(model.count), named)
+    points, failed = _cross_validated(fit, chosen, folds, named.codes if named else None)
+    chosen, points = points.index.to_numpy(), points.reset_index(drop=True)
+    rows, y, sampled = model.data.iloc[chosen], model.y[chosen], [Grouping((), chosen)] * len(sampled)
     if failed:
         notes.append(
             f"The refits of {failed} of the {folds} folds failed their checks, so these scores are unreliable."
         )
     if not named:
-        return _scores(fit, f"{folds}-fold cross-validation{known}", rows, y, points, notes, groupings)
+        return _scores(fit, f"{folds}-fold cross-validation{known}", rows, y, points, notes, groupings, sampled)
     notes.append(
         f"The scores are for new groups of {named.name}, with standard errors from its {named.count:,} groups."
     )
     source = f"{folds}-fold cross-validation of whole groups of {named.name}"
     return _scores(fit, source, rows, y, points, notes, groupings, [named.at(chosen)])
+
+
+def scored_rows(model: BaseModel, most: int) -> Array:
+    """Those that have any weight, or a fixed random choice of them."""
+    present = np.arange(model.rows) if model.weights is None else np.flatnonzero(model.weights)
+    return present[spread_out(len(present), most)]
+
+
+def _weighted(points: pd.DataFrame, weights: Array | None) -> pd.DataFrame:
+    return points if weights is None else points.assign(weight=weights)
 
 
 def _on_test_set(fit: Fit, test: Any, groupings: Sequence[Grouping]) -> Scores:
@@ -214,12 +229,17 @@ def _on_test_set(fit: Fit, test: Any, groupings: Sequence[Grouping]) -> Scores:
     if not len(rows):
         raise InputError("The test set has no complete row.")
     notes = [f"{dropped:,} test rows with an empty cell were left out."] if dropped else []
+    if (weights := model.weights_of(rows)) is not None:
+        rows, y, weights = rows[weights > 0].reset_index(drop=True), y[weights > 0], weights[weights > 0]
+    elif model.weights is not None:
+        notes.append("The test set has no weights, so each of its rows counts once.")
     shared, where = own_groupings(model, rows), ""
     if shared:
         new = np.any(list(model.new_groups(rows).values()), axis=0)  # type: ignore[attr-defined]
         where = f" in {'new' if new.all() else 'known and new' if new.any() else 'known'} groups"
         notes += [f"{new.sum():,} of the {len(y):,} test rows are in groups that the fit never saw."] * bool(new.any())
-    return _scores(fit, f"a test set{where}", rows, y, pointwise(fit, rows, y), notes, groupings, shared, fresh=True)
+    points = _weighted(pointwise(fit, rows, y), weights)
+    return _scores(fit, f"a test set{where}", rows, y, points, notes, groupings, shared, fresh=True)
 
 
 def _cannot_leave(model: BaseModel, grouping: Grouping) -> str:
@@ -247,17 +267,30 @@ def unreliable_rows(fit: Fit, khat: Array) -> list[str]:
     return [f"{count:,} of {len(khat):,} rows {why} (k-hat above {limit:.2f}){advice}"] if count else []
 
 
-def _cross_validated(fit: Fit, chosen: Array, folds: int, units: Array) -> tuple[pd.DataFrame, int]:
-    """The design and priors stay as they are, and the folds are the same for every method. None splits a unit."""
-    model = fit.model
-    fold_of = np.random.default_rng(0).permutation(units.max() + 1)[units] % folds
-    parts, failed = [], 0
-    for fold in np.unique(fold_of[chosen]):
-        held = chosen[fold_of[chosen] == fold]
-        without = refit(fit, model.with_weights(fold_of != fold), fit.seed + 1 + int(fold))
-        failed += not without.passed
-        parts.append(pointwise(without, model.data.iloc[held], model.y[held]).set_axis(held))
-    return pd.concat(parts).sort_index().reset_index(drop=True), failed
+def _cross_validated(fit: Fit, chosen: Array, folds: int, groups: Array | None) -> tuple[pd.DataFrame, int]:
+    """Indexed by row. The design and priors stay as they are, and the folds are the same for every method."""
+    model, parts, failed = fit.model, [], 0
+    whole = np.ones(model.rows) if model.weights is None else model.weights
+    for fold, out in enumerate(_folds(model, folds, groups)):
+        if len(held := chosen[out[chosen] > 0]):
+            without = refit(fit, model.with_weights(np.maximum(whole - out, 0)), fit.seed + 1 + fold)
+            failed += not without.passed
+            points = pointwise(without, model.data.iloc[held], model.y[held]).set_axis(held)
+            parts.append(_weighted(points, None if model.weights is None else out[held]))
+    return pd.concat(parts).sort_index(kind="stable"), failed
+
+
+def _folds(model: BaseModel, folds: int, groups: Array | None) -> Iterator[Array]:
+    """The weight of each row that each fold holds. None splits a group, but a row's observations are dealt out."""
+    rng, units = np.random.default_rng(0), np.arange(model.rows) if groups is None else groups
+    fold_of, left = rng.permutation(units.max() + 1)[units] % folds, np.zeros(model.rows, np.int64)
+    weights = np.ones(model.rows) if model.weights is None else model.weights
+    if groups is None:
+        left = np.maximum(np.ceil(weights) - 1, 0).astype(np.int64)
+    first = weights - left
+    for fold in range(folds):
+        left = left - (dealt := rng.binomial(left, 1 / (folds - fold)))
+        yield first * (fold_of == fold) + dealt
 
 
 def _scores(
@@ -273,20 +306,27 @@ def _scores(
 ) -> Scores:
     """`groupings` are those of the training rows, and `shared` those in which held-out rows miss together."""
     values = points[[key for key in SCORES if key in points]].rename(columns=SCORES)
-    with np.errstate(invalid="ignore"):
-        table = pd.DataFrame({"mean": values.mean(skipna=False), "error": values.sem(skipna=False)})
-        if errors := [mean_error(values, grouping.codes) for grouping in shared]:
+    weights = points["weight"].to_numpy() if "weight" in points else None
+    counts = np.ones(len(y)) if weights is None else weights
+    with np.errstate(invalid="ignore", divide="ignore"):
+        table = pd.DataFrame({"mean": weighted_mean(values, counts), "error": mean_error(values, None, counts)})
+        if errors := [mean_error(values, grouping.codes, counts) for grouping in shared]:
             table["error"] = np.max(errors, axis=0)
     if lost := int((~np.isfinite(values)).any(axis=1).sum()):
         notes.append(f"{lost:,} rows have no finite score, as their predictions overflow.")
     if not fit.passed:
         notes.append(f"{fit.method} failed its checks, so these scores are unreliable.")
-    clusters = [grouping.codes for grouping in shared]
-    tables = calibration(fit.model, points, y, fresh, clusters), by_region(fit.model, points, y, rows, fresh, clusters)
-    checks = patterns(fit, (rows, y) if fresh else None, groupings)
+    each = observations(len(y), weights, max(len(y), MOST_OBSERVATIONS))
+    seen, clusters = (fit.model, points.iloc[each], y[each]), [grouping.codes[each] for grouping in shared]
+    tables = calibration(*seen, fresh, clusters), by_region(*seen, rows.iloc[each], fresh, clusters)
+    counted = weights is None or are_whole(weights)
+    tables = (tables[0], tables[1]) if counted else (tables[0].assign(flagged=False), tables[1].assign(flagged=False))
+    checks = patterns(fit, (rows, y, weights) if fresh else None, groupings)
     if not (fit.traits.exact or has_mode(fit.model)):  # the residuals are the method's own
         checks.loc[checks["result"] == FOUND, ["remedy", "term"]] = ASK_NUTS, ""
-    checks.loc[len(checks)] = _coverage_check(fit, source, tables, len(y) - lost)
+    checks.loc[len(checks)] = _coverage_check(fit, source, tables, len(each) - lost)
+    if not counted:
+        checks.loc[len(checks) - 1, ["result", "detail"]] = UNCHECKED, NOT_COUNTS
     checks = checks.sort_values("result", key=lambda result: result != FOUND, kind="stable", ignore_index=True)
     return Scores(fit.method, source, table, *tables, points, tuple(notes), checks, fit.traits.exact, fit.passed)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayes_uq.arrays import Array, blocks, spread_out
+from bayes_uq.arrays import Array, blocks
 from bayes_uq.document import Document, Findings, OnPage, Result, Section, Table
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
@@ -15,6 +15,7 @@ from bayes_uq.fits.groups import SAMPLE
 from bayes_uq.methods.importance import log_posterior
 from bayes_uq.methods.registry import as_model, checked_draws, checked_seed
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.weights import observations
 from bayes_uq.streams import stream
 from bayes_uq.wording import number
 
@@ -55,7 +56,8 @@ def prior_predictive(model: BaseModel, draws: int = 1000, seed: int | None = 0) 
     """Simulate data sets from the prior, and place the observed one among them."""
     model = as_model(model)
     model.require_predictions()
-    rng, rows = stream(checked_seed(seed), model.identity, "prior predictive"), spread_out(model.rows, MOST_ROWS)
+    rng = stream(checked_seed(seed), model.identity, "prior predictive")
+    rows = observations(model.rows, model.weights, MOST_ROWS)
     thetas = (
         model.density.sample_prior(part.stop - part.start, rng)
         for part in blocks(checked_draws(draws), model.size, MOST_HELD)

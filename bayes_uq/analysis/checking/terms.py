@@ -38,7 +38,8 @@ def curvature(residuals: Residuals, columns: list[Column]) -> Outcome:
     powers = [sign for column in chosen for sign in _next_power(residuals, column)]
     others = [sign for column in chosen for sign in _other_curves(residuals, column)]
     for column in predictions(residuals) if len(columns) > 1 else []:
-        remedy = "Try another scale for y or another family, or add curves and interactions of the strongest inputs."
+        other = "another link" if residuals.model.family.links else "another scale for y or another family"
+        remedy = f"Try {other}, or add curves and interactions of the strongest inputs."
         bends = column.standard[:, None] ** [2, 3]
         others += added_term(residuals, bends, "the residuals curve with the prediction", "", remedy)
     unseen = len(numbers) / len(chosen)

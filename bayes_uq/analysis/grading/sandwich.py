@@ -109,6 +109,10 @@ def _gap(log_ratios: Array, shares: Array) -> float:
 
 
 def _simulated_gaps(model: BaseModel, rng: np.random.Generator) -> list[float]:
+    try:
+        model = model.unweighted()
+    except NotApplicable:
+        return []
     fitted = [predictive for _, predictive in model.predict(model.centre()[None], model.data)]
     gaps = []
     for _round in range(SIMULATIONS if model.rows * model.size**2 < LARGE else FEWER_SIMULATIONS):

@@ -14,7 +14,6 @@ from bayes_uq.document import Figure, Figures, Note, Part
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel
-from bayes_uq.modelling.tabular import TabularModel
 from bayes_uq.wording import cell_text
 
 GRID, MAP_GRID, BEYOND = 90, 36, 0.15
@@ -60,10 +59,6 @@ def prediction_parts(result: Compared) -> Iterator[Part]:
         yield Note(f"A random {MOST_POINTS:,} of the {model.rows:,} rows are drawn.")
 
 
-def _sides(model: BaseModel) -> Array:
-    return model.family.sides(model.y, model.known) if isinstance(model, TabularModel) else np.zeros(model.rows)
-
-
 def _reading(model: BaseModel, drawn: int) -> str:
     if model.family.takes_classes:
         text = (
@@ -74,7 +69,7 @@ def _reading(model: BaseModel, drawn: int) -> str:
             "The line is the mean. The dark band is 2 epistemic sds to each side: what more data would "
             "shrink. The pale band is 2 aleatoric sds: the noise, which stays. The split table has the exact intervals."
         )
-    if _sides(model).any():
+    if model.sides.any():
         text += " A triangle is a censored row, and points to where its y lies. The line is of y without censoring."
     if model.weights is not None and len(model.family.outputs) == 1:
         text += " Each row is one dot, whatever its weight."
@@ -140,7 +135,7 @@ def _slices(result: Compared, name: str, rows: pd.DataFrame, fitted: dict[str, C
         limits, what = (-0.04, 1.04), _probability(model, "probability")
     shared = {"name": name, "what": what, "x": x, "kinds": kinds, "limits": limits, "levels": name in model.factors}
     shared |= {"outputs": family.outputs[:MOST_CLASSES], "data": (seen, y)}
-    shared |= {"sides": _sides(model)[picks]} if _sides(model).any() else {}
+    shared |= {"sides": model.sides[picks]} if model.sides.any() else {}
     shared |= {"crowded": len(y) * len(model.inputs) > MOST_VECTOR_POINTS}
     reach = max(floor, limits[0]), 1 if family.takes_classes else min(family.ceiling, limits[1])
     for method, curve in fitted.items():
