@@ -111,21 +111,28 @@ class GaussianProcess(Curve):
         """(draw, row) values: a draw g of the exact process, moved to agree with the waves at the edge's points.
 
         By Matheron's rule that is g(x) + k(x, Z) K^-1 (f(Z) - g(Z)). Each draw is one function, whatever the rows.
+        The part of f that is quicker than the waves is drawn too, as g's turned by a quarter, and is 0 at the edge.
         """
         points, x = self._edge(), (self.inputs(frame) - self.low) / self.range
         scales, values = self.range / np.exp(hyper[:, 1:]), np.empty((len(hyper), len(x)))
         frequencies, phases, sizes = self._free_waves(len(hyper), rng)
         frequencies, sizes = frequencies * scales[:, :, None], sizes * np.exp(hyper[:, :1])
-        known = weights @ self._waves(points).T
+        known, reaches = weights @ self._waves(points).T, np.array([[own[-1]] for own in self._axes])
+        quick = sizes * (np.square(frequencies / reaches).sum(axis=1) > 1)
+        nearest, places = np.unique(x.clip(0, 1), axis=0, return_inverse=True)
 
-        def free(at: Array, draws: slice) -> Array:
-            return np.einsum("dpw,dw->dp", np.cos(at @ frequencies[draws] + phases[draws, None]), sizes[draws])
+        def free(at: Array, draws: slice, omitted: bool = False) -> Array:
+            angles = at @ frequencies[draws] + phases[draws, None] + omitted * np.pi / 2
+            return np.matvec(np.cos(angles), (quick if omitted else sizes)[draws])
 
         for draws in blocks(len(hyper), len(points) * (len(points) + len(LOG_RADII))):
             within = self._correlation(points, points, scales[draws]) + 1e-13 * np.eye(len(points))
-            known[draws] = np.linalg.solve(within, (known[draws] - free(points, draws))[..., None])[..., 0]
+            gaps = known[draws] + free(points, draws, True) - free(points, draws)
+            known[draws] = np.linalg.solve(within, gaps[..., None])[..., 0]
         for draws in blocks(len(hyper), len(x) * (len(points) + len(LOG_RADII))):
-            values[draws] = free(x, draws) + np.matvec(self._correlation(x, points, scales[draws]), known[draws])
+            near = self._correlation(x - x.clip(0, 1), 0 * x[:1], scales[draws])[..., 0]
+            values[draws] = free(x, draws) - near * free(nearest, draws, True)[:, places]
+            values[draws] += np.matvec(self._correlation(x, points, scales[draws]), known[draws])
         return values
 
     def _edge(self) -> Array:
