@@ -96,6 +96,8 @@ def _by_group(
 @declares(Traits(ensemble=True, explain=_explain))
 def parametric_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator) -> Fit:
     """New responses drawn from the model at its mode, in new groups if it has any."""
+    if model.weights is not None and not np.isin(model.weights, (0, 1)).all():  # each observation draws its own
+        return replace(parametric_bootstrap(model.unweighted(), draws, rng), model=model)
     centre, density = _centre(model)[None], model.density
     fitted = [predictive for _, predictive in model.predict(centre, model.data)]
 
@@ -114,6 +116,8 @@ def resampled(model: BaseModel, draws: int, rng: np.random.Generator, resamples:
     """An ensemble on rows drawn with replacement, in proportion to their weights if they have any."""
     rows = model.rows
     if resamples is not None:
+        if model.weights is not None:
+            raise InputError("resamples gives whole rows, but this model's rows have weights. Leave it out.")
         resamples = np.asarray(resamples)
         shaped = resamples.ndim == 2 and len(resamples) > 1 and resamples.dtype.kind in "iu"
         if not shaped or resamples.min() < 0 or resamples.max() >= rows:

@@ -265,3 +265,12 @@ def test_refusals(outcomes, formula, options, message):
     rows = rows.assign(word=rows["grade"].astype(str), grade_code=rows["grade"].cat.codes, event_code=rows["event"])
     with pytest.raises(uq.InputError, match=message):
         uq.Model(formula, rows, **options)
+
+
+def test_the_parametric_bootstrap_draws_each_observation_of_a_weighted_row():
+    table = {"g": list("aabb"), "y": [0, 1, 0, 1], "n": [400, 100, 200, 300]}
+    fit = uq.fit(uq.Model("y ~ g", table, weights="n"), "parametric-bootstrap", draws=2000)
+    assert fit.model.rows == 4
+    assert fit.parameters["g[T.b]"].std() == pytest.approx(np.sqrt(np.sum(1 / np.array(table["n"]))), rel=0.07)
+    with pytest.raises(uq.NotApplicable, match="whole numbers"):
+        uq.fit(uq.Model("y ~ g", table, weights="n / 7"), "parametric-bootstrap")
