@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import bayes_uq as uq
+from bayes_uq.analysis.checking.ranking import NEGLIGIBLE
 from bayes_uq.analysis.comparison import assemble
 
 STUDY = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "smooth_studies.py"))
@@ -33,15 +34,12 @@ def test_lidar_has_mgcvs_curves(lidar, shared):
     np.testing.assert_allclose(uq.smooths(estimate)["edf"], theirs["edf"], rtol=0.1)
 
 
-def test_on_lidar_no_polynomial_or_fixed_spline_predicts_better(lidar):
-    terms = [
-        *(f"poly(range, {k})" for k in (4, 8, 12)),
-        *(f"{f}(range, df={k})" for f in ("bs", "cr") for k in (6, 9, 14)),
-    ]
-    scores = [uq.score(uq.fit(uq.Model(f"logratio ~ {term}", lidar.model.data, sigma="range"))) for term in terms]
-    for other in scores:
-        gains = other.pointwise["log_score"] - uq.score(lidar).pointwise["log_score"]
-        assert gains.mean() < 2 * gains.sem()
+def test_on_lidar_it_outranks_polynomials_and_no_fixed_spline_is_clearly_better(lidar):
+    polynomials = [f"poly(range, {k})" for k in (4, 6, 8)]
+    terms = [*polynomials, "poly(range, 12)", *(f"{f}(range, df={k})" for f in ("bs", "cr") for k in (6, 9, 14))]
+    others = {term: uq.Model(f"logratio ~ {term}", lidar.model.data, sigma="range") for term in terms}
+    elpd = uq.rank_models({"smooth": lidar, **others})["elpd"]
+    assert elpd[polynomials].max() < elpd["smooth"] > elpd.max() - NEGLIGIBLE
 
 
 def test_the_degrees_of_freedom_are_the_trace_of_the_hat_matrix(sine):

@@ -51,10 +51,12 @@ def test_contract(each_model, reference, table, method, tmp_path, monkeypatch):
     assert list(split.index) == [5, 1, 8]
     assert (split["support"] == "inside").all()
     assert (split["mean_lower"] < split["mean"]).all() and (split["mean"] < split["mean_upper"]).all()
-    new = np.vstack([uq.predictive_draws(fit, at, seed=seed) for seed in range(8000 // draws)])
+    # Under heavy tails, a small sample of squares that comes out low also understates its own error.
+    count = 48_000 if model.family.heavy_tailed else 8000
+    new = np.vstack([uq.predictive_draws(fit, at, seed=seed) for seed in range(count // draws)])
     if not model.family.takes_classes or len(model.family.classes) == 2:
         squares = np.square(new - split["mean"].to_numpy())
-        assert (abs(squares.mean(axis=0) - split["total_sd"] ** 2) < 4 * squares.std(axis=0) / np.sqrt(8000)).all()
+        assert (abs(squares.mean(axis=0) - split["total_sd"] ** 2) < 4 * squares.std(axis=0) / np.sqrt(count)).all()
     assert uq.grade(fit, reference, at).predictions != "not assessable"
     assert np.isfinite(uq.score(fit, test=table.iloc[:30]).table).all(axis=None)
 
