@@ -19,7 +19,7 @@ from table import cells, markdown
 from workers import Bench, Capped, Entry, Failed, ours
 
 PLAN = {"chains": 4, "tune": 400, "draws": 1000}
-LARGE, CAP = 10_000, 150  # rows, from which a peer runs one chain; seconds
+LARGE, CAP = 10_000, 60  # rows, from which a peer runs one chain; seconds
 SAMPLERS = {
     "nutpie": ("with_pymc.curved", {"adaptation": "diag"}),
     "nutpie low_rank": ("with_pymc.curved", {"adaptation": "low_rank"}),

@@ -128,18 +128,22 @@ def curved(problem, plan):
         numpyro.factor(f"{name}_prior", dist.StudentT(3, 0, scale).log_prob(sd))
         return sd
 
-    def stated(centred):
+    def stated(centred, y, *columns):
+        given = {id(matrix): own for matrix, own in zip(matrices, columns, strict=True)}
         b = numpyro.sample("b", dist.Normal(0 * problem.start, 1).to_event().mask(False)) + problem.start
         numpyro.factor("prior", dist.StudentT(problem.freedoms).log_prob(problem.matrix @ b + problem.shift).sum())
-        eta = problem.predictors(b, normal, half_t, centred, jnp, lambda w, x: w @ x.T.copy())
-        y = dist.Normal(eta[0], jnp.exp(eta[1])) if problem.family == "normal" else dist.BernoulliLogits(eta[0])
-        numpyro.sample("y", y, obs=problem.y)
+        eta = problem.predictors(b, normal, half_t, centred, jnp, lambda w, x: w @ given[id(x)])
+        noise = dist.Normal(eta[0], jnp.exp(eta[1])) if problem.family == "normal" else dist.BernoulliLogits(eta[0])
+        numpyro.sample("y", noise, obs=y)
 
-    start = init_to_uniform(radius=0.1)
-    forms = [compiled_chains(stated, (np.float64(0),), plan, init_strategy=start, dense_mass=d) for d in (False, True)]
+    matrices = [*(columns for columns, _ in problem.fixed), *(piece.basis for piece in problem.pieces)]
+    data, start = jax.device_put((problem.y, *(matrix.T for matrix in matrices))), init_to_uniform(radius=0.1)
+    forms = [
+        compiled_chains(stated, (np.float64(0), *data), plan, init_strategy=start, dense_mass=d) for d in (False, True)
+    ]
 
     def run(seed, dense, centred):
-        draws = forms[dense](seed, np.float64(centred))
+        draws = forms[dense](seed, np.float64(centred), *data)
         return lambda: problem.named(draws(), centred)
 
     return run
