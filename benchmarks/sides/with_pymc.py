@@ -96,8 +96,8 @@ def nuts(problem, plan):
     return run
 
 
-def multilevel(problem, plan):
-    compiled = nutpie.compile_pymc_model(state_multilevel(problem))
+def in_both_forms(model, problem, plan):
+    compiled = nutpie.compile_pymc_model(model)
     forms = [compiled.with_data(centred=np.array(float(centred))) for centred in (0, 1)]
     sample(compiled, 0, chains=1, tune=2, draws=2, maxdepth=1)
 
@@ -106,6 +106,10 @@ def multilevel(problem, plan):
         return lambda: problem.named(trace.posterior, centred)
 
     return run
+
+
+def multilevel(problem, plan):
+    return in_both_forms(state_multilevel(problem), problem, plan)
 
 
 def nuts_from_statement(problems, plan):
@@ -140,15 +144,7 @@ def curved(problem, plan):
         pm.Potential("prior", pm.logp(pm.StudentT.dist(problem.freedoms, mu=0, sigma=1), standard).sum())
         eta = problem.predictors(b, normal, half_t, pm.Data("centred", 1.0), pt, lambda w, x: pt.dot(w, x.T.copy()))
         observe(problem, eta[0], pt.exp(eta[-1]))
-    compiled = nutpie.compile_pymc_model(model)
-    forms = [compiled.with_data(centred=np.array(float(centred))) for centred in (0, 1)]
-    sample(compiled, 0, chains=1, tune=2, draws=2, maxdepth=1)
-
-    def run(seed, adaptation, centred):
-        trace = sample(forms[centred], seed, adaptation=adaptation, **plan)
-        return lambda: problem.named(trace.posterior, centred)
-
-    return run
+    return in_both_forms(model, problem, plan)
 
 
 def outcome(problem, plan):

@@ -9,9 +9,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from bayes_uq.native.compiling import entry_point, summing
+from bayes_uq.native.compiling import entry_point, inlined, summing
 from bayes_uq.native.elementary import exp, log
-from bayes_uq.native.memory import DOUBLE, doubles, integers
+from bayes_uq.native.memory import DOUBLE, Pointer, doubles, integers
 from bayes_uq.native.plan import Layout, Shaped
 from bayes_uq.native.products import BAND, combine, fill, project
 
@@ -59,18 +59,24 @@ def step(plan_at: int, call_at: int, kind: int) -> int:
     return 0
 
 
-@summing
-def _forward(plan_at: int, call_at: int, expand: bool) -> None:
-    plan, given = integers(plan_at), integers(call_at)
-    n, r, room, state = plan[AT.waves], plan[AT.head], given[ROOM], doubles(given[STATE])
-    line, z, u_at = n * DOUBLE, doubles(given[Z] + plan[AT.first] * DOUBLE), given[THETA] + plan[AT.first] * DOUBLE
-    d, falls, c, w, v = (
+@inlined
+def _kept(room: int, line: int) -> tuple[Pointer, Pointer, Pointer, Pointer, Pointer]:
+    """The first lines of the room, which the forward step leaves for the backward one."""
+    return (
         doubles(room),
         doubles(room + line),
         doubles(room + 2 * line),
         doubles(room + 3 * line),
         doubles(room + 4 * line),
     )
+
+
+@summing
+def _forward(plan_at: int, call_at: int, expand: bool) -> None:
+    plan, given = integers(plan_at), integers(call_at)
+    n, r, room, state = plan[AT.waves], plan[AT.head], given[ROOM], doubles(given[STATE])
+    line, z, u_at = n * DOUBLE, doubles(given[Z] + plan[AT.first] * DOUBLE), given[THETA] + plan[AT.first] * DOUBLE
+    d, falls, c, w, v = _kept(room, line)
     u, level, value = doubles(u_at), 0.0, 0.0
     fill(room + line, n, 1.0)
     for k in range(plan[AT.inputs]):
@@ -119,13 +125,7 @@ def _backward(plan_at: int, call_at: int) -> None:
     n, r, room, state = plan[AT.waves], plan[AT.head], given[ROOM], doubles(given[STATE])
     line, at, upper = n * DOUBLE, plan[AT.first] * DOUBLE, room + LINES * n * DOUBLE
     z, in_z, in_u = doubles(given[Z] + at), doubles(given[GRADIENT] + at), doubles(given[SLOPES] + at)
-    d, falls, c, w, v = (
-        doubles(room),
-        doubles(room + line),
-        doubles(room + 2 * line),
-        doubles(room + 3 * line),
-        doubles(room + 4 * line),
-    )
+    d, falls, c, w, v = _kept(room, line)
     in_log, through, ws, ys = (
         doubles(room + 6 * line),
         doubles(room + 7 * line),
