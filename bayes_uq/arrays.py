@@ -1,6 +1,6 @@
 """The array type, and the blocks that keep draws-by-rows work small."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,3 @@ def spread_out(count: int, most: int) -> Array:
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
-
-
-def quantiles_of(values: Array, levels: Sequence[float]) -> list[Array]:
-    """`np.quantile` over the draws of (..., draw, row) values. A vectorised sort is quicker than its partitions."""
-    ordered, found = np.sort(values.mT), []
-    for place, share in (divmod(level * (ordered.shape[-1] - 1), 1) for level in levels):
-        low, high = ordered[..., int(place)], ordered[..., int(place) + (share > 0)]
-        found.append(np.where(np.isnan(ordered[..., -1]), np.nan, low + share * (high - low)))
-    return found

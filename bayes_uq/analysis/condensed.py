@@ -16,6 +16,7 @@ from numpy.polynomial import hermite_e
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.predictive import Predictive
+from bayes_uq.numerics.averages import standard_moments
 
 NODES = {1: 8, 2: 7, 3: 6}  # on each axis, by the number of predictors
 FEWEST_DRAWS = 4  # for each node, to repay the moments
@@ -31,22 +32,10 @@ class Condensed(Predictive):
 
     @classmethod
     def of(cls, predictive: Predictive) -> Self:
-        eta = predictive.eta.transpose(0, 2, 1)
-        (axes, rows, draws), centre = eta.shape, eta.mean(axis=2, keepdims=True)
-        grid, _, from_powers, _ = _rule(axes)
-        powers = np.empty((NODES[axes], *eta.shape))
-        powers[0], powers[1] = 1, eta - centre
-        sds = np.sqrt(np.vecdot(powers[1], powers[1]) / draws)[..., None]
-        powers[1] /= np.where(sds > 0, sds, 1)
-        for k in range(2, len(powers)):
-            np.multiply(powers[k - 1], powers[1], out=powers[k])
-        first, *others = powers.transpose(1, 2, 0, 3)  # each (row, power, draw)
-        if axes < 3:
-            sums = first @ others[0].mT if others else first.sum(axis=2)
-        else:
-            sums = np.stack([(others[0] * line[:, None]) @ others[1].mT for line in first.swapaxes(0, 1)], axis=1)
-        moments, nodes = from_powers @ sums.reshape(rows, -1).T / draws, centre + sds * grid[:, None]
-        return cls(predictive.family, nodes.transpose(0, 2, 1), predictive.known, moments_seen=moments)
+        axes = len(predictive.eta)
+        (grid, _, from_powers, _), (centre, sds, products) = _rule(axes), standard_moments(predictive.eta, NODES[axes])
+        moments, nodes = from_powers @ products.T, centre[:, None] + sds[:, None] * grid[..., None]
+        return cls(predictive.family, nodes, predictive.known, moments_seen=moments)
 
     def at(self, rows: Array | slice) -> Self:
         return replace(super().at(rows), moments_seen=self.moments_seen[:, rows])

@@ -10,7 +10,7 @@ from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
-from bayes_uq.fits.summary import Summary, draws_of, sd_with_error
+from bayes_uq.fits.summary import Summary, draws_of, sd_of
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.effects import Effects
 from bayes_uq.wording import LEVEL, cell_text, number, percent, tails
@@ -62,7 +62,7 @@ def icc(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     lower, median, upper = np.quantile(shares, [ends[0], 0.5, ends[1]], axis=0)
     columns = {
         "mean": shares.mean(axis=0),
-        "sd": sd_with_error(fit, shares)[0],
+        "sd": sd_of(shares),
         "lower": lower,
         "median": median,
         "upper": upper,

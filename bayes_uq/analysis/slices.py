@@ -9,13 +9,14 @@ from scipy.special import ndtri
 
 from bayes_uq.analysis.condensed import quantiles
 from bayes_uq.analysis.inputs import Inputs, label_columns, typical_row, with_dates
-from bayes_uq.analysis.split import dominated
 from bayes_uq.analysis.support import support
-from bayes_uq.arrays import Array, quantiles_of, spread_out
+from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import InputError
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.numerics.averages import averages
+from bayes_uq.numerics.ordering import quantiles_of
 from bayes_uq.wording import cell_text, tails
 
 GRID, BEYOND, FURTHEST = 80, 0.15, 0.5  # the last two are shares of an input's range
@@ -163,7 +164,7 @@ def curves(fit: Fit, rows: pd.DataFrame, most: int = MOST_DRAWS) -> Curves:
         terms = np.array([mean, within, np.square(mean - mean.mean(axis=1, keepdims=True)), between])
         found = terms.mean(axis=2)
         if fit.model.family.heavy_tailed:
-            found[dominated(np.abs(np.moveaxis(terms, 2, 0)))] = np.nan
+            found[averages(terms.mT.reshape(found.size, -1).T).dominated.reshape(found.shape)] = np.nan
         blocks.append([found[0], *np.sqrt(found[1:])])
     return Curves(*_finite(np.concatenate(blocks, axis=2) * (1 if fit.model.has_moments else np.nan)))
 

@@ -1,26 +1,26 @@
 """Each prediction's uncertainty, split into noise (aleatoric), ignorance (epistemic) and the spread of new groups."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
 
 from bayes_uq import limits
 from bayes_uq.analysis.condensed import quantiles
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.support import support
-from bayes_uq.arrays import Array, quantiles_of
+from bayes_uq.arrays import Array
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
-from bayes_uq.fits.summary import sd_with_error
+from bayes_uq.fits.summary import sd_error, squares_of
 from bayes_uq.methods.registry import checked_seed
+from bayes_uq.numerics.averages import averages
+from bayes_uq.numerics.ordering import quantiles_of
 from bayes_uq.threads import map_blocks
 from bayes_uq.wording import LEVEL, number, tails
 
-FEW_DRAWS = 0.02  # a mean is dominated when under this share of the draws carries it; a normal's variance has 1/3
 # A probability or an expected count is well known if its 95% interval is this narrow. The project's convention.
 WIDEST = 0.2  # of a probability
 LARGEST_FACTOR = 3.0  # from the lower end to the upper, for the rarer outcome
@@ -36,29 +36,6 @@ ADVICE = {
     "known": "the probability is well known",
     "unknown": "",
 }
-
-
-@dataclass(frozen=True)
-class Split:
-    aleatoric: Array
-    epistemic: Array
-
-    @property
-    def total(self) -> Array:
-        return self.aleatoric + self.epistemic
-
-
-def total_variance(mean: Array, variance: Array) -> Split:
-    """Var[y] = E[variance] + Var[mean]; both arguments are (draw, row)."""
-    return Split(aleatoric=variance.mean(axis=0), epistemic=mean.var(axis=0))
-
-
-def dominated(values: Array) -> Array:
-    """Whether a few draws carry the mean of each column of (draw, column) `values`, which are 0 or more."""
-    with np.errstate(all="ignore"):
-        scaled = values / (largest := values.max(axis=0))
-        carriers = np.square(scaled.sum(axis=0)) / np.einsum("i...,i...", scaled, scaled)
-    return (carriers < FEW_DRAWS * len(values)) | ~np.isfinite(largest)
 
 
 def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True) -> pd.DataFrame:
@@ -108,13 +85,10 @@ def _advice(table: pd.DataFrame, probability: bool, new: Array) -> Array:
     return np.select(list(cases.values()), list(cases), "unknown")
 
 
-def _vague(predictive: Predictive, means: Array) -> Array:
-    """For each row, whether any probability or expected count among (output, draw, row) `means` is poorly known."""
-    if not (predictive.family.discrete or is_probability(predictive.family)):
-        return np.zeros(means.shape[2], bool)
-    low, high = quantiles_of(means, [0.025, 0.975])
+def _vague(predictive: Predictive, low: Array, high: Array) -> Array:
+    """For each row, whether any probability or expected count is poorly known, by its (output, row) 95% interval."""
     if not is_probability(predictive.family):
-        return (high > LARGEST_FACTOR * low).any(axis=0)
+        return (high > LARGEST_FACTOR * low).any(axis=0) & predictive.family.discrete
     low, high = low / predictive.known, high / predictive.known
     low, high = np.where(low + high > 1, (1 - high, 1 - low), (low, high))
     return ((high - low > WIDEST) | (high > np.maximum(LARGEST_FACTOR * low, NEGLIGIBLE))).any(axis=0)
@@ -140,14 +114,17 @@ def predictive_draws(fit: Fit, at: Any = None, seed: int | None = 0) -> Array:
 def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], intervals: bool) -> pd.DataFrame:
     predictive = replace(predictive, eta=predictive.eta.mT.copy().mT)  # every figure runs along one row's draws
     family, moments, new = predictive.family, predictive.moments(), predictive.new
-    parts = [_figures(fit, mean, within, between, new, ends) for mean, within, between in zip(*moments, strict=True)]
-    vague = {"vague": (unknown := _vague(predictive, moments[0])), "vague_group": unknown}
+    levels = [ends[0], 0.5, ends[1], *tails(LEVEL)]
+    bounds = quantiles_of(moments[0], levels)
+    parts = [_figures(fit, *own, new, bounds[:3, k]) for k, own in enumerate(zip(*moments, strict=True))]
+    vague = {"vague": (unknown := _vague(predictive, *bounds[3:])), "vague_group": unknown}
     if fit.model.groups:
-        drawn = predictive.mean()
-        vague["vague_group"] = _vague(predictive, drawn)
-        for part, own, typical in zip(parts, drawn, predictive.typical().mean(), strict=True):
-            part["typical_mean"] = np.where(_withheld(fit, typical), np.nan, typical.mean(axis=0))
-            part["group_lower"], part["group_upper"] = quantiles_of(own, ends)
+        bounds = quantiles_of(predictive.mean(), levels)
+        vague["vague_group"] = _vague(predictive, *bounds[3:])
+        for k, (part, typical) in enumerate(zip(parts, map(averages, predictive.typical().mean()), strict=True)):
+            withheld = (typical.dominated & family.heavy_tailed) | (not fit.model.has_moments)
+            part["typical_mean"] = np.where(withheld, np.nan, typical.mean)
+            part["group_lower"], _, part["group_upper"] = bounds[:3, k]
     columns = parts[0]
     if len(parts) > 1:  # the plain columns describe the likeliest class
         best = np.argmax([part["mean"] for part in parts], axis=0)
@@ -156,7 +133,7 @@ def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], interval
         for label, part in zip(family.outputs, parts, strict=True):
             columns |= {f"{key}[{label}]": values for key, values in part.items()}
     if family.takes_classes:
-        columns |= _entropies(fit, predictive)
+        columns |= _entropies(fit, predictive, moments[0])
     elif intervals:
         columns["new_lower"], columns["new_upper"] = quantiles(predictive, ends)
     table = pd.DataFrame(columns | vague)
@@ -169,25 +146,23 @@ def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], interval
     return table
 
 
-def _withheld(fit: Fit, values: Array) -> Array:
-    return (dominated(np.abs(values)) & fit.model.family.heavy_tailed) | (not fit.model.has_moments)
+def _figures(fit: Fit, mean: Array, variance: Array, between: Array, new: Array, bounds: Array) -> dict[str, Array]:
+    """One output's split, from (draw, row) moments: the mean, and the variances within and between groups.
 
-
-def _figures(
-    fit: Fit, mean: Array, variance: Array, between: Array, new: Array, ends: tuple[float, float]
-) -> dict[str, Array]:
-    """One output's split, from (draw, row) moments: the mean, and the variances within and between groups."""
-    parts, squares = total_variance(mean, variance), np.square(mean - mean.mean(axis=0))
-    groups, whole = between.mean(axis=0), variance + between + squares
-    values = mean.mean(axis=0), *np.sqrt([parts.aleatoric, parts.epistemic, parts.total + groups, groups])
+    Each figure but the first is the root of a mean over the draws: Var[y] = E[variance] + Var[mean] + E[between].
+    """
+    squares = squares_of(mean)
+    terms = mean, variance, squares, variance + squares + between if new.any() else variance + squares, between
+    found = [averages(own) for own in terms]
+    values = found[0].mean, *(np.sqrt(own.mean) for own in found[1:])
+    unsteady = np.array([own.dominated for own in found])
     errors = (
         fit.error(mean),
         _root_error(fit.error(variance), values[1]),
-        sd_with_error(fit, mean)[1],
-        _root_error(fit.error(whole), values[3]),
-        _root_error(fit.error(between), values[4]) if new.any() else np.zeros_like(groups),
+        sd_error(fit, squares, values[2]),
+        _root_error(fit.error(terms[3]), values[3]),
+        _root_error(fit.error(between), values[4]) if new.any() else np.zeros_like(values[4]),
     )
-    unsteady = np.array([dominated(terms) for terms in (np.abs(mean), variance, squares, whole, between)])
     # Under a log link the population's mean holds exp(sd² / 2), whose posterior mean need not exist.
     heavy = fit.model.family.heavy_tailed | (new & unsteady[0] & (fit.model.family.link == "log"))
     withheld = ~np.isfinite(values) | (unsteady & heavy) | (not fit.model.has_moments)
@@ -195,9 +170,11 @@ def _figures(
     columns = dict(zip(FIGURES, np.where(withheld, np.nan, values), strict=True))
     columns["epistemic_share"] = np.square(columns["epistemic_sd"] / columns["total_sd"])
     columns |= dict(zip((f"{name}_mcse" for name in FIGURES), np.where(withheld, np.nan, errors), strict=True))
-    columns["mean_lower"], columns["mean_median"], columns["mean_upper"] = quantiles_of(mean, [ends[0], 0.5, ends[1]])
+    columns["mean_lower"], columns["mean_median"], columns["mean_upper"] = bounds
     columns["unsteady"] = (unsteady | withheld).any(axis=0)
-    columns["note"] = np.array([_note(*row) for row in zip(unsteady.T, withheld.T, strict=True)], dtype=object)
+    columns["note"] = notes = np.full(len(new), "", dtype=object)
+    for row in np.flatnonzero(columns["unsteady"]):
+        notes[row] = _note(unsteady[:, row], withheld[:, row])
     return columns
 
 
@@ -216,16 +193,21 @@ def _note(unsteady: Array, withheld: Array) -> str:
     return "; ".join(notes)
 
 
-def _entropies(fit: Fit, predictive: Predictive) -> dict[str, Array]:
+def _entropies(fit: Fit, predictive: Predictive, means: Array) -> dict[str, Array]:
     """H[E p] = E H[p] + mutual information with the parameters + that with a new group's effects, in nats."""
-    probabilities = predictive.averaged(Predictive.probabilities)
+    probabilities = means if len(means) > 1 else predictive.averaged(Predictive.probabilities)
     average = probabilities.mean(axis=1, keepdims=True)
-    own = within = entr(probabilities).sum(axis=0)
+    own = within = _entropy(probabilities, probabilities)
     if predictive.new.any():
-        within = predictive.averaged(lambda p: entr(p.probabilities()).sum(axis=0))
-    cross = -np.where(average > 0, probabilities * np.log(average), 0).sum(axis=0)  # whose mean is H[E p]
+        within = predictive.averaged(lambda p: _entropy(*[p.probabilities()] * 2))
+    cross = _entropy(probabilities, average)  # whose mean is H[E p]
     columns: dict[str, Array] = {}
     parts = {"aleatoric": within, "epistemic": np.maximum(cross - own, 0), "total": cross}
     for name, terms in (parts | {"group": np.maximum(own - within, 0)}).items():
         columns |= {f"{name}_entropy": terms.mean(axis=0), f"{name}_entropy_mcse": fit.error(terms)}
     return columns
+
+
+def _entropy(p: Array, q: Array) -> Array:
+    """-sum(p log q) over the classes. NumPy's log is vectorised, and SciPy's `entr` is not."""
+    return 0.0 - np.einsum("k...,k...->...", p, np.log(np.maximum(q, np.finfo(float).tiny)))

@@ -183,6 +183,10 @@ class Family:
         """Var[y | eta] as (output, draw, row)."""
         return _derived(self).variance(eta, known, self.mean(eta, known)[0])[None]
 
+    def moments(self, eta: Array, known: Array) -> tuple[Array, Array]:
+        """Both, for a family in which they share their work."""
+        return self.mean(eta, known), self.variance(eta, known)
+
     def with_moments(self, mean: Array, sd: Array) -> list[Array] | None:
         """The predictors that give this mean and sd, where the links alone do not show them."""
         return None
@@ -242,6 +246,11 @@ def _derived(family: Family) -> Any:
     from bayes_uq.families.derived import Derived
 
     return Derived(family.name, family.pymc, len(family.parameters))
+
+
+def once(eta: Array) -> Array:
+    """Predictors with a single row, if all rows share them, so that what depends on them alone is worked out once."""
+    return eta[..., :1] if (eta == eta[..., :1]).all() else eta
 
 
 def linear_location(working: Array) -> Location:

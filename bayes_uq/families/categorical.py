@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location, Parameter
@@ -76,14 +75,20 @@ class Categorical(Family):
         return y == np.arange(len(self.classes))[:, None]
 
     def probabilities(self, eta: Array) -> Array:
-        return softmax(np.concatenate([np.zeros_like(eta[:1]), eta]), axis=0)
+        top = eta.max(axis=0, initial=0)
+        chances = np.empty_like(eta, float, shape=(len(eta) + 1, *eta.shape[1:]))
+        chances[0], chances[1:] = -top, eta - top
+        np.exp(chances, out=chances)
+        return np.divide(chances, chances.sum(axis=0), out=chances)
 
     def mean(self, eta: Array, known: Array) -> Array:
         return self.probabilities(eta)
 
     def variance(self, eta: Array, known: Array) -> Array:
-        p = self.probabilities(eta)
-        return p * (1 - p)
+        return self.moments(eta, known)[1]
+
+    def moments(self, eta: Array, known: Array) -> tuple[Array, Array]:
+        return (p := self.probabilities(eta)), p * (1 - p)
 
     def cdf(self, y: Array, eta: Array, known: Array) -> Array:
         return (self.probabilities(eta) * (np.arange(len(eta) + 1)[:, None, None] <= y)).sum(axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayes_uq.arrays import Array
-from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale
+from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale, once
 from bayes_uq.families.counts import NegativeBinomial, Poisson, negative_binomial_rows
 from bayes_uq.families.kernel import STRIDE, is_constant, specialised, store, store_pair
 from bayes_uq.families.tails import LOGISTIC, Parts, log_tail
@@ -101,11 +101,11 @@ class ZeroInflated(Family):
         return *self.counts.scales(location, residual), Scale(ZERO.name, location.starts[0], -1.0, 2.5, slope=2.5)
 
     def mean(self, eta: Array, known: Array) -> Array:
-        return expit(-eta[-1]) * self.counts.mean(eta[:-1], known)
+        return expit(-once(eta[-1])) * self.counts.mean(eta[:-1], known)
 
     def variance(self, eta: Array, known: Array) -> Array:
-        between = expit(eta[-1]) * np.square(self.counts.mean(eta[:-1], known))
-        return expit(-eta[-1]) * (self.counts.variance(eta[:-1], known) + between)
+        zero, (mean, variance) = once(eta[-1]), self.counts.moments(eta[:-1], known)
+        return expit(-zero) * (variance + expit(zero) * np.square(mean))
 
     def cdf(self, y: Array, eta: Array, known: Array) -> Array:
         return expit(eta[-1]) * np.clip(y + 1, 0, 1) + expit(-eta[-1]) * self.counts.cdf(y, eta[:-1], known)

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.families.base import Encoded, Location, Parameter, Scale
+from bayes_uq.families.base import Encoded, Location, Parameter, Scale, once
 from bayes_uq.families.categorical import Categorical
 from bayes_uq.families.kernel import LINE, STRIDE, is_constant, specialised, store
 from bayes_uq.families.links import Linked
@@ -226,7 +226,7 @@ class Ordinal(Linked, Categorical):
 
     def probabilities(self, eta: Array) -> Array:
         with np.errstate(all="ignore"):
-            cuts = np.stack(self.cuts(-eta[0], np.exp(eta[1:])))
+            cuts = np.stack(self.cuts(-eta[0], np.exp(once(eta[1:]))))
         below, above = self.curve.cdf(cuts), self.curve.rest(cuts)
         inner = np.where(below[1:] < above[:-1], below[1:] - below[:-1], above[:-1] - above[1:])
         return np.concatenate([below[:1], inner, above[-1:]])

@@ -115,7 +115,9 @@ class Predictive:
         Each is (output, draw, row). In a known group they are `mean`, `variance` and 0.
         """
         if self.spread is None:
-            return (mean := self.mean()), self.variance(), np.zeros_like(mean)
+            with np.errstate(over="ignore", invalid="ignore"):
+                mean, variance = self.family.moments(self.eta, self.known)
+            return mean, variance, np.zeros_like(mean)
         family, spread, shift = self.family, self.spread.copy(), np.zeros_like(self.spread[:1])
         if family.link == "identity" and family.spreads_with_scale and not family.positive:  # an effect only moves y
             shift, spread[0] = self.spread[:1], 0
@@ -151,7 +153,7 @@ class Predictive:
         return ndtri(np.clip(mixed, 1e-15, 1 - 1e-15))
 
     def _solve(self, target: float, centre: Array, spread: Array) -> Array:
-        """Bracket, then false position with the Illinois rule. The probit of a CDF is nearly straight.
+        """Bracket, then false position with Anderson and Björck's rule. The probit of a CDF is nearly straight.
 
         For a count only whole numbers are tried, until the bracket's ends are neighbours.
         """
@@ -181,7 +183,8 @@ class Predictive:
             gap = self._probit(guess, rows) - target
             crossed = gap * near_gap[rows] < 0
             far[rows] = np.where(crossed, near[rows], far[rows])
-            far_gap[rows] = np.where(crossed, near_gap[rows], far_gap[rows] / 2)
+            kept = np.where((gained := 1 - gap / near_gap[rows]) > 0.1, gained, 0.5)
+            far_gap[rows] = np.where(crossed, near_gap[rows], far_gap[rows] * kept)
             near[rows], near_gap[rows] = guess, gap
         near += whole * (near_gap < -QUANTILE_TOLERANCE)
         return np.where(bracketed & np.isfinite(near_gap), near, np.nan)

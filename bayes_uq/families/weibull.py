@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayes_uq.arrays import Array
-from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale, log_location
+from bayes_uq.families.base import Encoded, Family, Location, Parameter, Scale, log_location, once
 from bayes_uq.families.kernel import STRIDE, specialised, store_pair
 from bayes_uq.families.tails import EXTREME, located, log_tail
 from bayes_uq.native.compiling import inlined
@@ -66,10 +66,10 @@ class Weibull(Family):
         return (Scale("alpha", np.log(LOG_SD / residual / 2), 0.0, 2.0),)
 
     def mean(self, eta: Array, known: Array) -> Array:
-        return np.exp(eta[:1] + gammaln(1 + np.exp(-eta[1:])))
+        return np.exp(eta[:1] + gammaln(1 + np.exp(-once(eta[1:]))))
 
     def variance(self, eta: Array, known: Array) -> Array:
-        spread = np.exp(-eta[1:])
+        spread = np.exp(-once(eta[1:]))
         exact = np.expm1(gammaln(1 + 2 * spread) - 2 * gammaln(1 + spread))
         return np.square(self.mean(eta, known)) * np.where(spread < 1e-5, np.square(LOG_SD * spread), exact)
 

@@ -15,6 +15,7 @@ from bayes_uq.fits.influence import Influence, influence, influence_at_mode
 from bayes_uq.fits.traits import Traits
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.numerics import chains
+from bayes_uq.numerics.averages import averages
 from bayes_uq.streams import digest, stream
 
 
@@ -95,7 +96,7 @@ class Draws:
         """The Monte Carlo standard error of the mean of each column of (draw, column) `values`."""
         if len(self) == 1:
             return np.full(values.shape[1], np.nan)
-        return values.std(axis=0, ddof=1) / np.sqrt(self.effective(values))
+        return np.sqrt(averages(values).variance * len(values) / (len(values) - 1) / self.effective(values))
 
     @cached_property
     def influence(self) -> Influence:

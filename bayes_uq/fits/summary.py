@@ -9,6 +9,7 @@ from bayes_uq.arrays import Array, blocks, spread_out
 from bayes_uq.fits.draws import Draws
 from bayes_uq.modelling.parts import HasParameters
 from bayes_uq.numerics.chains import mixing
+from bayes_uq.numerics.ordering import quantiles_of
 from bayes_uq.wording import LEVEL, estimate, number, percent, tails
 
 MOST_LEVELS = 500  # of each effect, unless all are asked for
@@ -74,10 +75,9 @@ def summary(fit: Draws, level: float = LEVEL, effects: bool | None = None) -> pd
 
 def _figures(fit: Draws, values: Array, level: float) -> pd.DataFrame:
     with np.errstate(all="ignore"):
-        lower, median, upper = np.quantile(values, [tails(level)[0], 0.5, tails(level)[1]], axis=0)
-        sd, sd_error = sd_with_error(fit, values)
-        columns = {"mean": values.mean(axis=0), "sd": sd, "lower": lower, "median": median, "upper": upper}
-        columns |= {"mean_mcse": fit.error(values), "sd_mcse": sd_error}
+        lower, median, upper = quantiles_of(values, [tails(level)[0], 0.5, tails(level)[1]])
+        columns = {"mean": values.mean(axis=0), "sd": sd_of(values), "lower": lower, "median": median, "upper": upper}
+        columns |= {"mean_mcse": fit.error(values), "sd_mcse": sd_error(fit, squares_of(values), columns["sd"])}
     if not fit.model.has_moments:
         columns |= dict.fromkeys(["mean", "sd", "mean_mcse", "sd_mcse"], np.nan)
     if len(fit) == 1:
@@ -88,13 +88,22 @@ def _figures(fit: Draws, values: Array, level: float) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def sd_with_error(fit: Draws, values: Array) -> tuple[Array, Array]:
-    """The sd of each column of (draw, column) `values`, dividing by the draws, and its Monte Carlo error."""
-    squares = np.square(values - values.mean(axis=0)) * (values != values[0]).any(axis=0)  # a constant has no rounding
-    sd = np.sqrt(squares.mean(axis=0))
+def squares_of(values: Array) -> Array:
+    """Of each (draw, column) value's distance from its column's mean. A constant leaves no rounding."""
+    squares = values - values[0]
+    squares -= squares.mean(axis=0)
+    return np.square(squares, out=squares)
+
+
+def sd_of(values: Array) -> Array:
+    """It divides by the draws."""
+    return np.sqrt(squares_of(values).mean(axis=0))
+
+
+def sd_error(fit: Draws, squares: Array, sd: Array) -> Array:
+    """A handful of draws cannot show their own kurtosis, so they get at least the normal's Monte Carlo error."""
     error = np.divide(fit.error(squares), 2 * sd, out=np.zeros_like(sd), where=sd > 0)
-    # A handful of draws cannot show their own kurtosis, so they get at least the normal's error.
-    return sd, np.maximum(error, sd / np.sqrt(2 * (len(fit) - 1))) if len(fit) < 100 else error
+    return np.maximum(error, sd / np.sqrt(2 * (len(fit) - 1))) if len(fit) < 100 else error
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.checks import ESS_LIMIT, Check, at_least, at_most
 from bayes_uq.fits.fit import Fit
-from bayes_uq.numerics.pareto import khat_limit, smooth
+from bayes_uq.numerics.pareto import khat_limit, smooth, systematic
 from bayes_uq.threads import map_blocks
 
 CORRECTED = "+psis"
@@ -36,8 +36,7 @@ def resample(weights: Array, rng: np.random.Generator) -> Array:
     Systematic resampling keeps a draw's copies side by side, so their autocorrelation carries the lost
     precision into every Monte Carlo error.
     """
-    picks = np.searchsorted(weights.cumsum(), (np.arange(len(weights)) + rng.random()) / len(weights))
-    return np.minimum(picks, np.flatnonzero(weights)[-1])
+    return systematic(weights[None], len(weights), rng.random())[0]
 
 
 def weight_checks(weights: Array) -> tuple[Check, ...]:

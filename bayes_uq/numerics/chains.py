@@ -12,11 +12,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayes_uq.arrays import Array
-from bayes_uq.native.compiling import filling, summing
+from bayes_uq.native.compiling import filling, inlined, summing
+from bayes_uq.numerics.averages import dot
 from bayes_uq.threads import map_blocks
 
 FEWEST_DRAWS = 8  # in a chain, for two halves with an autocorrelation each
-FIRST_LAGS = 24  # a good sampler's autocorrelations end within these, which saves the Fourier transform
+DIRECT_LAGS = 64  # a good sampler's autocorrelations end long before these, which saves the Fourier transform
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def ess(draws: Array) -> Array:
     """The effective sample size for the mean."""
     if draws.shape[2] < FEWEST_DRAWS:
         return np.full(len(draws), np.nan)
-    return _ess(_halves(draws))
+    return _split_chains(draws)[1]
 
 
 def bfmi(energy: Array) -> Array:
@@ -62,17 +63,17 @@ def _mixing(halves: Array) -> tuple[Array, Array, Array]:
     flat = np.ascontiguousarray(halves, float).reshape(len(halves), -1)
     count, orders, series = flat.shape[1], np.argsort(flat), np.empty((2, *flat.shape))
     _rank(flat, orders, _score_table(count), np.empty((2, count)), np.empty((2, count), np.int64), series)
-    scores, folded = series.reshape(2, *halves.shape)
+    scores, folded = series.reshape(2, *(shape := (len(halves), halves.shape[1] // 2, -1)))
     limits = np.take_along_axis(flat, orders[:, [int(0.05 * (count - 1)), int(0.95 * (count - 1))]], axis=1)
-    low, high = halves <= limits.T[..., None, None]
     # No draw of a 0/1 quantity exceeds its 95% quantile, and all may lie equally far from its median.
-    bulk, tail, rhat = _ess(scores), np.fmin(_ess(low), _ess(high)), _rhat(scores)
-    return np.where(np.isnan(rhat), rhat, np.fmax(rhat, _rhat(folded))), bulk, np.where(np.isnan(tail), bulk, tail)
+    tail = np.fmin(*(_split_chains(below.reshape(shape))[1] for below in flat <= limits.T[..., None]))
+    (rhat, bulk), in_spread = _split_chains(scores), _split_chains(folded, with_ess=False)[0]
+    return np.where(np.isnan(rhat), rhat, np.fmax(rhat, in_spread)), bulk, np.where(np.isnan(tail), bulk, tail)
 
 
 def plain_rhat(draws: Array) -> Array:
     """Split R-hat without ranks, which is cheap enough for any number of quantities."""
-    return _rhat(_halves(draws) / draws.std(axis=(1, 2), keepdims=True))
+    return _split_chains(draws / draws.std(axis=(1, 2), keepdims=True), with_ess=False)[0]
 
 
 @lru_cache(maxsize=4)
@@ -108,64 +109,63 @@ def _rank(flat: Array, orders: Array, table: Array, values: Array, places: Array
 
 
 @summing
-def _dot(first: Array, second: Array) -> float:
+def _centre(line: Array, origin: float, centred: Array) -> float:
+    """Fill in the deviations. The mean is given from `origin`, so that a constant leaves no rounding."""
     total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
+    for i in range(len(line)):
+        centred[i] = line[i] - origin
+        total += centred[i]
+    for i in range(len(line)):
+        centred[i] -= total / len(line)
+    return total / len(line)
+
+
+@inlined
+def _autocovariance(centred: Array, known: Array, lag: int, count: int) -> float:
+    return known[lag] if len(known) else dot(centred[lag:], centred) / count
 
 
 @filling
-def _lagged(draws: Array, means: Array, centred: Array, products: Array) -> None:
-    """Add to (quantity, lag) `products` those of each chain's deviations, for which `centred` is room."""
+def _geyer(draws: Array, known: Array, lags: int, centred: Array, means: Array, found: Array) -> None:
+    """For each quantity: the variances within and between half chains, and the autocorrelation time.
+
+    That is by Geyer's initial monotone sequence, and -inf if it does not end within `lags`. Autocovariances that
+    are not `known` come from `centred`, which is room for the half chains with zeros between them.
+    """
+    halves, length = len(means), draws.shape[2] // 2
     for q in range(len(draws)):
-        for c in range(draws.shape[1]):
-            mean = means[q, c]
-            for i in range(len(centred)):
-                centred[i] = draws[q, c, i] - mean
-            for lag in range(products.shape[1]):
-                products[q, lag] += _dot(centred[lag:], centred)
+        for h in range(halves):
+            start, room = h % 2 * (draws.shape[2] - length), centred[h * len(centred) // halves :]
+            means[h] = _centre(draws[q, h // 2, start : start + length], draws[q, 0, 0], room)
+        _centre(means, 0.0, means)
+        between, variance = dot(means, means) / (halves - 1), dot(centred, centred) / (halves * length)
+        within, time, least = variance * length / (length - 1), -1.0, np.inf
+        found[0, q], found[1, q], found[2, q] = within, between, -np.inf
+        for lag in range(0, lags - 1, 2):
+            even = _autocovariance(centred, known[q], lag, halves * length) if lag else within
+            odd = _autocovariance(centred, known[q], lag + 1, halves * length)
+            even, odd = 1 - (within - even) / (variance + between), 1 - (within - odd) / (variance + between)
+            if not even + odd > 0 or lag + 3 >= max(4, length - 1):
+                found[2, q] = time + (0.0 if even < 0 else even)
+                break
+            least = min(least, even + odd)
+            time += 2 * least
 
 
-def _moments(draws: Array, lags: int) -> tuple[Array, Array]:
-    """The variance of the chains' means, and their mean autocovariance at the first lags."""
-    draws, (count, chains, length) = np.ascontiguousarray(draws, float), draws.shape
+def _split_chains(draws: Array, with_ess: bool = True) -> tuple[Array, Array]:
+    """R-hat and the effective sample size, with each chain cut in two."""
+    draws, halves, length = np.require(draws, float, ["C", "W"]), 2 * draws.shape[1], draws.shape[2] // 2
+
+    def geyer(draws: Array, known: Array, lags: int) -> Array:
+        found = np.empty((3, len(draws)))
+        _geyer(draws, known, lags, np.zeros(halves * (length + DIRECT_LAGS)), np.empty(halves), found)
+        return found
+
+    within, between, time = geyer(draws, np.empty((len(draws), 0)), DIRECT_LAGS * with_ess)
     with np.errstate(all="ignore"):
-        means, products = draws @ np.ones(length) / length, np.zeros((count, lags))
-        _lagged(draws, means, np.empty(length), products)
-        return means.var(axis=1, ddof=1), products / (length * chains)
-
-
-def _rhat(draws: Array) -> Array:
-    (between, variance), length = _moments(draws, 1), draws.shape[2]
-    within = variance[:, 0] * length / (length - 1)
-    with np.errstate(all="ignore"):
-        return np.sqrt(np.where(within > 1e-20, between / within, np.nan) + (length - 1) / length)
-
-
-def _ess(draws: Array) -> Array:
-    chains, length = draws.shape[1:]
-    with np.errstate(all="ignore"):
-        between, autocovariance = _moments(draws, min(FIRST_LAGS, length))
-        time, ended = _geyer_time(autocovariance, between, length)
-        if not ended.all():
-            centred = draws[~ended] - draws[~ended].mean(axis=2, keepdims=True)
+        if with_ess and (slow := time == -np.inf).any():
+            centred = (centred := _halves(draws[slow])) - centred.mean(axis=2, keepdims=True)
             power = np.square(np.abs(np.fft.rfft(centred, 2 * length))).mean(axis=1)
-            autocovariance = np.fft.irfft(power)[:, : max(4, length - 1)] / length
-            time[~ended], _ = _geyer_time(autocovariance, between[~ended], length)
-    varies = (draws != draws[:, :1, :1]).any(axis=(1, 2))
-    return np.where(varies, chains * length / np.maximum(time, 1 / np.log10(chains * length)), np.nan)
-
-
-def _geyer_time(autocovariance: Array, between: Array, length: int) -> tuple[Array, Array]:
-    """The autocorrelation time by Geyer's initial monotone sequence, and whether the sequence ended."""
-    variance = autocovariance[:, :1]
-    rho = 1 - (variance * length / (length - 1) - autocovariance) / (variance + between[:, None])
-    rho[:, 0] = 1
-    pairs = rho[:, :-1:2] + rho[:, 1::2]
-    positive = np.logical_and.accumulate(pairs > 0, axis=1)
-    ended = ~positive[:, -1]
-    positive[:, -1] = False
-    next_even = rho[np.arange(len(rho)), 2 * positive.sum(axis=1)]
-    total = (np.minimum.accumulate(pairs, axis=1) * positive).sum(axis=1)
-    return 2 * total - 1 + np.maximum(next_even, 0), ended
+            time[slow] = geyer(draws[slow], np.fft.irfft(power) / length, length)[2]
+        rhat = np.sqrt(np.where(within > 1e-20, between / within, np.nan) + (length - 1) / length)
+    return rhat, halves * length / np.maximum(time, 1 / np.log10(halves * length))

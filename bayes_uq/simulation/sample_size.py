@@ -10,7 +10,6 @@ import pandas as pd
 from bayes_uq import limits
 from bayes_uq.analysis.comparison import REFERENCE
 from bayes_uq.analysis.grading.grades import as_tolerance, grade
-from bayes_uq.analysis.split import total_variance
 from bayes_uq.arrays import Array
 from bayes_uq.document import (
     Badge,
@@ -88,13 +87,14 @@ class SampleSize(AgainstTruth):
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
         at = predicted(fit.model, fit.draws, self.plan.inputs.rows)
-        split, distance = total_variance(by_draw(at.mean()), by_draw(at.variance())), [np.nan, np.nan]
+        aleatoric, epistemic = np.sqrt(by_draw(at.variance()).mean(axis=0)), by_draw(at.mean()).std(axis=0)
+        distance = [np.nan, np.nan]
         reference = trial.fits.get(self.plan.methods[0], fit)
         if reference is not fit:
             graded = grade(fit, reference, self.plan.inputs, self.tolerance, self.plan.estimands)
             distance = [graded.error, graded.error_floor]
         own = self.plan.measured_values(fit).std(axis=0)
-        return np.concatenate([np.sqrt(split.aleatoric), np.sqrt(split.epistemic), own, distance])[:, None]
+        return np.concatenate([aleatoric, epistemic, own, distance])[:, None]
 
     def summarise(self, chunks: Chunks, counts: pd.DataFrame) -> Conclusion:
         """Geometric means: with few rows, the rare replicate that is far off would rule a plain mean."""

@@ -6,14 +6,15 @@ from hypothesis import strategies as st
 from scipy.special import entr
 
 import bayes_uq as uq
-from bayes_uq.analysis.split import total_variance
 from bayes_uq.analysis.support import support
 from bayes_uq.wording import estimate, percent
 
 
 def test_two_members():
-    parts = total_variance(np.array([[0.0], [2.0]]), np.array([[1.0], [9.0]]))
-    assert (parts.aleatoric, parts.epistemic, parts.total) == (5, 1, 6)
+    model = uq.Model("y ~ 1", {"y": [0.0, 1.0, 3.0]})
+    theta = model.from_pymc({"Intercept": np.array([0.0, 2.0]), "sigma": np.array([1.0, 3.0])})
+    variances = np.square(uq.split(uq.Fit(model, theta[None]))[["aleatoric_sd", "epistemic_sd", "total_sd"]])
+    assert variances.iloc[0].tolist() == pytest.approx([5, 1, 6])
 
 
 def test_a_prediction_does_not_depend_on_the_other_rows(sine_fit):

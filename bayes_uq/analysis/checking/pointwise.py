@@ -8,7 +8,8 @@ import pandas as pd
 from bayes_uq.arrays import Array
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
-from bayes_uq.numerics.pareto import log_total, smooth
+from bayes_uq.numerics.ordering import quantiles_of
+from bayes_uq.numerics.pareto import log_total, smooth, systematic
 from bayes_uq.threads import map_blocks
 
 # Many rows pin the posterior down, so each needs fewer draws.
@@ -70,19 +71,14 @@ def _block(
         misses = np.square(p - (y == np.arange(len(p))[:, None]))
         columns["brier"] = misses[1] if len(p) == 2 else misses.sum(axis=0)
         return columns | {f"p{k}": line for k, line in enumerate(p)}
-    picked = predictive.taken(_resample(weights, picks))
-    columns |= {"crps": crps(picked.sample(rng), y), "predicted": np.median(picked.mean()[0], axis=0)}
+    picked = predictive.taken(chosen := systematic(weights, picks).T)
+    columns |= {"crps": crps(picked.sample(rng), y), "predicted": quantiles_of(picked.mean()[0], [0.5])[0]}
     columns["up_to"] = picked.cdf(y).mean(axis=0)
-    stepped = family.discrete or family.sides(y, predictive.known).any()
-    columns["below"] = picked.below(y).mean(axis=0) if stepped else columns["up_to"]
-    return columns
-
-
-def _resample(weights: Array, count: int) -> Array:
-    """(count, row) draws chosen systematically by (row, draw) weights."""
-    levels = (np.arange(count) + 0.5) / count
-    picks = np.column_stack([line.searchsorted(levels) for line in weights.cumsum(axis=1)])
-    return np.minimum(picks, weights.shape[1] - 1)
+    if family.discrete:  # the chance of y itself is at hand, and costs less than another CDF
+        itself = np.exp(np.take_along_axis(density, chosen.T, axis=1)).mean(axis=1)
+        return columns | {"below": np.where(y > 0, np.maximum(columns["up_to"] - itself, 0), 0)}
+    censored = family.sides(y, predictive.known).any()
+    return columns | {"below": picked.below(y).mean(axis=0) if censored else columns["up_to"]}
 
 
 def crps(draws: Array, y: Array) -> Array:

@@ -13,11 +13,11 @@ from bayes_uq.analysis.estimands.inverse import Inverse
 from bayes_uq.analysis.estimands.quantiles import USUAL, Quantiles
 from bayes_uq.analysis.estimands.stating import as_estimands
 from bayes_uq.analysis.inputs import Inputs
-from bayes_uq.analysis.split import dominated
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
-from bayes_uq.fits.summary import Summary, sd_with_error
+from bayes_uq.fits.summary import Summary, sd_of
+from bayes_uq.numerics.averages import averages
 from bayes_uq.wording import LEVEL, number, tails
 
 FIGURES = ("mean", "sd", "lower", "median", "upper", "mean_mcse")
@@ -127,11 +127,11 @@ def _figures(fit: Fit, values: Array, level: float) -> tuple[Array, list[str]]:
         ends[:, j] = np.nan if unknown.all() else (least[0], middle, most[2])
     mean = np.where(finite, values, 0).sum(axis=0) / finite.sum(axis=0)
     filled = np.where(finite, values, np.nan_to_num(mean))
-    moments = np.array([mean, sd_with_error(fit, filled)[0], fit.error(filled)])
+    moments = np.array([mean, sd_of(filled), fit.error(filled)])
     moments[:, (missing > MOST_MISSING * len(fit)) | (not fit.model.has_moments)] = np.nan
     if len(fit) == 1:
         moments[1] = ends[0] = ends[2] = np.nan
-    unsteady = dominated(np.square(filled - mean)) & (moments[1] > 0)
+    unsteady = averages(np.square(filled - mean)).dominated & (moments[1] > 0)
     cautions = [
         _missing_text(count, len(fit))
         or "a few draws set the mean and sd, so use the median and the interval" * int(bad)

@@ -14,10 +14,12 @@ import numpy as np
 from scipy.special import fdtri, ndtri
 
 from bayes_uq.analysis.estimands import Estimand
-from bayes_uq.analysis.split import dominated
-from bayes_uq.arrays import Array, quantiles_of
+from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.summary import squares_of
+from bayes_uq.numerics.averages import averages
+from bayes_uq.numerics.ordering import quantiles_of
 from bayes_uq.wording import LEVEL, tails
 
 type Verdict = Literal["agrees", "too narrow", "too wide", "shifted", "borderline", "inconclusive", "not assessable"]
@@ -74,13 +76,12 @@ class Spread(NamedTuple):
     squares: Array  # of each draw's distance from it
     sd: Array
     kurtosis: Array
+    unsteady: Array  # whether a few draws carry the variance
 
     @classmethod
     def of(cls, values: Array) -> "Spread":
-        squares = values - (mean := values.mean(axis=0))
-        variance = np.square(squares, out=squares).mean(axis=0)
-        shares = squares / variance
-        return cls(mean, squares, np.sqrt(variance), np.einsum("ij,ij->j", shares, shares) / len(values))
+        own = averages(squares := squares_of(values))
+        return cls(values.mean(axis=0), squares, np.sqrt(own.mean), own.peakedness, own.dominated)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,8 +155,8 @@ class Pair:
         """Mean shifts in reference sds, and sd ratios."""
         ours, theirs = self.compared
         mine, exact = Spread.of(ours), Spread.of(theirs) if self.heavy.any() else self._reference_spread
-        ratio, shift = mine.sd / exact.sd * (np.ptp(ours, axis=0) != 0), (mine.mean - exact.mean) / exact.sd
-        graded = (exact.sd > 0) & ~dominated(exact.squares)
+        ratio, shift = mine.sd / exact.sd, (mine.mean - exact.mean) / exact.sd
+        graded = (exact.sd > 0) & ~exact.unsteady
         own = np.square(np.maximum(ratio, 1)) / self.fit.effective(ours)
         shifts = self._table(SHIFT, shift, own, 1 / self.reference.effective(theirs), graded)
         own = (np.fmax(exact.kurtosis, mine.kurtosis) - 1) / (self.fit.effective(mine.squares) - 1) / 4
@@ -178,12 +179,11 @@ class Pair:
 
     def root_means(self) -> Array:
         """Ratios of aleatoric sds, where the values are variances."""
-        ours, theirs = self.values, self.reference_values
-        spread = _relative_variance(theirs)
-        own = np.fmax(spread, _relative_variance(ours)) / self.fit.effective(ours) / 4
-        ratio = np.sqrt(ours.mean(axis=0) / theirs.mean(axis=0))
-        graded = (theirs.mean(axis=0) > 0) & ~dominated(theirs)
-        return self._table(NOISE_RATIO, ratio, own, spread / self.reference.effective(theirs) / 4, graded)
+        ours, theirs = averages(self.values), averages(self.reference_values)
+        spread = theirs.variance / theirs.mean / theirs.mean
+        own = np.fmax(spread, ours.variance / ours.mean / ours.mean) / self.fit.effective(self.values) / 4
+        other, graded = spread / self.reference.effective(self.reference_values) / 4, theirs.mean > 0
+        return self._table(NOISE_RATIO, np.sqrt(ours.mean / theirs.mean), own, other, graded & ~theirs.dominated)
 
     def wasserstein(self) -> Array:
         """The mean distance between the quantile functions, in reference sds. Shown and never graded."""
@@ -215,10 +215,6 @@ def _assigned(table: Array, **columns: Any) -> Array:
 
 def among(words: Array, choices: Sequence[str]) -> Array:
     return np.array([word in choices for word in words], bool)
-
-
-def _relative_variance(values: Array) -> Array:
-    return (values / values.mean(axis=0)).var(axis=0)
 
 
 def judge(table: Array, tolerance: Tolerance, picked_from: float = 1.0, looks: bool = False) -> Array:

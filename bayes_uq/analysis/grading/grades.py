@@ -1,7 +1,7 @@
 """Grade an approximation: a verdict on its parameters, their joint posterior, its predictions and each estimand."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property, partial
@@ -21,12 +21,13 @@ from bayes_uq.analysis.estimands import (
     as_estimands,
 )
 from bayes_uq.analysis.grading import directions, evidence, reasons, sizes
+from bayes_uq.analysis.grading.classes import ClassAgreement, class_chances
 from bayes_uq.analysis.grading.evidence import ADVERSE, Pair, Tolerance, Verdict
 from bayes_uq.analysis.grading.hardest import hardest_rows
 from bayes_uq.analysis.grading.sandwich import Sandwich, sandwich
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.split import is_probability
-from bayes_uq.arrays import Array, spread_out
+from bayes_uq.arrays import Array
 from bayes_uq.document import Document, Findings, Result
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.fits.fit import Fit
@@ -40,21 +41,9 @@ GIVEN_CELLS, TRAINING_CELLS = 10_000_000, 200_000  # draws times the rows in the
 MOST_EFFECTS = 100
 MOST_EACH, MOST_REDRAWN, REDRAWN_CELLS = 10, 8000, 5_000_000
 WEIGHT_CELLS, FEWEST_WEIGHTS = 20_000_000, 1000  # draws times rows, for k-hat; each draw takes a pass over the rows
-CLASS_ROWS = 500
 SHOWN = ["quantity", "measure", "value", "error", "floor_low", "floor_high", "tolerance", "verdict", "size", "holds"]
 JOINT = "joint"
 USUAL = (Parameters.title, JOINT, Prediction.title)  # every grade has a verdict on these
-
-
-@dataclass(frozen=True)
-class ClassAgreement:
-    """Over training rows: how often the likeliest class is the same, and the mean total variation."""
-
-    rows: int
-    agreement: float
-    agreement_floor: float
-    total_variation: float
-    total_variation_floor: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,7 +135,7 @@ class Grading:
     at: Any
     tolerance: Tolerance
     estimands: Sequence[Estimand] = ()
-    known: dict[tuple[int, Fit], Array] = field(default_factory=dict)  # estimands' values; gradings can share them
+    known: dict[tuple[Hashable, Fit], Array] = field(default_factory=dict)  # what gradings can share, by its name
     _tables: dict[str, Array | None] = field(default_factory=dict)
 
     @property
@@ -184,14 +173,14 @@ class Grading:
         for place, estimand in enumerate(self.estimands):
             with suppress(NotApplicable):
                 if estimand.title == title:
-                    values = self._values(place, fit), self._values(place, reference)
+                    values = [self._shared(place, estimand.values, each) for each in (fit, reference)]
                     rows.append(Pair.of(estimand, fit, reference, values=values).differences())
         return rows
 
-    def _values(self, place: int, fit: Fit) -> Array:
-        if (place, fit) not in self.known:
-            self.known[place, fit] = self.estimands[place].values(fit)
-        return self.known[place, fit]
+    def _shared(self, name: Hashable, compute: Callable[[Fit], Array], fit: Fit) -> Array:
+        if (name, fit) not in self.known:
+            self.known[name, fit] = compute(fit)
+        return self.known[name, fit]
 
     @cached_property
     def _predicting(self) -> Fit:
@@ -253,14 +242,20 @@ class Grading:
             holds={title: float(row["holds"]) for title, row in worst.items()},
             error=float(np.fmax.reduce(graded["size"], initial=np.nan)),
             error_floor=float(np.fmax.reduce(graded["floor_size"], initial=np.nan)),
-            classes=_class_agreement(fit.ordinary, reference.ordinary)
-            if reference.model.predicts and reference.model.family.takes_classes
-            else None,
+            classes=self._classes(),
         )
         if "log_q" in fit.stats:
             some = fit.thinned(max(FEWEST_WEIGHTS, WEIGHT_CELLS // max(getattr(fit.model, "rows", 1), 1)))
             result = replace(result, khat=importance_weights(some)[1], khat_limit=khat_limit(len(some)))
         return self._explained(result, tables, worst)
+
+    def _classes(self) -> ClassAgreement | None:
+        fits = self.fit.ordinary, self.reference.ordinary
+        if not (fits[1].model.predicts and fits[1].model.family.takes_classes):
+            return None
+        (ours, _), (theirs, sd) = (self._shared("classes", class_chances, each) for each in fits)
+        draws = [each.effective(directions.leading(each)).min() for each in fits]
+        return ClassAgreement.of(ours, theirs, sd * math.sqrt(1 / draws[0] + 1 / draws[1]))
 
     def _explained(self, result: Grade, tables: dict[str, Array], worst: dict[str, evidence.Row]) -> Grade:
         fit, reference, needed, gap = self.fit, self.reference, None, None
@@ -322,20 +317,3 @@ def prediction_rows(fit: Fit, reference: Fit, inputs: Inputs, chosen: Array, gra
     kinds += [(MeanResponse, not linked), (NoiseVariance, not is_probability(family))]
     where = family, inputs.rows.iloc[chosen], inputs.labels(chosen)
     return [Pair.of(kind(*where), fit, reference, graded).differences() for kind, own in kinds if own == graded]
-
-
-def _class_agreement(fit: Fit, reference: Fit) -> ClassAgreement:
-    model = reference.model
-    rows = model.data.iloc[spread_out(model.rows, CLASS_ROWS)]
-    ours = np.hstack([p.probabilities().mean(axis=1) for _, p in fit.predict(rows)])
-    blocks = (p.probabilities() for _, p in reference.predict(rows))
-    theirs, sd = np.concatenate([[block.mean(axis=1), block.std(axis=1)] for block in blocks], axis=2)
-    noise = 1.96 * sd * math.sqrt(sum(1 / each.effective(directions.leading(each)).min() for each in (fit, reference)))
-    second, first = np.sort(theirs, axis=0)[-2:]
-    return ClassAgreement(
-        rows=len(rows),
-        agreement=float(np.mean(ours.argmax(axis=0) == theirs.argmax(axis=0))),
-        agreement_floor=float(np.mean(first - second > 2 * noise.max(axis=0))),
-        total_variation=float(np.abs(ours - theirs).sum(axis=0).mean() / 2),
-        total_variation_floor=float(noise.sum(axis=0).mean() / 2),
-    )
