@@ -1,6 +1,7 @@
 """Each prediction's uncertainty, split into noise (aleatoric), ignorance (epistemic) and the spread of new groups."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from bayes_uq import limits
 from bayes_uq.analysis.condensed import quantiles
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.support import support
-from bayes_uq.arrays import Array
+from bayes_uq.arrays import Array, joined
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
@@ -49,17 +50,17 @@ def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True
     inputs, ends = Inputs.of(fit.model, at), tails(level)
     rows = inputs.rows if len(inputs.rows) else fit.model.data.iloc[:1]  # for the columns, if no row is complete
 
-    def work(block: slice, _: object) -> pd.DataFrame:
+    def work(block: slice, _: object) -> list[dict[str, Array]]:
         with np.errstate(all="ignore"):
-            return pd.concat([_block(fit, p, ends, intervals) for _, p in fit.predict(rows.iloc[block])])
+            return [_block(fit, p, ends, intervals) for _, p in fit.predict(rows.iloc[block])]
 
-    table = pd.concat(map_blocks(work, len(rows), len(fit), "Predicting"), ignore_index=True)
-    table.insert(len(FIGURES), "support", support(fit.model, rows))
-    new = inputs.new_group if len(inputs.rows) else np.zeros(1, bool)
-    kinds = _advice(table, is_probability(fit.model.family), new)
+    columns = joined(chain(*map_blocks(work, len(rows), len(fit), "Predicting")))
+    among, new = support(fit.model, rows), inputs.new_group if len(inputs.rows) else np.zeros(1, bool)
+    kinds, notes = _advice(columns, among, is_probability(fit.model.family), new), columns.pop("note")
+    table = pd.DataFrame(columns | {"level": level, "advice": [ADVICE[kind] for kind in kinds], "note": notes})
+    table.insert(len(FIGURES), "support", among)
     if fit.model.groups:
         table.insert(0, "new_group", new)
-    table = table.assign(level=level, advice=[ADVICE[kind] for kind in kinds], note=table.pop("note"))
     table = table.iloc[: len(inputs.rows)].set_axis(np.flatnonzero(inputs.complete)).reindex(range(len(inputs.shown)))
     table["note"] = table["note"].fillna("an input is empty")
     return inputs.beside(table)
@@ -70,9 +71,9 @@ def is_probability(family: Family) -> bool:
     return family.bounded and family.discrete
 
 
-def _advice(table: pd.DataFrame, probability: bool, new: Array) -> Array:
+def _advice(table: dict[str, Array], among: Array, probability: bool, new: Array) -> Array:
     """Keys of ADVICE. One outcome is mostly chance however little is known, so the share cannot judge a probability."""
-    share, among, vague = table["epistemic_share"], table["support"], table.pop("vague")
+    share, vague = table["epistemic_share"], table.pop("vague")
     lacking, varies = vague | ((share >= 0.5) & (not probability)), table.pop("vague_group")
     cases = {
         "outside": among == "outside",
@@ -111,7 +112,7 @@ def predictive_draws(fit: Fit, at: Any = None, seed: int | None = 0) -> Array:
     return draws
 
 
-def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], intervals: bool) -> pd.DataFrame:
+def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], intervals: bool) -> dict[str, Array]:
     predictive = replace(predictive, eta=predictive.eta.mT.copy().mT)  # every figure runs along one row's draws
     family, moments, new = predictive.family, predictive.moments(), predictive.new
     levels = [ends[0], 0.5, ends[1], *tails(LEVEL)]
@@ -136,14 +137,12 @@ def _block(fit: Fit, predictive: Predictive, ends: tuple[float, float], interval
         columns |= _entropies(fit, predictive, moments[0])
     elif intervals:
         columns["new_lower"], columns["new_upper"] = quantiles(predictive, ends)
-    table = pd.DataFrame(columns | vague)
-    if (undefined := np.isnan(predictive.eta[0]).mean(axis=0)).any():
-        said = [f"the formula has no value here in {number(100 * share, 2)}% of the draws" for share in undefined]
-        table["note"] = table["note"].mask(undefined > 0, said)
+    for row in np.flatnonzero(undefined := np.isnan(predictive.eta[0]).mean(axis=0)):
+        columns["note"][row] = f"the formula has no value here in {number(100 * undefined[row], 2)}% of the draws"
     if len(fit) == 1:
-        table[[name for name in table if name.startswith(NEEDS_MEMBERS)]] = np.nan
-        table["note"] = "one member: the epistemic part is not estimated"
-    return table
+        columns |= {name: np.full(len(new), np.nan) for name in columns if name.startswith(NEEDS_MEMBERS)}
+        columns["note"] = np.full(len(new), "one member: the epistemic part is not estimated", object)
+    return columns | vague
 
 
 def _figures(fit: Fit, mean: Array, variance: Array, between: Array, new: Array, bounds: Array) -> dict[str, Array]:
@@ -151,8 +150,8 @@ def _figures(fit: Fit, mean: Array, variance: Array, between: Array, new: Array,
 
     Each figure but the first is the root of a mean over the draws: Var[y] = E[variance] + Var[mean] + E[between].
     """
-    squares = squares_of(mean)
-    terms = mean, variance, squares, variance + squares + between if new.any() else variance + squares, between
+    squares, between = squares_of(mean), between if new.any() else between[:1]  # all 0
+    terms = mean, variance, squares, variance + squares + between, between
     found = [averages(own) for own in terms]
     values = found[0].mean, *(np.sqrt(own.mean) for own in found[1:])
     unsteady = np.array([own.dominated for own in found])

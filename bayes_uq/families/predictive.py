@@ -158,11 +158,10 @@ class Predictive:
         For a count only whole numbers are tried, until the bracket's ends are neighbours.
         """
         everywhere, whole = np.arange(len(centre)), self.family.discrete
-        far, stride = centre + target * spread, spread / 2
-        if whole:
-            far, stride = np.maximum(np.round(far), 0), np.ceil(stride / 2)
+        far = np.maximum(np.round(centre + target * spread), 0) if whole else centre + target * spread
         far_gap = self._probit(far, everywhere) - target
-        near, near_gap, stride = far.copy(), far_gap.copy(), -np.sign(far_gap) * stride
+        stride = spread * np.clip(1.25 * np.abs(far_gap), 0.01, 1)  # a little past the root, if y is normal
+        near, near_gap, stride = far.copy(), far_gap.copy(), -np.sign(far_gap) * (np.ceil(stride) if whole else stride)
         for _ in range(MOST_DOUBLINGS):
             rows = np.flatnonzero(near_gap * far_gap > 0)
             if not rows.size:

@@ -110,8 +110,7 @@ def nuts(
 
 
 def _is_almost_normal(density: Density) -> bool:
-    """Where gradients are cheap it is not asked, as whole trees then give the means more for little more."""
-    if not density.costly or density.unbounded or len(density.modes) > 1 or not density.modes[0].found:
+    if not density.many_rows or density.unbounded or len(density.modes) > 1 or not density.modes[0].found:
         return False
     z = PROBE_SD * np.random.default_rng(0).standard_normal((PROBES, density.size))
     with np.errstate(all="ignore"):

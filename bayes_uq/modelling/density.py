@@ -11,7 +11,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.native.plan import Plan
 from bayes_uq.native.whitening import Whitening
-from bayes_uq.numerics.modes import Mode
+from bayes_uq.numerics.modes import Mode, find_mode
 from bayes_uq.numerics.newton import Objective
 
 # What is known of its shape, from which a sampler chooses its own settings.
@@ -59,7 +59,7 @@ class Density(ABC):
     unbounded = 0  # directions in which a flat prior leaves it improper, so near its peak that a chain would drift off
     affordable_members: float = np.inf  # that an ensemble should have by default, where each refit is costly
     linear = False  # whether every predictor is linear in theta
-    costly = False  # whether a gradient takes longer than a sampler's own work on a step
+    many_rows = False  # enough for its shape to be almost normal
     small_products = False  # whether its methods make many calls of BLAS, each too short for threads
     threaded = True  # false where a refit spends its time in Python
     clusters: Array | None = None  # each row's group at the top level, where only whole groups are independent
@@ -95,6 +95,10 @@ class Density(ABC):
     def modes(self) -> tuple[Mode, ...]:
         """Every known mode that holds real mass, the heaviest first."""
         return self._find_modes()
+
+    def skip_search(self, start: Array) -> None:
+        """Take the peak nearest `start` for the only mode."""
+        self.modes = (find_mode(self.derivatives, start),)
 
     @property
     def anchor(self) -> Mode:

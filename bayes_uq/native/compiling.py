@@ -67,9 +67,10 @@ class EntryPoint:
             return int(self._build().address)
 
 
-def entry_point(function: Callable[..., int]) -> EntryPoint:
+def entry_point(function: Callable[..., int], holds_arrays: bool = False) -> EntryPoint:
     def build() -> Any:
-        signature, options = ((numba.int64,) * function.__code__.co_argcount, numba.int64), _EXACT | {"_nrt": False}
+        signature = (numba.int64,) * function.__code__.co_argcount, numba.int64
+        options = _EXACT | {"_nrt": holds_arrays}
         built = _cached(lambda own: CFunc(own, signature, {}, options, Lean), function)
         built.compile()
         return built

@@ -14,7 +14,7 @@ from numba.core import caching, codegen, compiler, typed_passes, untyped_passes
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
+from numba.extending import intrinsic, lower_builtin
 
 # Passes for closures, `with`, array expressions and literals, which kernels do without. Each would walk all of the IR.
 _IDLE = (
@@ -81,3 +81,38 @@ def linked(function: Callable[..., Any], **options: Any) -> Any:
 
     infer_global(function, types.Function(_Typing))
     return function
+
+
+_LINES = (types.UniTuple(types.float64[::1], 3),)
+_VALUE_AND_SLOPE = types.Tuple([types.Array(types.float64, 0, "C"), types.float64[:]])
+
+
+def address_of(function: Any) -> int | None:
+    """That of a jitted `function(*vectors)` of three, if it gives a 0-d array and a vector, as `call_jitted` expects.
+
+    Calling it by name would optimise and emit all of its code again, which takes seconds and cannot be cached.
+    """
+    function.compile(_LINES)
+    result = function.overloads[_LINES]
+    returned = result.signature.return_type
+    parts = returned if isinstance(returned, types.BaseTuple) else ()
+    if [isinstance(part, types.Array) and (part.dtype, part.ndim) for part in parts] != [
+        (part.dtype, part.ndim) for part in _VALUE_AND_SLOPE
+    ]:
+        return None
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+@intrinsic
+def call_jitted(typing_context: Any, address: Any, lines: Any) -> Any:
+    """With a tuple of its arguments. What it raises is raised here."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention = context.call_conv
+        function = builder.inttoptr(values[0], convention.get_function_type(_VALUE_AND_SLOPE, _LINES).as_pointer())
+        status, result = convention.call_function(builder, function, _VALUE_AND_SLOPE, _LINES, values[1:])
+        with builder.if_then(status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    return _VALUE_AND_SLOPE(types.int64, *_LINES), generate

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from bayes_uq.arrays import Array
 from bayes_uq.native.compiling import filling, inlined, summing
 from bayes_uq.numerics.averages import dot
+from bayes_uq.numerics.ordering import order
 from bayes_uq.threads import map_blocks
 
 FEWEST_DRAWS = 8  # in a chain, for two halves with an autocorrelation each
@@ -61,7 +62,7 @@ def _halves(draws: Array) -> Array:
 
 def _mixing(halves: Array) -> tuple[Array, Array, Array]:
     flat = np.ascontiguousarray(halves, float).reshape(len(halves), -1)
-    count, orders, series = flat.shape[1], np.argsort(flat), np.empty((2, *flat.shape))
+    count, orders, series = flat.shape[1], order(flat), np.empty((2, *flat.shape))
     _rank(flat, orders, _score_table(count), np.empty((2, count)), np.empty((2, count), np.int64), series)
     scores, folded = series.reshape(2, *(shape := (len(halves), halves.shape[1] // 2, -1)))
     limits = np.take_along_axis(flat, orders[:, [int(0.05 * (count - 1)), int(0.95 * (count - 1))]], axis=1)

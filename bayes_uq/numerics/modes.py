@@ -142,7 +142,7 @@ def heaviest_modes(derivatives: Derivatives, starts: Array, first: Mode, hold_la
         ridge = find_mode(held, end, SEARCH_STEPS) if hold_last else mode
         if ridge.found and (not mode.found or _mass(derivatives, ridge) > _mass(derivatives, mode) + 1):
             mode = replace(ridge, problem="its mass lies on a ridge that has no peak")
-        if ridge.found and _is_new(mode.theta, found):
+        if ridge.found and (_is_new(mode.theta, found) or _is_spike(mode, found)):
             found.append(mode)
     return _weighed(derivatives, found) if found else (first,)
 
@@ -192,3 +192,8 @@ def modes_note(modes: tuple[Mode, ...]) -> tuple[str, ...]:
 
 def _is_new(theta: Array, modes: list[Mode]) -> bool:
     return all(mode.distance(theta) > 1 for mode in modes)
+
+
+def _is_spike(mode: Mode, modes: list[Mode]) -> bool:
+    """A narrow mode can lie within one sd of a broad one."""
+    return mode.found and all(mode.distance(other.theta) > 1 for other in modes)

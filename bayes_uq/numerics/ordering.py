@@ -1,7 +1,7 @@
-"""Quantiles and largest values of many sets of draws at once, by selection.
+"""Quantiles, largest values and orders of many sets of draws at once.
 
-NumPy's partition branches on each value where it has several ranks to find, and its AVX-512 sort is ten times slower
-on AMD's Zen 4 than elsewhere. These loops have no branch that depends on the values.
+NumPy's partition branches on each value where it has several ranks to find, and its AVX-512 sort is several times
+slower on AMD's Zen 4 than elsewhere.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.native.compiling import filling, inlined
+from bayes_uq.native.compiling import filling, inlined, summing
+
+MOST_SHARING = 8  # pairs in one bin for each value, up to which insertion is the quicker way to finish
 
 
 def quantiles_of(values: Array, levels: Sequence[float]) -> Array:
@@ -35,6 +37,43 @@ def largest(values: Array, count: int) -> Array:
     least = ranked(values, np.array([values.shape[1] - count]))[:, 0].copy()
     _collect(values, least, np.empty(count + 1, np.int64), np.empty(count), places)
     return places
+
+
+def order(values: Array) -> Array:
+    """`np.argsort` of (set, draw) values. Those that are spread evenly enough are dealt into bins, which is quicker."""
+    values, count = np.require(values, float, ["C", "W"]), values.shape[1]
+    orders, crowded = np.empty(values.shape, np.int64), np.ones(len(values), bool)
+    low, high = values.min(axis=1), values.max(axis=1)
+    _deal(values, low, high, np.empty(count, np.uint32), np.empty(2 * count + 2, np.uint32), orders, crowded)
+    orders[crowded] = np.argsort(values[crowded])
+    return orders
+
+
+@filling
+def _deal(values: Array, low: Array, high: Array, bins: Array, starts: Array, orders: Array, crowded: Array) -> None:
+    for s in range(len(values)):
+        line, own, scale, pairs = values[s], orders[s], 2 * len(bins) / (high[s] - low[s]), 0
+        if not 0 < scale < np.inf:
+            continue
+        for b in range(len(starts)):
+            starts[b] = 0
+        for i in range(len(line)):
+            bins[i] = b = np.uint32((line[i] - low[s]) * scale)
+            pairs += starts[b + 1]
+            starts[b + 1] += 1
+        if pairs > MOST_SHARING * len(line):
+            continue
+        for b in range(1, len(starts)):
+            starts[b] += starts[b - 1]
+        for i in range(len(line)):
+            own[starts[bins[i]]] = i
+            starts[bins[i]] += 1
+        for i in range(1, len(line)):  # only those that share a bin can be out of order
+            moved, j = own[i], i
+            while j and line[own[j - 1]] > line[moved]:
+                own[j], j = own[j - 1], j - 1
+            own[j] = moved
+        crowded[s] = False
 
 
 @inlined
@@ -75,22 +114,28 @@ def _select(values: Array, ranks: Array, line: Array, ends: Array, found: Array)
             found[s, r], low = line[ranks[r]], max(low, ranks[r] + 1)
 
 
+@summing
+def _count_above(line: Array, limit: float) -> int:
+    count = 0
+    for i in range(len(line)):
+        count += line[i] > limit
+    return count
+
+
 @filling
 def _collect(values: Array, least: Array, held: Array, tail: Array, places: Array) -> None:
     for s in range(len(values)):
-        count = 0
-        for i in range(values.shape[1]):
-            held[count] = i
-            count += values[s, i] > least[s]
-        for i in range(values.shape[1]):
-            if count == len(tail):
-                break
-            held[count] = i
-            count += values[s, i] == least[s]
+        if np.isnan(least[s]):
+            continue
+        line, limit, count = values[s], least[s], 0
+        ties = len(tail) - _count_above(line, limit)
+        for i in range(len(line)):
+            held[count], tied = i, (line[i] == limit) & (ties > 0)
+            count, ties = count + ((line[i] > limit) | tied), ties - tied
         for i in range(count):
-            tail[i] = values[s, held[i]]
+            tail[i], places[s, i] = line[held[i]], -1
         for i in range(count):
-            rank = 0
-            for j in range(count):
-                rank += (tail[j] < tail[i]) | ((tail[j] == tail[i]) & (j < i))
+            rank = count - 1 - _count_above(tail, tail[i])
+            while places[s, rank] >= 0:  # ties
+                rank -= 1
             places[s, rank] = held[i]

@@ -18,10 +18,10 @@ def model(table):
     return uq.Model("real ~ x", table.iloc[:40], priors={"x": "Normal(0, 0.05)"})
 
 
-def test_tied_weights_refuse_power_scaling(model):
+def test_draws_that_do_not_vary_refuse_power_scaling(model):
     fit = uq.fit(model, draws=400)
-    tied = replace(fit, theta=np.tile(fit.theta[:1, :2], (4, 50, 1)), stats={})
-    with pytest.raises(uq.NotApplicable, match="could not reweight"):
+    tied = replace(fit, theta=np.tile(fit.theta[:1, :1], (4, 100, 1)), stats={})
+    with pytest.raises(uq.NotApplicable, match="cannot be reweighted"):
         uq.prior_sensitivity(tied)
 
 

@@ -172,4 +172,6 @@ def test_arviz_ranks_plots_and_power_scales_saved_fits(sine_fit, sine, tmp_path)
     plt.close(az.plot_ppc_dist(trees["line"], backend="matplotlib").viz["figure"].item())
     for tree in (trees["line"], fits["line"].datatree):
         table = az.psense_summary(tree, round_to=6)[["prior", "likelihood"]]
-        np.testing.assert_allclose(table, uq.prior_sensitivity(fits["line"])[["prior", "likelihood"]], atol=0.01)
+        np.testing.assert_allclose(
+            table, uq.prior_sensitivity(fits["line"])[["prior", "likelihood"]], rtol=0.01, atol=1e-4
+        )

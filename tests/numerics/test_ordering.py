@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from bayes_uq.numerics.averages import averages, standard_moments
-from bayes_uq.numerics.ordering import largest, quantiles_of, ranked
+from bayes_uq.numerics.ordering import largest, order, quantiles_of, ranked
 from bayes_uq.numerics.pareto import systematic
 
 TIED = st.sampled_from([-np.inf, -1.0, 0.0, 2.0, np.inf])
@@ -21,6 +21,7 @@ def test_selection_gives_what_sorting_does(values, data):
     ordered, places = np.sort(values), largest(values, len(ranks))
     assert np.array_equal(ranked(values, ranks), ordered[:, ranks])
     assert np.array_equal(np.take_along_axis(values, places, 1), ordered[:, -len(ranks) :])
+    assert np.array_equal(np.take_along_axis(values, order(values), 1), ordered)
     assert all(len(set(own)) == len(ranks) for own in places)
 
 
@@ -30,6 +31,8 @@ def test_quantiles_are_numpys_in_any_order_of_the_draws_and_nan_with_one():
     values[:, :, 1], values[:, :, 2] = np.abs(np.arange(-10_000, 10_001)), 3.0
     values[1, 77, 3] = np.nan
     np.testing.assert_allclose(quantiles_of(values, levels), np.quantile(values, levels, axis=1), rtol=1e-12)
+    sets = np.vstack([values[1].T, np.tanh(values[1].T)])
+    assert np.array_equal(np.take_along_axis(sets, order(sets), 1), np.sort(sets), equal_nan=True)
     assert quantiles_of(values[..., :0], levels).shape == (6, 2, 0)
 
 

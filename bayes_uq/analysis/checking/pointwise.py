@@ -5,7 +5,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from bayes_uq.arrays import Array
+from bayes_uq.arrays import Array, joined
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.numerics.ordering import quantiles_of
@@ -44,8 +44,9 @@ def pointwise(
                     for at, p in fit.predict(rows.iloc[own])
                 ]
 
-        parts = list(chain(*map_blocks(work, len(chosen), len(fit), "Scoring", fit.stream("scores"))))
-        return pd.DataFrame({key: np.concatenate([part[key] for part in parts]) for key in parts[0]}, index=chosen)
+        return pd.DataFrame(
+            joined(chain(*map_blocks(work, len(chosen), len(fit), "Scoring", fit.stream("scores")))), chosen
+        )
 
     step = min(len(fit) * len(y) // LOO_CELLS, len(fit) // FEWEST_DRAWS) if leave_out else 1
     points = scored(fit.thinned(-(-len(fit) // step)) if step > 1 else fit, np.arange(len(y)))

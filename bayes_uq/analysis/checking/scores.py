@@ -347,10 +347,11 @@ def _scores(
 
 def _coverage_check(fit: Fit, source: str, tables: tuple[pd.DataFrame, ...], rows: int) -> pd.Series:
     """The calibration tables as one more check. It names no cause, so any pattern that was found comes before it."""
-    misses = pd.concat([table for table in tables if len(table)]).query("flagged").sort_values("chance")
-    if misses.empty:
+    flagged = [table[table["flagged"]] for table in tables if len(table) and table["flagged"].any()]
+    if not flagged:
         few = (UNCHECKED, np.nan, f"{rows} held-out rows are too few")
         return pd.Series([COVERAGE, *(few if rows < FEWEST_ROWS else (NOT_FOUND, np.nan, "")), "", ""], COLUMNS)
+    misses = pd.concat(flagged).sort_values("chance")
     named = [
         f"for {row.region}, the {row.measure} {'covers' if 'interval' in row.measure else 'is'} "
         f"{row.observed:.0%} where {row.expected:.0%} is expected (standard error {row.error:.0%})"

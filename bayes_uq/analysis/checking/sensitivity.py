@@ -1,6 +1,5 @@
 """What the prior implies before the data, and how much it matters after them."""
 
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,17 +10,19 @@ from bayes_uq.arrays import Array, blocks
 from bayes_uq.document import Document, Findings, OnPage, Result, Section, Table
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
-from bayes_uq.fits.groups import SAMPLE
 from bayes_uq.methods.importance import log_posterior
 from bayes_uq.methods.registry import as_model, checked_draws, checked_seed
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.weights import observations
+from bayes_uq.numerics.pareto import smooth
 from bayes_uq.streams import stream
 from bayes_uq.wording import number
 
 MOST_ROWS, MOST_HELD = 500, 5_000_000
 SENSITIVE = 0.05  # Kallioinen et al. (2023)
+POWERS, MOVED_BY = (0.99, 1.01), ["prior", "likelihood"]
 IMPLAUSIBLE = 0.01  # the chance of data as extreme, under the prior
+PILOT_DRAWS, PLAUSIBLE = 100, 0.15  # at an implausible chance, under one pilot in a million shows so large a one
 UNUSUAL = 0.05  # the same, for data outside the 95% that are quoted
 
 
@@ -87,37 +88,43 @@ def _statistics(model: BaseModel, y: Array) -> dict[str, Array]:
 
 def prior_sensitivity(fit: Fit) -> pd.DataFrame:
     """By parameter: how far its posterior moves when the prior, or the likelihood, is raised to a power."""
-    import arviz_stats as azs
-    import xarray as xr
-
     model, draws = fit.model, fit.draws
     model.require_density()
     prior = model.density.log_prior(draws)
     if not fit.traits.exact:
         raise NotApplicable(f"Power-scaling reweights the exact posterior, and this fit is by {fit.method}.")
-    names, values = model.parameter_names[: model.population], model.population_of(draws)
-    groups = {"posterior": (values - values.mean(axis=0)) / values.std(axis=0)}
-    untied = np.linspace(0, 1e-6, len(draws))  # ArviZ refuses equal weights, which a flat prior gives
-    groups |= {"log_prior": untied + model.density.log_top_prior(draws), "log_likelihood": log_posterior(fit) - prior}
-    shaped = {name: array.reshape(*fit.theta.shape[:2], -1) for name, array in groups.items()}
-    tree = xr.DataTree.from_dict(
-        {name: xr.Dataset({"value": ((*SAMPLE, name), array)}) for name, array in shaped.items()}
-    )
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            moves = {name: azs.psense(tree, group=name)["value"].to_numpy() for name in ("prior", "likelihood")}
-    except ValueError as error:  # as where the draws with the largest weights are all the same
-        raise NotApplicable(f"ArviZ could not reweight these draws ({error}).") from error
-    table = pd.DataFrame(moves, pd.Index(names, name="parameter"))
+    logs = np.array([model.density.log_top_prior(draws), log_posterior(fit) - prior])
+    weights = np.exp(smooth(np.concatenate([(power - 1) * logs for power in POWERS]))[0])
+    distances = np.array([_distances(values, weights) for values in model.population_of(draws).T])
+    if not np.isfinite(weights).all() or np.isnan(distances).all():
+        raise NotApplicable("These draws cannot be reweighted, as they do not vary or their density is not finite.")
+    moves = (distances.reshape(-1, len(POWERS), 2) / np.abs(np.log2(POWERS))[:, None]).mean(axis=1)
+    table = pd.DataFrame(moves, pd.Index(model.parameter_names[: model.population], name="parameter"), MOVED_BY)
     prior_matters, data_matter = table["prior"] >= SENSITIVE, table["likelihood"] >= SENSITIVE
     return table.assign(
         diagnosis=np.where(prior_matters, np.where(data_matter, "prior and data both pull", "the prior sets it"), "")
     )
 
 
+@np.errstate(all="ignore")
+def _distances(values: Array, weights: Array) -> Array:
+    """The cumulative Jensen-Shannon distance of draws from themselves under each line of `weights`.
+
+    It is the larger of that between the distribution functions, and that between their complements.
+    """
+    order = np.argsort(values)
+    widths, plain = np.diff(values[order]), np.arange(1, len(values)) / len(values)
+    moved, squares = np.minimum(weights[:, order].cumsum(axis=1)[:, :-1], 1), []
+    for p, q in ((plain, moved), (1 - plain, 1 - moved)):
+        divergence = p * np.log2(2 * p / (p + q)) + q * np.log2(np.where(q > 0, 2 * q / (p + q), 1))
+        squares.append(divergence @ widths / ((p + q) @ widths))
+    return np.sqrt(np.max(squares, axis=0).clip(0))
+
+
 def prior_findings(fit: Fit) -> list[str]:
     """A sentence each, if the prior rules the data out, pulls a parameter, or supplies much of its precision."""
     with suppress(NotApplicable):
-        if (simulated := prior_predictive(fit.model, seed=fit.seed)).flagged:
+        doubtful = (prior_predictive(fit.model, PILOT_DRAWS, fit.seed).table["chance"] < PLAUSIBLE).any()
+        if doubtful and (simulated := prior_predictive(fit.model, seed=fit.seed)).flagged:
             return [simulated.sentence, *fit.influence.notes]
     return list(fit.influence.notes)

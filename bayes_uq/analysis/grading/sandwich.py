@@ -16,7 +16,6 @@ from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.density import RowScores
 from bayes_uq.modelling.parts import BaseModel
-from bayes_uq.numerics.modes import find_mode
 
 SIMULATIONS = 99  # a gap above all of these has a chance of 1% under the model
 FEWER_SIMULATIONS, LARGE = 39, 10_000_000  # where rows times parameters squared is large
@@ -123,7 +122,7 @@ def _simulated_gaps(model: BaseModel, seen: float, rng: np.random.Generator) -> 
         y = np.concatenate([predictive.sample(rng)[0] for predictive in fitted])
         try:
             other = model.with_response(y)
-            other.density.modes = (find_mode(other.density.derivatives, model.centre()),)  # with no search for others
+            other.density.skip_search(model.centre())
             log_ratios, _, shares = _log_ratios(other)
             gaps.append(_gap(log_ratios, shares))
         except InputError:  # data on which the model has no mode: as bad a gap as any

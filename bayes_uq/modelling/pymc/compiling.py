@@ -1,12 +1,13 @@
 """PyTensor graphs as functions that are safe in threads, even where an Op runs Python and raises."""
 
 import ctypes
+import math
 import threading
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -19,15 +20,16 @@ from scipy.integrate import ODEintWarning
 from bayes_uq.arrays import Array
 from bayes_uq.errors import NotApplicable
 from bayes_uq.modelling.pymc.interpreting import run, simplified, suits_numpy
-from bayes_uq.native.compiling import EntryPoint
+from bayes_uq.native.compiling import EntryPoint, entry_point
+from bayes_uq.native.linking import address_of, call_jitted
 from bayes_uq.native.memory import NOT_FINITE, doubles, integers
-from bayes_uq.native.plan import Layout, Shaped
+from bayes_uq.native.plan import Layout, Plan, Shaped
 
 # PyTensor compiles one graph at a time. An Op in Python may keep state, as pm.ode does, even across models.
 LOCK = threading.RLock()
 
 RAISED = 1  # nutpie takes this for a divergence too
-LAYOUT = Layout(size=int, rows=int, weights=Shaped("rows"), values=int, y=Shaped("values"))
+LAYOUT = Layout(size=int, code=int, rows=int, weights=Shaped("rows"), values=int, y=Shaped("values"))
 AT = LAYOUT.at
 _CALLBACK = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
 
@@ -103,10 +105,18 @@ class ByNumba(GraphFunction):
                 return self.code(*arrays)
 
     @cached_property
-    def entry_point(self) -> EntryPoint:
-        """(theta, weights, y) -> (value, gradient) as the function of a plan."""
-        built = _through_python(self) if self.runs_python else _native(self.code)
-        return EntryPoint(lambda: built)
+    def _linked(self) -> tuple[EntryPoint, int]:
+        with LOCK:
+            address = None if self.runs_python else address_of(self.code)
+        if address:
+            return _native, address
+        built = _through_python(self)
+        return EntryPoint(lambda: built), 0
+
+    def plan(self, size: int, weights: Array, y: Array) -> Plan:
+        """For a function (theta, weights, y) -> (value, gradient)."""
+        function, code = self._linked
+        return Plan(function, LAYOUT, size=size, code=code, weights=weights, y=y)
 
 
 def for_arrays(inputs: list[Any], outputs: Sequence[Any]) -> GraphFunction:
@@ -114,26 +124,21 @@ def for_arrays(inputs: list[Any], outputs: Sequence[Any]) -> GraphFunction:
     return (ByNumpy if suits_numpy(outputs) else ByNumba)(inputs, outputs)
 
 
-def _native(code: Any) -> Any:
-    def density(size: int, theta: int, gradient: int, result: int, data_at: int) -> int:
-        data = integers(data_at)
-        weights, y = (
-            numba.carray(doubles(data[AT.weights]), data[AT.rows]),
-            numba.carray(doubles(data[AT.y]), data[AT.values]),
-        )
-        doubles(result)[0] = np.nan  # an exception that Numba cannot catch returns 0, as success does
-        try:
-            value, slope = code(numba.carray(doubles(theta), size), weights, y)
-        except Exception:  # such as a matrix that cannot be factorised there
-            return RAISED
-        doubles(result)[0] = total = value.item()
-        for i in range(size):
-            doubles(gradient)[i] = slope[i]
-            total += slope[i]
-        return 0 if np.isfinite(total) else NOT_FINITE
-
-    with LOCK:
-        return numba.cfunc(numba.int64(*[numba.int64] * 5))(density)
+@partial(entry_point, holds_arrays=True)
+def _native(size: int, theta: int, gradient: int, result: int, data_at: int) -> int:
+    data = integers(data_at)
+    weights = numba.carray(doubles(data[AT.weights]), data[AT.rows])
+    y = numba.carray(doubles(data[AT.y]), data[AT.values])
+    doubles(result)[0] = np.nan  # an exception that Numba cannot catch returns 0, as success does
+    try:
+        value, slope = call_jitted(data[AT.code], (numba.carray(doubles(theta), size), weights, y))
+    except Exception:  # such as a matrix that cannot be factorised there
+        return RAISED
+    doubles(result)[0] = total = value.item()
+    for i in range(size):
+        doubles(gradient)[i] = slope[i]
+        total += slope[i]
+    return 0 if math.isfinite(total) else NOT_FINITE
 
 
 def _through_python(function: GraphFunction) -> Any:

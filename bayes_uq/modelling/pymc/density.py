@@ -8,7 +8,7 @@ import numpy as np
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.modelling.density import Coordinates, Density, Replicates
-from bayes_uq.modelling.pymc.compiling import LAYOUT, Raised
+from bayes_uq.modelling.pymc.compiling import Raised
 from bayes_uq.modelling.pymc.differences import STEP
 from bayes_uq.modelling.pymc.graphs import Graphs
 from bayes_uq.native.plan import Plan, checked_theta
@@ -38,8 +38,7 @@ class GraphDensity(Density):
 
     @cached_property
     def plan(self) -> Plan:  # type: ignore[override]
-        sizes = {"size": self.size, "rows": self.graphs.rows, "values": self.graphs.y.size}
-        return Plan(self.graphs.gradient.entry_point, LAYOUT, **sizes, weights=self._data[0], y=self._data[1])
+        return self.graphs.gradient.plan(self.size, *self._data)
 
     def derivatives(self, theta: Array, curvature: Array | bool = False) -> tuple[Array, Array, Array]:
         return self._each(theta, curvature, [self._data] * len(theta))

@@ -22,7 +22,7 @@ from bayes_uq.numerics.newton import DECREMENT_DONE, Objective, maximise
 LONG, DONE_IF_LONG = 50_000, 1e-2  # rows, whose members have nearly one Hessian, so a short step lands on the mode
 CONCAVE = Shape.NORMAL, Shape.LOGISTIC
 WIDE = 64  # parameters, from which members are refitted without their Hessians
-COSTLY_ROWS = 500
+MANY_ROWS = 500
 SEARCH_ROWS = 1_500  # of a larger table, the search for modes climbs on a part, and takes only its ends to the whole
 
 
@@ -41,7 +41,7 @@ class FixedDensity(Density):
         self.plan = self._whole = plan_of(self.packed, self.observations, self.prior_slots, size)
         if family.least_squares and self.predictors[-1].positive and self.packed.rows > 2 * size:
             self.plan = compressed(self._whole, self.packed, self.observations)
-        self.costly = self.plan["rows"] >= COSTLY_ROWS
+        self.many_rows = self.packed.rows >= MANY_ROWS
 
     @cached_property
     def start(self) -> Array:  # type: ignore[override]
@@ -67,10 +67,10 @@ class FixedDensity(Density):
         if not (strong or family.several_peaks or any(not p.positive for p in self.predictors[self._count :])):
             return (first,)
         packed, observations, kept = self.packed, self.observations, max(SEARCH_ROWS, 10 * self.size)
-        if packed.rows > kept:
+        if self.plan["rows"] > kept:
             rows = np.sort(rng.choice(packed.rows, kept, replace=False))
             packed, observations = packed.taken(rows), observations.taken(rows, packed.rows / kept)
-        others = starts.other_starts(self.predictors, packed, observations, self.prior.centred(first.theta), rng)
+        others = starts.other_starts(self.predictors, packed, observations, self.prior.centred(self.start, rng), rng)
         if packed is not self.packed:
             part = plan_of(packed, observations, self.prior_slots, self.size).derivatives
             others = distinct_peaks(holding_last(part) if family.robust else part, others, [])

@@ -25,6 +25,7 @@ type Priors = str | Mapping[str, str] | None
 
 CORRELATIONS = "LKJ(1)"  # uniform over the correlation matrices
 MOST_NAMED, MOST_LINES = 6, 12
+CONFLICT, MOST_CHOICES = 2.0, 15  # in a prior's scales; and of the priors that prevail, to start a search from
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,17 @@ class JointPrior:
         """Which parameters have a proper prior of their own, on their own scale."""
         return np.array(self.direct) & [part.proper and not part.positive for part in self.parts]
 
-    def centred(self, theta: Array) -> Array:
-        """The nearest theta at which those parameters are at their priors' centres."""
-        if not self.held.any():
-            return theta
-        gaps = np.array([part.form.centre for part in self.parts])[self.held] - self.matrix[self.held] @ theta
-        return theta + np.linalg.lstsq(self.matrix[self.held], gaps)[0]
+    def centred(self, theta: Array, rng: np.random.Generator) -> Array:
+        """The points nearest theta at which all of those parameters are at their priors' centres, or some of them.
+
+        Each prior that theta conflicts with may prevail or give way, and each such choice can be a mode.
+        """
+        forms, rows = [self.parts[j].form for j in np.flatnonzero(self.held)], self.matrix[self.held]
+        gaps = np.array([form.centre for form in forms]) - rows @ theta
+        few = 2 ** len(gaps) - 1 <= MOST_CHOICES  # one that prevails can bring another into conflict
+        far = np.flatnonzero(few | (np.abs(gaps) > [CONFLICT * form.scale for form in forms]))
+        choices = [np.arange(len(gaps)), *(far[own] for own in _subsets(len(far), rng))]
+        return theta + np.array([np.linalg.lstsq(rows[own], gaps[own])[0] for own in choices])
 
     @property
     def proper(self) -> bool:
@@ -113,6 +119,13 @@ class JointPrior:
         given = {name: text for name, text, own in zip(names, self.texts, self.direct, strict=True) if own}
         lines = [line for line in self.lines if line.endswith("(default)")]
         return {"given": given, "standard": self.texts, "lines": lines}, {"matrix": self.matrix, "shift": self.shift}
+
+
+def _subsets(count: int, rng: np.random.Generator) -> Array:
+    """As (subset, item) flags: all but the empty one, or some at random."""
+    if 2**count - 1 > MOST_CHOICES:
+        return rng.random((MOST_CHOICES, count)) < rng.random((MOST_CHOICES, 1))
+    return np.arange(1, 2**count)[:, None] >> np.arange(count) & 1 > 0
 
 
 def population_of(predictors: Sequence[Predictor], effects: Sequence[Effects]) -> tuple[list[str], Array]:

@@ -30,20 +30,21 @@ def least_squares_start(predictors: Sequence[Predictor], packed: Packed, observa
 
 
 def other_starts(
-    predictors: Sequence[Predictor], packed: Packed, observations: Observations, centre: Array, rng: np.random.Generator
+    predictors: Sequence[Predictor],
+    packed: Packed,
+    observations: Observations,
+    centres: Array,
+    rng: np.random.Generator,
 ) -> Array:
-    """The last has the location of `centre`."""
-    family, location, matrix, weights = (
-        observations.family,
-        observations.location,
-        packed.matrix(0),
-        observations.weights,
-    )
+    """The last have the locations of `centres`."""
+    family, location, weights = observations.family, observations.location, observations.weights
+    matrix = packed.matrix(0)
     target, count = location.working, len(family.locations)
     present = np.ones(packed.rows) if weights is None else 1.0 * (weights > 0)
-    wanted = int(np.clip(WORK / packed.rows / len(centre) ** 2, FEWEST, MOST_ROBUST if family.robust else MOST))
-    fits = np.tile(_trimmed_fits(matrix, target, present, wanted, rng), count)
-    fits = np.vstack([fits, centre[: fits.shape[1]]])
+    wanted = int(np.clip(WORK / packed.rows / centres.shape[1] ** 2, FEWEST, MOST_ROBUST if family.robust else MOST))
+    fits = centres[:, : count * matrix.shape[1]]
+    if not (family.least_squares and predictors[1].positive):  # sums of squares can set no row aside
+        fits = np.vstack([np.tile(_trimmed_fits(matrix, target, present, wanted, rng), count), fits])
     sizes = np.median(np.abs(target - fits[:, : matrix.shape[1]] @ matrix.T)[:, present > 0], axis=1) / MEDIAN_SIZE
     sizes = np.maximum(sizes, 1e-6 * location.unit)
     levels = np.array([[s.start for s in family.scales(location, size)] for size in sizes])
