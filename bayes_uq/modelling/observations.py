@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family, Location
+from bayes_uq.families.kernel import evaluate
 from bayes_uq.modelling.density import Replicates
 from bayes_uq.native.compiling import EntryPoint
 from bayes_uq.native.plan import Shaped
@@ -51,6 +52,12 @@ class Observations:
     def location_of(self, rows: Array | None) -> Location:
         """The same on these rows, which may repeat."""
         return self.location if rows is None else self.taken(rows).location
+
+    def lines(self, eta: Array, count: int, **own: Array) -> Array:
+        """The kernel's first lines of output at (predictor, row) eta, weighted. `own` replaces slots."""
+        slots = self.slots | own
+        lines = evaluate(slots["kernel"], slots["response"], eta[:, None], count)[:, 0]
+        return lines if (weights := slots["weights"]) is None else np.where(weights > 0, lines, 0) * weights
 
     def each(self, replicates: Replicates) -> dict[str, Array]:
         """The slots that differ by member."""

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayes_uq.arrays import Array, blocks
-from bayes_uq.families.kernel import evaluate
 from bayes_uq.modelling.density import Density, Replicates
 from bayes_uq.modelling.observations import Observations
 from bayes_uq.modelling.priors.compiled import Shape
@@ -114,10 +113,7 @@ class FixedDensity(Density):
         eta = self.packed.times(theta)
         eta[0] += rows.offset
         for m, member in enumerate(members):
-            own = rows.slots | {name: array[member] for name, array in each.items()}
-            lines[:, m : m + 1] = evaluate(own["kernel"], own["response"], eta[:, m : m + 1], 1 + count)
-            if own["weights"] is not None:
-                lines[:, m] = np.where(own["weights"] > 0, lines[:, m], 0) * own["weights"]
+            lines[:, m] = rows.lines(eta[:, m], 1 + count, **{name: own[member] for name, own in each.items()})
         values, gradients, _ = self._prior.derivatives(theta)
         return values + lines[0].sum(axis=1), gradients + self.packed.back(lines[1:])
 

@@ -258,7 +258,7 @@ def _skews(frozen: Point) -> Array:
     def height(direction: int, z: Array) -> Array:
         eta, v = frozen.eta.copy(), frozen.effects + conditional.inverses[:, direction] * z[:, None]
         algebra.predict(rows, 0 * frozen.rest, conditional.halves[..., direction] * z[:, None], eta)
-        return np.bincount(rows.level, marginal.lines(eta, 1)[0], levels) - np.square(v).sum(axis=1) / 2
+        return np.bincount(rows.level, marginal.observations.lines(eta, 1)[0], levels) - np.square(v).sum(axis=1) / 2
 
     with np.errstate(all="ignore"):
         top = height(0, np.zeros(levels))

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from bayes_uq.arrays import Array, blocks
-from bayes_uq.families import kernel
 from bayes_uq.modelling.observations import Observations
 from bayes_uq.modelling.regression.latent import algebra
 from bayes_uq.modelling.regression.latent.conditional import CACHED_CELLS, Conditional, Precision, Roots
@@ -38,12 +37,6 @@ class Marginal:
     quadratic: bool  # whether the log likelihood is so in the inner parameters and the effects
     integrated: bool = True  # false to maximise over those instead, for the joint mode
     tolerance: float = 1e-11  # on Newton's decrement
-
-    def lines(self, eta: Array, count: int) -> Array:
-        """The family kernel's first lines, weighted."""
-        rows = self.observations
-        lines = kernel.evaluate(rows.family.kernel, rows.slots["response"], eta[:, None], count)[:, 0]
-        return lines if rows.weights is None else np.where(rows.weights > 0, lines, 0) * rows.weights
 
     def at(self, population: Array, near: "Point | None" = None) -> "Point":
         """Newton's method on the effects, from those of a point `near`. A Hessian is kept while it gains quickly."""
@@ -162,7 +155,7 @@ class Point:
         self.eta = structure.predict(self.theta_rest, self.theta_effects)
         self.eta[0] += rows.offset
         predictors = len(self.eta)
-        lines = marginal.lines(self.eta, 1 + predictors + predictors * (predictors + 1) // 2)
+        lines = marginal.observations.lines(self.eta, 1 + predictors + predictors * (predictors + 1) // 2)
         self._slopes, self._bends = lines[1 : 1 + predictors], -lines[1 + predictors :]
         self.joint = (
             lines[0].sum()
@@ -258,7 +251,7 @@ class Point:
                 slopes[k] = spreads[0] * self._bends[0] * (k == 1)
                 continue
             nudge = NUDGE * structure.units[k]
-            nudged = self.marginal.lines(
+            nudged = self.marginal.observations.lines(
                 self.eta + nudge * (np.arange(len(slopes)) == k)[:, None], 1 + len(slopes) + len(spreads)
             )
             slopes[k] = np.einsum("li,li->i", nudged[1 + len(slopes) :] + self._bends, spreads) / (2 * nudge)
