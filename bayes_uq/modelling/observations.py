@@ -55,7 +55,7 @@ class Observations:
 
     def lines(self, eta: Array, count: int, **own: Array) -> Array:
         """The kernel's first lines of output at (predictor, row) eta, weighted. `own` replaces slots."""
-        slots = self.slots | own
+        slots: dict[str, Any] = self.slots | own
         lines = evaluate(slots["kernel"], slots["response"], eta[:, None], count)[:, 0]
         return lines if (weights := slots["weights"]) is None else np.where(weights > 0, lines, 0) * weights
 

@@ -5,6 +5,7 @@ slower on AMD's Zen 4 than elsewhere.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -58,9 +59,9 @@ def _deal(values: Array, low: Array, high: Array, bins: Array, starts: Array, or
         for b in range(len(starts)):
             starts[b] = 0
         for i in range(len(line)):
-            bins[i] = b = np.uint32((line[i] - low[s]) * scale)
-            pairs += starts[b + 1]
-            starts[b + 1] += 1
+            bins[i] = (line[i] - low[s]) * scale
+            pairs += starts[bins[i] + 1]
+            starts[bins[i] + 1] += 1
         if pairs > MOST_SHARING * len(line):
             continue
         for b in range(1, len(starts)):
@@ -77,7 +78,7 @@ def _deal(values: Array, low: Array, high: Array, bins: Array, starts: Array, or
 
 
 @inlined
-def _gather(line: Array, low: int, high: int, pivot: float, equal: bool) -> int:
+def _gather(line: Array, low: int, high: int, pivot: float, equal: bool) -> Any:
     """Move what is below the pivot, or with `equal` not above it, to the front of line[low:high]. Gives its end."""
     end = np.uint64(low)
     for i in range(np.uint64(low), np.uint64(high)):
