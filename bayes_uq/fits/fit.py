@@ -23,8 +23,8 @@ class Fit(Draws, Result):
         """The fit for ArviZ. It has the pointwise groups unless the data are too large; see `to_datatree`."""
         from bayes_uq.fits.datatree import to_datatree
 
-        if (stored := getattr(self.model, "stored", None)) is not None:
-            return stored
+        if self.model.stored is not None:
+            return self.model.stored
         return to_datatree(self, ordinary_rows(self))
 
     def to_datatree(self, rows: int, effects: bool = True) -> "DataTree":
@@ -34,8 +34,8 @@ class Fit(Draws, Result):
         """
         from bayes_uq.fits.datatree import stored_datatree, to_datatree
 
-        if (stored := getattr(self.model, "stored", None)) is not None:
-            return stored_datatree(stored, self.theta.shape[1], rows)
+        if self.model.stored is not None:
+            return stored_datatree(self.model.stored, self.theta.shape[1], rows)
         self.model.require_predictions()
         return to_datatree(self, observations(self.model.rows, self.model.weights, rows), effects)
 

@@ -29,7 +29,7 @@ class Summary(pd.DataFrame):
 def listed(model: HasParameters, most: int = MOST_LEVELS) -> Array:
     """Positions of the population's parameters, then of each effect at up to `most` of its levels, a fixed choice."""
     places = [np.arange(model.population)]
-    for own in (own for own in getattr(model, "effects", ()) if own.term.listed):
+    for own in (own for own in model.effects if own.term.listed):
         levels = len(own.term.levels)
         places += [start + spread_out(levels, most) for start in range(own.span.start, own.span.stop, levels)]
     return np.sort(np.concatenate(places))
@@ -43,7 +43,7 @@ def draws_of(fit: Draws, places: Array) -> Array:
 
 
 def effects_line(model: HasParameters) -> str:
-    count = sum(own.span.stop - own.span.start for own in getattr(model, "effects", ()) if own.term.listed)
+    count = sum(own.span.stop - own.span.start for own in model.effects if own.term.listed)
     return f"The model also has {count:,} effects; uq.summary(fit, effects=True) lists them." * bool(count)
 
 

@@ -20,6 +20,7 @@ from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.bootstrap import MOST_FAILED
 from bayes_uq.methods.declaring import Mismatch, declares
 from bayes_uq.methods.trained import MOST_GAIN, NOT_CONVERGED
+from bayes_uq.modelling.density import LatentEffects
 from bayes_uq.modelling.network.model import Network
 from bayes_uq.modelling.network.training import Training, train
 from bayes_uq.modelling.parts import BaseModel
@@ -53,7 +54,7 @@ def anchored_ensemble(
 ) -> Fit:
     """`steps` and `rate` are those of training, which only a network with hidden layers needs."""
     training = Training(steps, rate)
-    if model.density.geometry == "latent":
+    if isinstance(model.density, LatentEffects):
         raise NotApplicable(LATENT)
     if isinstance(model, Network) and model.hidden:
         return _of_networks(model, training, draws, rng)

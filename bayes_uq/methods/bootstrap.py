@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable, listing
@@ -12,7 +11,7 @@ from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import Mismatch, declares
-from bayes_uq.modelling.density import Replicates
+from bayes_uq.modelling.density import LatentEffects, Replicates
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.threads import map_blocks
 
@@ -61,33 +60,29 @@ def bayesian_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator, g
     def make(block: slice, rng: np.random.Generator) -> Replicates:
         shape = block.stop - block.start, model.rows
         weights = rng.standard_exponential(shape) if model.weights is None else rng.gamma(model.weights, size=shape)
-        return Replicates(weights=weights * (_total_weight(model) / weights.sum(axis=1, keepdims=True)))
+        return Replicates(weights=weights * (model.count / weights.sum(axis=1, keepdims=True)))
 
     return ensemble(model, draws, rng, make, model.density.refit)
 
 
 def _centre(model: BaseModel) -> Array:
     """Where members start from. It is found once, before the threads share it."""
-    return model.density.anchor.theta if model.density.geometry == "latent" else model.centre()
+    return model.density.anchor.theta if isinstance(model.density, LatentEffects) else model.centre()
 
 
 def _by_group(
     model: BaseModel, draws: int, rng: np.random.Generator, groups: Groups, weigh: Callable[..., Array]
 ) -> Fit:
     """`weigh(rng, members, groups)` gives each member's weights for the groups."""
-    labels = model.labels(groups)
-    codes, levels = pd.factorize(labels.ravel())
-    if labels.shape != (model.rows,) or codes.min() < 0 or len(levels) < 2:
-        raise InputError(
-            f"The groups need a label for each of the model's {model.rows:,} rows, and two labels or more."
-        )
+    codes = model.group_codes(groups)
+    count = int(codes.max()) + 1
 
     def make(block: slice, rng: np.random.Generator) -> Replicates:
-        weights = weigh(rng, block.stop - block.start, len(levels))[:, codes]
+        weights = weigh(rng, block.stop - block.start, count)[:, codes]
         return Replicates(weights * (1.0 if model.weights is None else model.weights), clusters=codes)
 
     fit = ensemble(model, draws, rng, make, model.density.refit, few=np.inf)
-    notes = [f"Whole groups were resampled, {len(levels):,} of them."]
+    notes = [f"Whole groups were resampled, {count:,} of them."]
     if crossed := model.density.crossed(codes):
         notes.append(f"The groups of {listing(crossed)} reach across those, so their uncertainty is not resampled.")
     return replace(fit, notes=(*notes, *fit.notes))
@@ -104,8 +99,8 @@ def parametric_bootstrap(model: BaseModel, draws: int, rng: np.random.Generator)
     def make(block: slice, rng: np.random.Generator) -> Replicates:
         members = block.stop - block.start
         own = (predictive.repeated(members) for predictive in fitted)
-        if density.clusters is not None:
-            theta = density.with_new_effects(centre.repeat(members, axis=0), rng, only_groups=True)  # type: ignore[attr-defined]
+        if isinstance(density, LatentEffects) and density.clusters is not None:
+            theta = density.with_new_effects(centre.repeat(members, axis=0), rng, only_groups=True)
             own = (predictive for _, predictive in model.predict(theta, model.data))
         return Replicates(responses=np.hstack([predictive.sample(rng) for predictive in own]))
 
@@ -126,7 +121,7 @@ def resampled(model: BaseModel, draws: int, rng: np.random.Generator, resamples:
             )
 
     def make(block: slice, rng: np.random.Generator) -> Replicates:
-        members, total = block.stop - block.start, _total_weight(model)
+        members, total = block.stop - block.start, model.count
         if resamples is None and model.weights is not None:
             return Replicates(rng.multinomial(round(total), model.weights / total, members).astype(float))
         picks = rng.integers(rows, size=(members, rows)) if resamples is None else resamples[block].astype(np.int64)
@@ -173,10 +168,6 @@ def ensemble(
         notes=tuple(notes),
         counts={"members": members, "failed": failed, "lost_level": int(lost.sum())},
     )
-
-
-def _total_weight(model: BaseModel) -> float:
-    return float(model.rows if model.weights is None else model.weights.sum())
 
 
 def _rare_levels(model: BaseModel, few: float) -> list[Array]:

@@ -224,7 +224,7 @@ class Mismatch:
         if not self._is_band:
             return []
         draws, z, share = self.reference.draws, _standard(self.theirs), 0.0
-        for own in (own for own in self.reference.model.effects if not own.term.groups):  # type: ignore[attr-defined]
+        for own in (own for own in self.reference.model.effects if not own.term.groups):
             products = draws[:, own.span] / own.sds(draws[:, own.hyper]) * z[:, None]
             share += float((np.square(products.mean(axis=0)) - np.square(self.reference.error(products))).sum())
         if not self.accounts(ratio=np.sqrt(np.clip(1 - share, 0, 1))):
@@ -253,7 +253,7 @@ class Mismatch:
     def crossed_groups(self) -> list[str]:
         """A grouping that cuts across the resampled one is the same in every member."""
         model, resampled, found = self.reference.model, self._resampled, []
-        for own in getattr(model, "effects", ()):
+        for own in model.effects:
             if own.term.groups and pd.Series(resampled).groupby(own.term.design(model.data)[0]).nunique().max() > 1:
                 places = np.r_[own.hyper, own.span]
                 places = places[places < self._standardised.shape[1]]
@@ -275,7 +275,7 @@ class Mismatch:
         ours, theirs = (each.model.population_of(each.draws) for each in (self.fit, self.reference))
         return [
             EffectSd(name, j, ours[:, j], theirs[:, j], len(own.term.levels) * bool(own.term.groups), own.span)
-            for own in getattr(model, "effects", ())
+            for own in model.effects
             for j, name in enumerate(own.sd_names, own.hyper.start)
         ]
 

@@ -13,6 +13,7 @@ from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import Mismatch, declares
+from bayes_uq.modelling.density import LatentEffects
 from bayes_uq.modelling.parts import BaseModel
 
 JOINT = (
@@ -24,7 +25,7 @@ AT_THE_MODE = 0.25  # the longest Newton step that is still taken for none, in s
 
 def _explain(miss: Mismatch) -> list[str]:
     who = "Laplace's Gaussian"
-    if miss.reference.model.density.geometry == "latent":
+    if isinstance(miss.reference.model.density, LatentEffects):
         return [*miss.off_mode("It is centred on"), JOINT]
     return miss.skew(who) or miss.off_mode("Laplace is centred on") or miss.tails(who)
 

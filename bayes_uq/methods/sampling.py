@@ -11,6 +11,7 @@ from bayes_uq.errors import InputError
 from bayes_uq.fits.checks import CHAINS, ESS_LIMIT, RHAT_LIMIT, Check, at_least, at_most, chance_rhat, sampler_checks
 from bayes_uq.fits.fit import Fit
 from bayes_uq.limits import whole
+from bayes_uq.modelling.density import LatentEffects
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.numerics.chains import plain_rhat
 
@@ -81,7 +82,7 @@ def _visits(model: BaseModel, theta: Array) -> tuple[Check, ...]:
         return (at_most("directions in which the posterior is improper", model.density.unbounded, 0),)
     if model.density.out_of_reach:
         return (at_most("other modes that hold real mass", model.density.out_of_reach, 0),)
-    if model.density.geometry == "latent" or len(model.density.modes) < 2:
+    if isinstance(model.density, LatentEffects) or len(model.density.modes) < 2:
         return ()
     nearest = np.argmin([mode.distance(theta) for mode in model.density.modes], axis=0)
     return (

@@ -49,6 +49,21 @@ class RowScores(Protocol):
         """The sum over rows of the outer products of the log likelihood's gradients, at one theta."""
 
 
+@runtime_checkable
+class LatentEffects(Protocol):
+    """A density that integrates out effects whose sds are inferred. Its joint mode does not stand for its mass."""
+
+    @property
+    def work(self) -> float:
+        """What integrating them out once costs, in about the time of a row."""
+
+    def with_new_effects(self, theta: Array, rng: np.random.Generator, only_groups: bool = False) -> Array:
+        """These draws of the population, with effects drawn from it."""
+
+    def with_own_groups(self, members: Array, each: int, rng: np.random.Generator) -> Array:
+        """For each member, so many draws of the known groups' effects given the rest."""
+
+
 class Density(ABC):
     plan: Plan  # compiled, with the Jacobian
     start: Array  # a reasonable theta from which to look for the mode

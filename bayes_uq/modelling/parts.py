@@ -6,10 +6,10 @@ Shapes: `theta` is (draw, size), in whatever coordinates suit the kind; `paramet
 import copy
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ from bayes_uq.modelling.density import Density
 from bayes_uq.numerics.modes import Mode
 from bayes_uq.streams import digest
 from bayes_uq.tables.frames import new_rows
+
+if TYPE_CHECKING:
+    from bayes_uq.modelling.regression.effects import Effects
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,9 @@ class HasParameters(ABC):
     identified: ClassVar[bool] = True  # false where only predictions have a meaning
     has_moments = True  # false where the posterior is known to have no finite sd
     has_density = predicts = False  # until another part says otherwise
+    effects: "tuple[Effects, ...]" = ()  # a formula's group effects and smooths
+    nonlinear = False  # whether its mean is a formula's arithmetic on unknowns
+    stored: Any = None  # the DataTree of another tool, where the draws came in one
 
     @abstractmethod
     def parameters(self, theta: Array) -> Array:
@@ -164,6 +170,8 @@ class HasRows(HasParameters):
     dropped = 0  # incomplete rows left out
     origin: dict[str, Any] | None = None  # which rows of the user's table these are, as `origin_of` gives it
     fixed_rows = ""  # why they cannot be weighted, if so
+    settings: Mapping[str, Any] = {}  # the arguments that stated it, if it has a formula
+    formulas: Mapping[str, str] = {}  # the right sides of its other parameters, by their names
 
     @property
     def rows(self) -> int:
@@ -173,6 +181,11 @@ class HasRows(HasParameters):
     def count(self) -> float:
         """How many observations the rows stand for."""
         return self.rows if self.weights is None else float(self.weights.sum())
+
+    @property
+    def locations(self) -> int:
+        """How many predictors, from the first, set the family's location."""
+        return len(self.family.locations)
 
     @property
     def sides(self) -> Array:
@@ -202,6 +215,16 @@ class HasRows(HasParameters):
         if isinstance(groups, str) and groups not in self.data:
             raise unknown("column in the model for the groups called", groups, self.data.columns)
         return np.asarray(self.data[groups] if isinstance(groups, str) else groups)
+
+    def group_codes(self, groups: Any) -> Array:
+        """The same numbered from 0, for a use that needs every row in one of several groups."""
+        labels = self.labels(groups)
+        codes, levels = pd.factorize(labels.ravel())
+        if labels.shape != (self.rows,) or codes.min() < 0 or len(levels) < 2:
+            raise InputError(
+                f"The groups need a label for each of the model's {self.rows:,} rows, and two labels or more."
+            )
+        return codes
 
     def level_codes(self) -> list[Array]:
         """For the classes and for each factor, every row's level as an integer."""
@@ -255,6 +278,10 @@ class Predicts(HasRows):
     def new_rows(self, at: Any) -> tuple[pd.DataFrame, Array]:
         """The user's rows typed as `data` is, and which of them are complete."""
         return new_rows(at, self.data, self.needs, self.dates)
+
+    def new_groups(self, frame: pd.DataFrame) -> dict[str, Array]:
+        """For each grouping, which of these typed rows are in a group that the fit never saw."""
+        return {}
 
     @abstractmethod
     def observed(self, data: Any) -> tuple[pd.DataFrame, Array, int]:

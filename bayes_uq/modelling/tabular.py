@@ -82,7 +82,7 @@ class TabularModel(BaseModel):
         parsed = parse_formula(formula, frame.columns)
         self.response, self.offset = parsed.response, _once("offset", parsed.offset, texts.get("offset"))
         self.trials, self.se = _once("trials", parsed.trials, texts.get("trials")), texts.get("se")
-        self.formulas = {name: side.split("~")[-1].strip() for name, side in sides.items()}
+        self.formulas: dict[str, str] = {name: side.split("~")[-1].strip() for name, side in sides.items()}
         if reference is not None and not isinstance(reference, Mapping):
             reference = {self.response: reference}
         reference = {name: str(level) for name, level in (reference or {}).items()}
