@@ -56,8 +56,9 @@ def split(fit: Fit, at: Any = None, level: float = LEVEL, intervals: bool = True
 
     columns = joined(chain(*map_blocks(work, len(rows), len(fit), "Predicting")))
     among, new = support(fit.model, rows), inputs.new_group if len(inputs.rows) else np.zeros(1, bool)
-    kinds, notes = _advice(columns, among, is_probability(fit.model.family), new), columns.pop("note")
-    table = pd.DataFrame(columns | {"level": level, "advice": [ADVICE[kind] for kind in kinds], "note": notes})
+    advice = [ADVICE[kind] for kind in _advice(columns, among, is_probability(fit.model.family), new)]
+    figures = {name: own for name, own in columns.items() if name not in ("vague", "vague_group", "note")}
+    table = pd.DataFrame(figures | {"level": level, "advice": advice, "note": columns["note"]})
     table.insert(len(FIGURES), "support", among)
     if fit.model.groups:
         table.insert(0, "new_group", new)
@@ -73,8 +74,8 @@ def is_probability(family: Family) -> bool:
 
 def _advice(table: dict[str, Array], among: Array, probability: bool, new: Array) -> Array:
     """Keys of ADVICE. One outcome is mostly chance however little is known, so the share cannot judge a probability."""
-    share, vague = table["epistemic_share"], table.pop("vague")
-    lacking, varies = vague | ((share >= 0.5) & (not probability)), table.pop("vague_group")
+    share, vague = table["epistemic_share"], table["vague"]
+    lacking, varies = vague | ((share >= 0.5) & (not probability)), table["vague_group"]
     cases = {
         "outside": among == "outside",
         "lacking": (among == "gap") | (lacking & ~new),
@@ -150,7 +151,8 @@ def _figures(fit: Fit, mean: Array, variance: Array, between: Array, new: Array,
 
     Each figure but the first is the root of a mean over the draws: Var[y] = E[variance] + Var[mean] + E[between].
     """
-    squares, between = squares_of(mean), between if new.any() else between[:1]  # all 0
+    squares = squares_of(mean)
+    between = between if new.any() else between[:1]  # which is then 0 in every draw
     terms = mean, variance, squares, variance + squares + between, between
     found = [averages(own) for own in terms]
     values = found[0].mean, *(np.sqrt(own.mean) for own in found[1:])

@@ -9,6 +9,7 @@ import pandas as pd
 
 import cases
 from contest import Row, contest
+from groups import nuts, outcomes
 from groups.command import BAYES_UQ, compare
 from workers import ours
 
@@ -16,7 +17,7 @@ AT = {"x": [-2.0, 2.0, 0.0, 4.0]}
 FITS = [f"fit {method}" for method in ("nuts", "laplace", "bootstrap", "two-stage-bootstrap")]
 CALLS = ["read_table", "Model", *FITS, "summary", "split", "compare", "report", "save", "load"]
 SPLIT_ROWS = 1000
-SPLIT_FAMILIES = ("normal", "student-t", "gamma", "binomial", "poisson", "negative-binomial", "categorical")
+SPLIT_FAMILIES = ("normal", *nuts.FAMILIES, *outcomes.KINDS)
 
 
 def python(rows, repeats, bench):
@@ -44,7 +45,8 @@ def command_line(rows, repeats, bench):
 
 def splitting(family, bench):
     """`split` may take three times as long as `predictive_draws`."""
-    entry = ours("ours.predictions", cases.simulated(family).statement, SPLIT_ROWS)
+    statement = outcomes.case(family)[0] if family in outcomes.KINDS else cases.simulated(family).statement
+    entry = ours("ours.predictions", statement, SPLIT_ROWS)
     row = Row(f"`split` against `predictive_draws`, {family}, {SPLIT_ROWS:,} rows", 1 / 3)
     draws = replace(entry, name="predictive_draws", options={"feature": "predictive_draws"})
     yield contest(bench, row, replace(entry, options={"feature": "split"}), [draws], distance=None)
