@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+AS_THE_COMMAND = "import gc; gc.set_threshold(100_000); del gc"  # which saves a fifth of the time
 
 
 def examples(page):
@@ -18,7 +19,7 @@ def examples(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_a_pages_examples_run_in_order(page, tmp_path):
     (tmp_path / "models").symlink_to(ROOT / "models")
-    (tmp_path / "examples.py").write_text("\n".join(examples(page)))
+    (tmp_path / "examples.py").write_text("\n".join([AS_THE_COMMAND, *examples(page)]))
     done = subprocess.run([sys.executable, "examples.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

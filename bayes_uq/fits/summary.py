@@ -90,8 +90,8 @@ def _figures(fit: Draws, values: Array, level: float) -> pd.DataFrame:
 
 def squares_of(values: Array) -> Array:
     """Of each (draw, column) value's distance from its column's mean. A constant leaves no rounding."""
-    squares = values - values[0]
-    squares -= squares.mean(axis=0)
+    squares, same = values - values.mean(axis=0), np.flatnonzero(values[0] == values[-1])
+    squares[:, same] *= (values[:, same] != values[0, same]).any(axis=0)
     return np.square(squares, out=squares)
 
 

@@ -11,19 +11,19 @@ FEW_DRAWS = 0.02  # a mean is dominated when under this share of the draws carri
 CHUNK = 200  # draws whose powers stay in the first cache
 
 
-class Averages(NamedTuple):
+class Averaged(NamedTuple):
     mean: Array
     variance: Array  # dividing by the draws
     peakedness: Array  # the mean square over the squared mean of the absolute values
     dominated: Array  # whether a few draws carry that mean, or it is not finite
 
 
-def averages(values: Array) -> Averages:
+def averages(values: Array) -> Averaged:
     """Of each column of (draw, column) values."""
     found = np.empty((4, values.shape[1]))
     _average(np.require(values.T, float, ["C", "W"]), found)
     mean, variance, size, peakedness = found
-    return Averages(mean, variance, peakedness, (FEW_DRAWS * peakedness > 1) | ~np.isfinite(size))
+    return Averaged(mean, variance, peakedness, (FEW_DRAWS * peakedness > 1) | ~np.isfinite(size))
 
 
 def standard_moments(values: Array, count: int) -> tuple[Array, Array, Array]:
