@@ -5,12 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bayes_uq import files
-from bayes_uq.document import (
-    Document,
-    Note,
-    Part,
-    Section,
-)
+from bayes_uq.document import Document, Note, Part, Section
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.files import PAGE_MARKER
 from bayes_uq.lessons import ALWAYS, BUILDS_ON, EXPLORER, FEWEST_ROWS, MOST_ROWS, PAGES, WITH_IMAGES

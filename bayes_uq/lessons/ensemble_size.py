@@ -7,12 +7,7 @@ import pandas as pd
 
 import bayes_uq as uq
 from bayes_uq.arrays import Array
-from bayes_uq.document import (
-    Figures,
-    Part,
-    Section,
-    Table,
-)
+from bayes_uq.document import Figures, Part, Section, Table
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, band

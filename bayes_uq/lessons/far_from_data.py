@@ -7,13 +7,7 @@ from matplotlib.axes import Axes
 import bayes_uq as uq
 from bayes_uq.analysis.slices import curves
 from bayes_uq.analysis.support import support
-from bayes_uq.document import (
-    Badge,
-    Figures,
-    Part,
-    Section,
-    Table,
-)
+from bayes_uq.document import Badge, Figures, Part, Section, Table
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, band

@@ -6,13 +6,7 @@ import pandas as pd
 import bayes_uq as uq
 from bayes_uq.analysis.by_label import LabelSplit
 from bayes_uq.arrays import Array, spread_out
-from bayes_uq.document import (
-    Figures,
-    Note,
-    Part,
-    Section,
-    Table,
-)
+from bayes_uq.document import Figures, Note, Part, Section, Table
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.images import Images, labelled_images, trained

@@ -10,17 +10,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, PackageLoader
 from markupsafe import Markup
 
-from bayes_uq.document import (
-    Alert,
-    Artist,
-    Code,
-    Document,
-    Element,
-    Folded,
-    Note,
-    Part,
-    Section,
-)
+from bayes_uq.document import Alert, Artist, Code, Document, Element, Folded, Note, Part, Section
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import PAGES, WITH_IMAGES
 from bayes_uq.lessons.glossary import anchor, linked

@@ -6,15 +6,7 @@ import numpy as np
 
 import bayes_uq as uq
 from bayes_uq.arrays import Array
-from bayes_uq.document import (
-    Bullets,
-    Figures,
-    Method,
-    Note,
-    Part,
-    Section,
-    Table,
-)
+from bayes_uq.document import Bullets, Figures, Method, Note, Part, Section, Table
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting
@@ -104,8 +96,7 @@ def lesson(setting: Setting) -> Lesson:
 
 
 def _spread(rate: float) -> float:
-    """The sd of a unit's share of the output, where it is dropped at this rate and otherwise scaled by 1 / (1 - "
-    "rate)."""
+    """The sd of a factor that is 0 at this rate, and otherwise 1 / (1 - rate)."""
     return (rate / (1 - rate)) ** 0.5
 
 

@@ -4,13 +4,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_uq as uq
-from bayes_uq.document import (
-    Bullets,
-    Figures,
-    Part,
-    Section,
-    Table,
-)
+from bayes_uq.document import Bullets, Figures, Part, Section, Table
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data, sine
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, band

@@ -13,16 +13,7 @@ from scipy.special import bdtr, bdtrc, ndtr, ndtri
 
 from bayes_uq.analysis.estimands import Estimand, Parameters
 from bayes_uq.arrays import Array
-from bayes_uq.document import (
-    Badge,
-    Figure,
-    Figures,
-    Folded,
-    Heading,
-    Note,
-    Part,
-    Table,
-)
+from bayes_uq.document import Badge, Figure, Figures, Folded, Heading, Note, Part, Table
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.simulation import cells, uniformity
@@ -124,12 +115,10 @@ class Calibration(Experiment):
         )
         gaps = np.abs(histograms.cumsum(axis=1) / rounds[:, None] - np.arange(1, BINS + 1) / BINS).max(axis=1)
         held, flagged = table["covered_90"], table["flagged"]
-        excesses = [gaps - SLIGHT_GAP, np.abs(held - held.clip(*SLIGHT_COVERAGE))]
-        errors = [
-            np.sqrt(0.25 / rounds),
-            np.sqrt(held.clip(*SLIGHT_COVERAGE) * (1 - held.clip(*SLIGHT_COVERAGE)) / rounds),
-        ]
-        slight, far = np.max(excesses, axis=0) <= 0, (np.array(excesses) > margin(np.array(errors), rounds)).any(axis=0)
+        nearest = held.clip(*SLIGHT_COVERAGE)
+        excesses = np.array([gaps - SLIGHT_GAP, np.abs(held - nearest)])
+        errors = np.sqrt([0.25 / rounds, nearest * (1 - nearest) / rounds])
+        slight, far = (excesses <= 0).all(axis=0), (excesses > margin(errors, rounds)).any(axis=0)
         kinds = [flagged & slight, flagged & far, flagged, rounds < FEWEST_ROUNDS]
         table["verdict"] = np.select(kinds, [SLIGHTLY_OFF, FAR_OFF, OFF, TOO_FEW], UNIFORM)
         sizes = table.groupby("method")["replicates"].max()
@@ -166,7 +155,7 @@ class Calibration(Experiment):
                 "quantity": cells.names(rows),
                 "draws below the truth": map(share_text, rows["mean_pit"]),
                 "held by the 90% interval": map(share_text, rows["covered_90"]),
-                "p": [p_text(p).removeprefix("p = ").removeprefix("p ") for p in rows["p_value"]],
+                "p": [_p_text(p).removeprefix("= ") for p in rows["p_value"]],
                 "ranks": cells.badges(rows, _badge),
             }
             limit = f"The ranks are off where p is below {FALSE_ALARM} / {count}."
@@ -233,7 +222,7 @@ def _judged(rows: pd.DataFrame, bands: dict[str, tuple[Array, Array]]) -> tuple[
     worst = among.iloc[int(np.argmax(np.hypot(*_scores(among))))]
     why = (
         f"In {rounds:,} rounds the ranks of {len(flagged)} of {len(rows)} quantities are not uniform "
-        f"({p_text(overall)} over all of them), with {len(far) or 'none'} far off. "
+        f"(p {_p_text(overall)} over all of them), with {len(far) or 'none'} far off. "
         f"The worst of them is {in_words(worst)}: {_fault(worst)}."
     )
     slight = (flagged["verdict"] == SLIGHTLY_OFF).all()
@@ -270,5 +259,5 @@ def _fault(row: pd.Series) -> str:
     return f"the draws are too {'wide' if width > 0 else 'narrow'}, so {covers}"
 
 
-def p_text(p: float) -> str:
-    return "p < 1e-12" if p < 1e-12 else f"p = {number(p, 2)}"
+def _p_text(p: float) -> str:
+    return "< 1e-12" if p < 1e-12 else f"= {number(p, 2)}"

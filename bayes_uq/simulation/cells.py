@@ -14,11 +14,9 @@ MOST_ROWS = 300
 
 def in_words(row: pd.Series) -> str:
     """The quantity of a row."""
-    return (
-        f"{row['quantity']}{' ' if row['quantity'] == SD_OF else ' at '}{row['input']}"
-        if row["input"]
-        else str(row["quantity"])
-    )
+    if not row["input"]:
+        return str(row["quantity"])
+    return f"{row['quantity']}{' ' if row['quantity'] == SD_OF else ' at '}{row['input']}"
 
 
 def names(rows: pd.DataFrame) -> list[str]:

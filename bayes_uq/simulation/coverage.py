@@ -11,15 +11,7 @@ from bayes_uq.analysis.estimands import Estimand, MeanResponse, Prediction
 from bayes_uq.analysis.split import is_probability
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
-from bayes_uq.document import (
-    Badge,
-    Figure,
-    Figures,
-    Heading,
-    Note,
-    Part,
-    Table,
-)
+from bayes_uq.document import Badge, Figure, Figures, Heading, Note, Part, Table
 from bayes_uq.errors import InputError
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
@@ -35,8 +27,8 @@ from bayes_uq.simulation.design import (
     Setup,
     Trial,
     by_draw,
+    exact_methods,
     predicted,
-    traits,
 )
 from bayes_uq.simulation.moments import moments
 from bayes_uq.simulation.quantities import NoiseSd, at_inputs, labelled
@@ -48,10 +40,8 @@ NEW = "new observation"
 SAME = (0.94, 0.96)  # within these, no miss is worth a word
 CLOSE = (0.925, 0.975)  # within these, a miss is slight
 USABLE = (0.90, 0.99)  # a good verdict has to rule out all beyond these
-AS_STATED, SLIGHTLY_LOW, SLIGHTLY_HIGH, TOO_LOW, TOO_HIGH = JUDGED = (
-    *("as stated", "slightly low", "slightly high"),
-    *("too low", "too high"),
-)
+AS_STATED, SLIGHTLY_LOW, SLIGHTLY_HIGH = GOOD = ("as stated", "slightly low", "slightly high")
+TOO_LOW, TOO_HIGH = "too low", "too high"
 MOST_NAMED = 3
 ROUNDING = 1e-12  # a known noise has an interval of no width, which still holds it
 
@@ -86,13 +76,13 @@ class Coverage(AgainstTruth):
         lower, median, upper = quantiles(self._values(at, rng), [low, 0.5, high])
         truth, own = trial.truth
         shown = self._values(truth, rng)[0]
-        least, true, greatest = lower, shown, upper
         if is_probability(at.family) and is_probability(truth.family):
-            (least, greatest), true = quantiles(_log_odds(at), [low, high]), _log_odds(truth)[0]
-        slack = ROUNDING * np.abs(np.nan_to_num(true, posinf=0))
-        covered = (least - slack <= true) & (true <= greatest + slack)
-        moments = np.column_stack([shown, median, lower, upper, upper - lower, covered])
-        values = np.vstack([moments, (self._new_class if at.family.takes_classes else self._new)(at, truth)])
+            least, greatest = quantiles(_log_odds(at), [low, high])
+            covered = _holds(least, greatest, _log_odds(truth)[0])
+        else:
+            covered = _holds(lower, upper, shown)
+        new = self._new_class(at, truth) if at.family.takes_classes else self._new(at, truth)
+        values = np.vstack([np.column_stack([shown, median, lower, upper, upper - lower, covered]), new])
         if np.isnan([*lower, *upper, *values[:, -1]]).any():
             raise InputError("Some intervals could not be computed: the predictions overflow.")
         return np.vstack([values, _own_intervals(self.plan.measured_values(fit), own, low, high)])
@@ -124,7 +114,7 @@ class Coverage(AgainstTruth):
             table[name], table[f"{name}_mcse"] = each.mean[:, column], each.error[:, column]
         table["verdict"] = self._verdicts(table)
         summary = Conclusion.of_verdicts(table, counts, self._judged)
-        summary.findings.extend(_shared_misses(summary.table))
+        summary.findings.extend(_exact_misses(summary.table, counts))
         return summary
 
     def _verdicts(self, table: pd.DataFrame) -> Array:
@@ -156,7 +146,7 @@ class Coverage(AgainstTruth):
     def _badge(self, row: pd.Series, word: str = "") -> Badge:
         """A miss says its size, and is red only where the interval is of little use."""
         if row["verdict"] not in (TOO_LOW, TOO_HIGH):
-            return Badge(row["verdict"], "good" if row["verdict"] in JUDGED else None)
+            return Badge(row["verdict"], "good" if row["verdict"] in GOOD else None)
         points = 100 * abs(row["coverage"] - self.plan.level)
         large = row["coverage"] < alike(USABLE, self.plan.level)[0]
         size = f"{points:.0f}" if points >= 9.95 else f"{points:.1f}"
@@ -164,7 +154,7 @@ class Coverage(AgainstTruth):
 
     def _judged(self, rows: pd.DataFrame) -> tuple[str, Badge, str]:
         rows = rows.iloc[np.argsort(-(rows["coverage"] - self.plan.level).abs().to_numpy(), kind="stable")]
-        of = {kind: rows[rows["verdict"] == kind] for kind in (TOO_LOW, TOO_HIGH, *JUDGED[:3], TOO_FEW, NOT_ASSESSABLE)}
+        of = {kind: rows[rows["verdict"] == kind] for kind in (TOO_LOW, TOO_HIGH, *GOOD, TOO_FEW, NOT_ASSESSABLE)}
         words = {kind: f"with {kind} to tell" if kind == TOO_FEW else kind for kind in of}
         tally = ", ".join(f"{len(own)} {words[kind]}" for kind, own in of.items() if len(own))
         said = [f"Of {len(rows)} intervals at {percent(self.plan.level)}: {tally}."]
@@ -200,7 +190,7 @@ class Coverage(AgainstTruth):
         level = self.plan.level
         own, usual = (summary.table[(summary.table["input"] == "") == wanted] for wanted in (True, False))
         table = pd.concat([own.assign(input=own["quantity"], quantity="estimands"), usual])
-        panels = [coverage_figure(rows, level) for _, rows in table.groupby("quantity", sort=False)]
+        panels = [_figure(rows, level) for _, rows in table.groupby("quantity", sort=False)]
         caption = f"The share of replicates whose {percent(level)} interval held the truth, with its 95% interval."
         return [Figures(panels[: cells.MOST_PANELS], caption + cells.left_out(panels))]
 
@@ -241,17 +231,17 @@ def _check_true(estimand: Estimand, truth: Fit) -> None:
 
 def _own_intervals(values: Array, true: Array, low: float, high: float) -> Array:
     """As in `estimate`, a draw without a value counts against both ends."""
-    (lower,), (median, upper) = (
-        quantiles(np.where(np.isnan(values), far, values), levels)
-        for far, levels in ((-np.inf, [low]), (np.inf, [0.5, high]))
-    )
-    slack = ROUNDING * np.abs(true)
-    return np.column_stack(
-        [true, median, lower, upper, upper - lower, (lower - slack <= true) & (true <= upper + slack)]
-    )
+    (lower,) = quantiles(np.where(np.isnan(values), -np.inf, values), [low])
+    median, upper = quantiles(np.where(np.isnan(values), np.inf, values), [0.5, high])
+    return np.column_stack([true, median, lower, upper, upper - lower, _holds(lower, upper, true)])
 
 
-def coverage_figure(rows: pd.DataFrame, level: float) -> Figure:
+def _holds(lower: Array, upper: Array, true: Array) -> Array:
+    slack = ROUNDING * np.abs(np.nan_to_num(true, posinf=0, neginf=0))
+    return (lower - slack <= true) & (true <= upper + slack)
+
+
+def _figure(rows: pd.DataFrame, level: float) -> Figure:
     """Of one quantity's rows of the summary."""
     alt = f"Coverage of the {rows['quantity'].iloc[0]}, by input and method"
     count, share, error = rows["replicates"], rows["coverage"], 1.96 * rows["coverage_mcse"]
@@ -278,8 +268,10 @@ def _cases(rows: pd.DataFrame) -> str:
     return "; ".join(cases) + f"; and {len(rows) - MOST_NAMED} more" * (len(rows) > MOST_NAMED)
 
 
-def _shared_misses(table: pd.DataFrame) -> list[str]:
-    exact = [name for name in table["method"][table["verdict"] == TOO_LOW].unique() if traits(name).exact]
+def _exact_misses(table: pd.DataFrame, counts: pd.DataFrame) -> list[str]:
+    """Where a sampler often failed its checks, the computation may well be the cause."""
+    low = set(table["method"][table["verdict"] == TOO_LOW])
+    exact = [name for name, sound in exact_methods(counts).items() if sound and name in low]
     return [
         f"Where the exact posterior ({', '.join(exact)}) is too low, the cause is the model or its prior, "
         "and a better computation will not help."

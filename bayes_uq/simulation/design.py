@@ -4,7 +4,7 @@ A cell is one method at one size. A replicate's values are (cell, quantity, colu
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from bayes_uq.analysis.estimands import Estimand, Prediction
+from bayes_uq.analysis.estimands.base import listed
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.arrays import Array
 from bayes_uq.document import Badge, Part
@@ -25,7 +26,7 @@ from bayes_uq.limits import Limit, whole
 from bayes_uq.methods import registry
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.nonlinear.predictive import Bent
-from bayes_uq.simulation.jobs import Replicate, reason_of
+from bayes_uq.simulation.jobs import Replicate, finite, reason_of
 from bayes_uq.streams import stream
 
 # A fit that failed its checks still has values, and they count. The last two have none.
@@ -78,15 +79,16 @@ class Setup:
     def in_known_groups(self, design: str) -> "Setup":
         """Without the default inputs that are in new groups. The user's own are refused."""
         new = self.model.new_groups(self.inputs.rows) if self.model.groups else {}  # type: ignore[attr-defined]
-        for name in (name for name, rows in new.items() if rows.any()):
-            if not self.inputs.given:
-                known = Inputs.of(self.model, self.inputs.shown[~np.any(list(new.values()), axis=0)])
-                return replace(self, inputs=replace(known, given=False))
+        names = [name for name, rows in new.items() if rows.any()]
+        if not names:
+            return self
+        if self.inputs.given:
             raise InputError(
                 f"The design {design} follows the epistemic sd in known groups, but an input has a new or empty label "
-                f"of {name!r}. Give each input one of the data's labels, or use the design coverage."
+                f"of {names[0]!r}. Give each input one of the data's labels, or use the design coverage."
             )
-        return self
+        known = Inputs.of(self.model, self.inputs.shown[~np.any(list(new.values()), axis=0)])
+        return replace(self, inputs=replace(known, given=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,9 +214,7 @@ class Experiment(ABC):
 
     def _fit(self, trial: Trial, method: str, size: int, rng: np.random.Generator) -> Fit:
         draws, seed = self.draws(method, size), int(rng.integers(2**63))
-        fit = registry.fit(trial.model, method, draws, seed, **self.plan.settings[method])
-        if not np.isfinite(fit.theta).all():
-            raise InputError("Some of the draws are not finite numbers.")
+        fit = finite(registry.fit(trial.model, method, draws, seed, **self.plan.settings[method]))
         trial.fits[method] = fit
         return fit
 
@@ -241,11 +241,16 @@ def by_draw(values: Array) -> Array:
 
 
 def checked_sizes(sizes: Any, what: str, limit: Limit) -> tuple[int, ...]:
-    given = list(sizes) if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
-    listed = [whole(f"Each of the sizes, in {what},", size, 2) for size in given or [sizes]]
-    SIZES.check(len(listed))
-    limit.check(max(listed))
-    return tuple(sorted(set(listed)))
+    counts = [whole(f"Each of the sizes, in {what},", size, 2) for size in listed(sizes) or [sizes]]
+    SIZES.check(len(counts))
+    limit.check(max(counts))
+    return tuple(sorted(set(counts)))
+
+
+def exact_methods(counts: pd.DataFrame) -> dict[str, bool]:
+    """For each exact sampler, whether it gave a fit that passed its checks often enough to stand for the posterior."""
+    sound = counts[FAILED] + counts[FAILED_CHECKS] <= MOST_FAILED * (counts.sum(axis=1) - counts[NO_DATA])
+    return {name: bool(sound[name]) for name in counts.index if traits(name).exact}
 
 
 def unassessable(counts: pd.Series) -> str | None:

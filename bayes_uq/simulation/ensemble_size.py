@@ -10,13 +10,7 @@ import pandas as pd
 from bayes_uq import limits
 from bayes_uq.analysis.estimands import MeanResponse, Prediction
 from bayes_uq.arrays import Array
-from bayes_uq.document import (
-    Badge,
-    Figure,
-    Figures,
-    Part,
-    Table,
-)
+from bayes_uq.document import Badge, Figure, Figures, Part, Table
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.simulation import cells
@@ -56,8 +50,7 @@ class EnsembleSize(Experiment):
     def __init__(self, plan: Setup, sizes: Any = MEMBERS, precision: float = PRECISION) -> None:
         if not isinstance(precision, Real) or not 0 < precision < 1:
             raise InputError(f"precision is a share between 0 and 1, such as 0.1, not {precision!r}.")
-        plan = plan.in_known_groups(self.name)
-        self.plan = plan
+        self.plan = plan = plan.in_known_groups(self.name)
         self.precision: float = float(precision)
         self.sizes = checked_sizes(sizes, "members", limits.DRAWS)
         self.mean: Prediction = plan.prediction(MeanResponse)
@@ -163,12 +156,11 @@ class EnsembleSize(Experiment):
 
 def _scatter_parts(summary: Conclusion) -> list[Part]:
     groups = [rows for _, rows in summary.table.groupby(["quantity", "input"], sort=False)]
-    panels = [
-        Figure(
-            "sd_by_members", f"The {name} against the members", {"rows": rows, "title": name}, keys={"quantity": name}
-        )
-        for name, rows in ((in_words(rows.iloc[0]), rows) for rows in groups)
-    ]
+    panels = []
+    for rows in groups:
+        name = in_words(rows.iloc[0])
+        values = {"rows": rows, "title": name}
+        panels.append(Figure("sd_by_members", f"The {name} against the members", values, keys={"quantity": name}))
     caption = (
         "The mean estimate over the rebuilt ensembles, with a band of ± 1 sd between them. "
         "Dotted: an endless ensemble, estimated from all the members together."

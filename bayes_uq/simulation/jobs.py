@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
+from bayes_uq.fits.fit import Fit
 
 LONGEST_REASON = 400  # characters
 
@@ -27,6 +30,12 @@ class Job(Protocol):
 
     def lost(self, index: int, reason: str) -> Replicate:
         """What stands for a replicate that kills its worker."""
+
+
+def finite(fit: Fit) -> Fit:
+    if not np.isfinite(fit.theta).all():
+        raise InputError("Some of the draws are not finite numbers.")
+    return fit
 
 
 def reason_of(error: Exception) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import os
 import site
 import sys
 from collections.abc import Iterator, Mapping
@@ -28,16 +29,15 @@ def _file(module: object) -> str:
 
 
 def _is_own(file: str) -> bool:
-    package = str(Path(__file__).parents[1] / "_")[:-1]
+    package = f"{Path(__file__).parents[1]}{os.sep}"
     installed = (*site.getsitepackages(), site.getusersitepackages(), sys.base_prefix + "/lib/python", package)
     return bool(file) and not file.startswith((*installed, "<frozen"))
 
 
 def code_digest(run: Any) -> str:
     """Of a method's code, the values bound to it, and the user's own functions and constants that it names."""
-    return hashlib.sha256(repr(portable([getattr(run, "keywords", None), _parts(run, set())])).encode()).hexdigest()[
-        :16
-    ]
+    parts = portable([getattr(run, "keywords", None), _parts(run, set())])
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def _parts(value: Any, seen: set[int]) -> Any:

@@ -23,7 +23,8 @@ from bayes_uq.document import (
     reworded,
 )
 from bayes_uq.simulation import replicates
-from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, MOST_FAILED, NO_DATA, Conclusion, Experiment, traits
+from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, NO_DATA, Conclusion, Experiment, exact_methods
+from bayes_uq.simulation.worker import versions_line
 
 MOST_PRIORS = 60
 TROUBLES = {
@@ -60,8 +61,7 @@ class Simulation(Result):
     @property
     def reference_failed(self) -> bool:
         """Whether an exact sampler failed, or failed its checks, too often to stand for the posterior."""
-        own = self.counts.loc[[traits(name).exact for name in self.counts.index]]
-        return bool((own[FAILED] + own[FAILED_CHECKS] > MOST_FAILED * (own.sum(axis=1) - own[NO_DATA])).any())
+        return not all(exact_methods(self.counts).values())
 
     @cached_property
     def replicates(self) -> pd.DataFrame:
@@ -114,11 +114,10 @@ class Simulation(Result):
             "draws": [", ".join(dict.fromkeys(f"{design.draws(m, s):,}" for s in design.sizes)) for m in plan.methods],
             "settings": [", ".join(f"{k} {v}" for k, v in plan.settings[m].items()) or "default" for m in plan.methods],
         }
-        versions = [f"{k.removeprefix('version of ')} {v}" for k, v in settings.items() if k.startswith("version")]
         return [
             f"{plan.model.rows_line()}. The fingerprint of the data is {settings['data']}. The design matrix and these "
             "priors stay as they are in every replicate:",
             Code(settings["priors"][:MOST_PRIORS]),
             Table(runs),
-            Note(f"Every replicate is in {self.path.name}. Versions: {', '.join(versions)}."),
+            Note(f"Every replicate is in {self.path.name}. {versions_line(settings)}"),
         ]

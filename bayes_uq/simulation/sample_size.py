@@ -11,14 +11,7 @@ from bayes_uq import limits
 from bayes_uq.analysis.comparison import REFERENCE
 from bayes_uq.analysis.grading.grades import as_tolerance, grade
 from bayes_uq.arrays import Array
-from bayes_uq.document import (
-    Badge,
-    Figure,
-    Figures,
-    Folded,
-    Part,
-    Table,
-)
+from bayes_uq.document import Badge, Figure, Figures, Folded, Part, Table
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel

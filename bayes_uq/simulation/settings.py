@@ -1,12 +1,13 @@
 """From a model or a study, and the user's options, to a design that is ready to run."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from bayes_uq.analysis.estimands import as_estimands
+from bayes_uq.analysis.estimands.base import listed
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.limits import DRAW_CELLS, Limit, whole
@@ -90,7 +91,7 @@ def _stated(table: Mapping[str, Any], kind: type[Experiment]) -> dict[str, Any]:
 def _plan(model: BaseModel, study: Study, kind: type[Experiment], options: dict[str, Any]) -> Setup:
     asked = options.get("methods")
     if asked is not None:
-        asked = list(asked) if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
+        asked = listed(asked)
         for name in asked:
             registry.method_named(name)
     methods = tuple(dict.fromkeys(kind.methods(study.method_names(model), asked)))

@@ -5,7 +5,7 @@ import os
 import platform
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -24,6 +24,7 @@ from bayes_uq.simulation.own_code import code_digest, own_modules
 ENVIRONMENT = {"BAYES_UQ_CORES": "1", "BAYES_UQ_PROGRESS": "0"}
 # Whose versions can change a result.
 LIBRARIES = ("bayes-uq", "nutpie", "numpy", "scipy", "numba", "formulaic", "pandas", "pymc", "pytensor")
+VERSION_OF = "version of "
 
 type Done = tuple[list[Replicate], float]  # and the seconds that they took
 
@@ -50,7 +51,13 @@ def own_methods(job: Job) -> dict[str, registry.Registered]:
 def code_and_versions(job: Job) -> dict[str, str]:
     """What sets a job's results beside its own settings."""
     code = {f"code of {name}": code_digest(method.load()) for name, method in own_methods(job).items()}
-    return code | {f"version of {name}": own for name, own in versions().items()}
+    return code | {VERSION_OF + name: own for name, own in versions().items()}
+
+
+def versions_line(settings: Mapping[str, object]) -> str:
+    """Those that `code_and_versions` put among a study's settings."""
+    found = [f"{key.removeprefix(VERSION_OF)} {own}" for key, own in settings.items() if key.startswith(VERSION_OF)]
+    return f"Versions: {', '.join(found)}."
 
 
 def pack(job: Job) -> Parcel:

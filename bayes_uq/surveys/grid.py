@@ -18,10 +18,10 @@ from bayes_uq.methods import registry
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.simulation import worker
 from bayes_uq.simulation.design import FAILED, NOT_ASSESSABLE
-from bayes_uq.simulation.jobs import Replicate, reason_of
+from bayes_uq.simulation.jobs import Replicate, finite, reason_of
 from bayes_uq.studies import Study
 from bayes_uq.surveys import measures, subsets
-from bayes_uq.surveys.measures import FIGURES, NO_SUBSET, NOT_APPLICABLE, REFERENCE_FAILED, TEXTS, TIMES
+from bayes_uq.surveys.measures import FIGURES, NO_SUBSET, NOT_APPLICABLE, REFERENCE_FAILED, TEXTS, TIMES, VERDICTS
 
 KEYS = ("study", "rows", "seed", "method")
 type CellValues = dict[str, Any]
@@ -47,10 +47,7 @@ class Subject:
         return self.draws.get(method) or registry.method_named(method).default_draws(model)
 
     def fit(self, model: BaseModel, method: str, seed: int) -> Fit:
-        fit = fit_alone(model, method, self.draws_of(method, model), seed, self.settings[method])
-        if not np.isfinite(fit.theta).all():
-            raise InputError("Some of the draws are not finite numbers.")
-        return fit
+        return finite(fit_alone(model, method, self.draws_of(method, model), seed, self.settings[method]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,7 +117,7 @@ class SurveyGrid:
         return self._packed(index, [{"status": FAILED, "reason": reason}] * len(self.methods))
 
     def _packed(self, index: int, cells: Sequence[CellValues]) -> Replicate:
-        blank = {key: NOT_ASSESSABLE if key in TEXTS[1:5] else "" for key in TEXTS}
+        blank = {key: NOT_ASSESSABLE if key in VERDICTS else "" for key in TEXTS}
         texts = [[str(cell.get(key, blank[key])) for key in TEXTS] for cell in cells]
         return Replicate(index, texts, np.array([[cell.get(key, np.nan) for key in FIGURES + TIMES] for cell in cells]))
 

@@ -1,21 +1,22 @@
 """A cell: one method on one study, at one number of rows and one seed. Its figures are all taken from its grade."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.grading.evidence import ADVERSE, PROBIT, SD_RATIO, SHIFT
+from bayes_uq.analysis.grading.evidence import PROBIT, SD_RATIO, SHIFT
 from bayes_uq.analysis.grading.grades import USUAL, Grade
 from bayes_uq.analysis.grading.sizes import heading
 from bayes_uq.analysis.grading.work import work
+from bayes_uq.analysis.tidy import ORDER
 from bayes_uq.fits.fit import Fit
-from bayes_uq.simulation.design import FAILED, FAILED_CHECKS, NOT_ASSESSABLE, OK
+from bayes_uq.simulation.design import FAILED_CHECKS, NOT_ASSESSABLE, OK
 
 NOT_APPLICABLE, REFERENCE_FAILED, NO_SUBSET = "not applicable", "reference failed", "rows not available"
-STATUSES = (OK, FAILED_CHECKS, FAILED, NOT_APPLICABLE, REFERENCE_FAILED, NO_SUBSET)
-TEXTS = ("status", "verdict", *USUAL, "estimands", "quantity", "reason")
+VERDICTS = ("verdict", *USUAL)
+TEXTS = ("status", *VERDICTS, "estimands", "quantity", "reason")
 ERRORS = tuple(f"{part}error{suffix}" for part in ("", "prediction_") for suffix in ("", "_mcse", "_floor"))
 COUNTS = ("rows_used", "groups", "draws")
 FIGURES = (*COUNTS, *ERRORS, "holds", "work")
@@ -29,7 +30,7 @@ def graded(grade: Grade, fit: Fit, reference: Fit) -> dict[str, Any]:
     quantity, *error = largest_difference(evidence)
     return {
         "status": OK if fit.passed else FAILED_CHECKS,
-        "verdict": worst_of([*grade.verdicts.values()]),
+        "verdict": worst_of(grade.verdicts.values()),
         **{title: grade.verdicts[title] for title in USUAL},
         "estimands": worst_of(own) if own else "",
         "quantity": quantity,
@@ -42,19 +43,16 @@ def graded(grade: Grade, fit: Fit, reference: Fit) -> dict[str, Any]:
 
 def _grounds(grade: Grade, fit: Fit) -> list[str]:
     """Failed checks come first, in one sentence."""
-    problems, verdict = "; ".join(fit.problems), worst_of([*grade.verdicts.values()])
+    problems, verdict = "; ".join(fit.problems), worst_of(grade.verdicts.values())
     title = next(title for title in grade.verdicts if grade.verdicts[title] == verdict)
     worst = [f"{heading(title)}: {grade.worst[title]}."] if verdict != "agrees" and title in grade.worst else []
     others = [reason for reason in grade.reasons if not (problems and problems in reason)]
     return [*[f"Failed: {problems}."] * bool(problems), *worst, *others]
 
 
-def worst_of(verdicts: Sequence[str]) -> str:
+def worst_of(verdicts: Iterable[str]) -> str:
     """The first that is adverse; it agrees only if all that can be assessed do."""
-    for kinds in (ADVERSE, ("inconclusive",), ("borderline",), ("agrees",)):
-        for verdict in (verdict for verdict in verdicts if verdict in kinds):
-            return verdict
-    return NOT_ASSESSABLE
+    return min((verdict for verdict in verdicts if verdict in ORDER), key=ORDER.__getitem__, default=NOT_ASSESSABLE)
 
 
 def largest_difference(evidence: pd.DataFrame) -> tuple[str, float, float, float]:

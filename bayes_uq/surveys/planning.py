@@ -10,6 +10,7 @@ from typing import Any
 from bayes_uq import limits
 from bayes_uq.analysis.comparison import REFERENCE
 from bayes_uq.analysis.estimands import as_estimands
+from bayes_uq.analysis.estimands.base import listed
 from bayes_uq.analysis.grading.grades import as_tolerance
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.errors import InputError, listing, unknown
@@ -45,8 +46,7 @@ def named(models: Any) -> dict[str, Any]:
     if isinstance(models, Mapping):
         pairs = [(str(name), own) for name, own in models.items()]
     else:
-        given = list(models) if isinstance(models, Iterable) and not isinstance(models, str) else [models]
-        pairs = [(_name(own), own) for own in given]
+        pairs = [(_name(own), own) for own in listed(models)]
     if not pairs:
         raise InputError("There is no study to survey. Leave the studies out to run the suite.")
     if repeated := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
@@ -62,7 +62,7 @@ def _name(source: Any) -> str:
 
 
 def planned(models: Any, methods: Any, options: Mapping[str, Any]) -> SurveyGrid:
-    asked = METHODS if methods is None else _listed(methods)
+    asked = METHODS if methods is None else listed(methods)
     for name in asked:
         registry.method_named(name)
     chosen = tuple(name for name in dict.fromkeys(asked) if name != REFERENCE)
@@ -103,6 +103,7 @@ def _subject(source: Any, options: Mapping[str, Any], methods: tuple[str, ...]) 
     }
     settings = {name: study.settings([name]).get(name, {}) | options["settings"][name] for name in methods}
     at, estimands = study.rows_at(), study.questions()
+    # Each of these refuses now what would otherwise fail in every cell.
     Inputs.of(model, at), as_estimands(model, estimands), subsets.group_codes(model, study.groups)
     rows, seeds = _rows(options["rows"], model.rows), _seeds(options["seeds"], options.get("seed"), study.seed)
     return Subject(study, model, at, estimands, rows, seeds, draws, settings)
@@ -116,13 +117,9 @@ def _loaded(path: Path) -> Study:
     return load_study(suite()[str(path)])
 
 
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
 def _rows(given: Any, available: int) -> tuple[int, ...]:
     what = f'Each number of rows, unless it is "{ALL}",'
-    rows = {available if isinstance(own, str) and own == ALL else limits.whole(what, own, 1) for own in _listed(given)}
+    rows = {available if isinstance(own, str) and own == ALL else limits.whole(what, own, 1) for own in listed(given)}
     if not rows:
         raise InputError(f'rows is empty. Give numbers such as [30, 300], or "{ALL}".')
     SIZES.check(len(rows))
@@ -138,7 +135,7 @@ def _seeds(given: Any, first: Any, own: int) -> tuple[int, ...]:
         given = range(start, start + count)
     elif first is not None:
         raise InputError("seed is the first of a number of seeds. Give that number, or a list of seeds alone.")
-    if not (seeds := {limits.whole("A seed", seed, 0) for seed in _listed(given)}):
+    if not (seeds := {limits.whole("A seed", seed, 0) for seed in listed(given)}):
         raise InputError("seeds is empty. Give their number, or a list such as [0, 1, 2].")
     return tuple(sorted(seeds))
 

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_uq.analysis.comparison import Comparison
+from bayes_uq.analysis.estimands.base import listed
 from bayes_uq.analysis.grading.grades import as_tolerance
 from bayes_uq.document import (
     Abreast,
@@ -26,6 +27,7 @@ from bayes_uq.document import (
 )
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.simulation.design import FAILED, MOST_FAILED
+from bayes_uq.simulation.worker import versions_line
 from bayes_uq.surveys import outcomes, sections, sentences
 from bayes_uq.surveys.grid import KEYS, Opened, SurveyGrid
 from bayes_uq.surveys.measures import NO_SUBSET, REFERENCE_FAILED
@@ -75,7 +77,7 @@ class Survey(Result):
             if value not in set(cells[key]):
                 raise InputError(f"{study!r} was surveyed with {key} {in_words(cells[key].unique())}, not {value!r}.")
         cells = cells[(cells["rows"] == rows) & (cells["seed"] == seed) & (cells["status"] != FAILED)]
-        names = list(cells["method"] if methods is None else [methods] if isinstance(methods, str) else methods)
+        names = listed(cells["method"] if methods is None else methods)
         for name in set(names) - set(self.grid.methods):
             raise unknown("method in this survey called", name, self.grid.methods)
         subject = self.grid.subjects[study]
@@ -140,14 +142,11 @@ class Survey(Result):
             "rows": [in_words(f"{rows:,}" for rows in own.rows) for own in subjects],
             "about": [" ".join([own.study.description, *own.model.notes]).strip() for own in subjects],
         }
-        versions = [
-            f"{k.removeprefix('version of ')} {v}" for k, v in self.settings.items() if k.startswith("version of")
-        ]
         parts = (
             "A smaller data set is a random part of the study's rows, in whole groups if it has any, and holds every "
             "level and class. Under one seed each lies within the next. Each is fitted as a model of its own."
         )
         return [
             Table(columns, parts, sections.MOST_ROWS),
-            Note(f"Every cell is in {self.path.name}. Versions: {', '.join(versions)}."),
+            Note(f"Every cell is in {self.path.name}. {versions_line(self.settings)}"),
         ]

@@ -135,22 +135,10 @@ def time_parts(timed: pd.DataFrame) -> list[Part]:
     points = points.assign(
         clear=points["error"] > points["error_floor"], error=points[["error", "error_floor"]].max(axis=1)
     )
-    axes = {
-        "seconds": points["seconds"],
-        "seconds, as a multiple of NUTS's": points["seconds"] / points["reference_seconds"],
-    }
+    relative = points["seconds"] / points["reference_seconds"]
     figures = [
-        Figure(
-            "error_by_cost",
-            f"Each cell's error against its {name}",
-            {
-                "points": (own := points.assign(cost=cost)),
-                "medians": own.groupby("method")[["cost", "error"]].median(),
-                "name": name,
-            },
-            called,
-        )
-        for (name, cost), called in zip(axes.items(), ["error-seconds", "error-relative-seconds"], strict=True)
+        _by_cost(points.assign(cost=points["seconds"]), "seconds", "error-seconds"),
+        _by_cost(points.assign(cost=relative), "seconds, as a multiple of NUTS's", "error-relative-seconds"),
     ]
     caption = (
         "A small mark for each graded cell, on one core, and a large one at each method's medians. An open mark is an "
@@ -158,6 +146,11 @@ def time_parts(timed: pd.DataFrame) -> list[Part]:
         "Seconds differ from run to run, and nothing else in a survey depends on them."
     )
     return [Figures(figures, caption)] if len(points) else []
+
+
+def _by_cost(points: pd.DataFrame, name: str, called: str) -> Figure:
+    values = {"points": points, "medians": points.groupby("method")[["cost", "error"]].median(), "name": name}
+    return Figure("error_by_cost", f"Each cell's error against its {name}", values, called)
 
 
 def cell_parts(table: pd.DataFrame) -> list[Part]:

@@ -25,7 +25,7 @@ def of_method(cells: pd.DataFrame, ends: pd.DataFrame, trends: pd.DataFrame) -> 
     """From one method's rows of the table, of `at_most_rows` and of the trends."""
     agreeing, off = ends[ends["outcome"] == AGREES], ends[ends["outcome"].isin([OFF, FAR_OFF])]
     off = off.sort_values("error", ascending=False, kind="stable")
-    applies = (cells["status"] != NOT_APPLICABLE) & ~cells["status"].isin([REFERENCE_FAILED, NO_SUBSET])
+    applies = ~cells["status"].isin(outcomes.UNJUDGED)
     refused = cells[(cells["status"] == NOT_APPLICABLE) & ~cells["study"].isin(cells["study"][applies])]
     lists = {
         "It is too near the tolerance, or has too few draws, to call on": ends["study"][ends["outcome"] == UNDECIDED],
@@ -35,10 +35,9 @@ def of_method(cells: pd.DataFrame, ends: pd.DataFrame, trends: pd.DataFrame) -> 
     }
     said = [f"{start} {in_words(names, MOST_NAMED)}." for start, names in lists.items() if len(names)]
     starts = agreeing.groupby("agrees_from")["study"]
-    agrees = "; ".join(
-        f"from {rows:,.0f} rows " * bool(rows) + f"on {in_words(names, MOST_NAMED)}" for rows, names in starts
-    )
-    said = [f"It agrees {agrees}." if agrees else "It was not shown to agree on any study."] * bool(len(ends)) + said
+    agrees = "; ".join(f"from {rows:,.0f} rows on {in_words(names, MOST_NAMED)}" for rows, names in starts)
+    if len(ends):
+        said.insert(0, f"It agrees {agrees}." if agrees else "It was not shown to agree on any study.")
     said += _of_trends(trends)
     if len(names := refused["study"].unique()):
         which = in_words(names) if len(names) <= 5 else counted(len(names), "study")
@@ -75,12 +74,14 @@ def overall(table: pd.DataFrame, ends: pd.DataFrame) -> list[str]:
     shares = [f"{name} {hits:,} of {size:,}" for name, hits, size in agreed.itertuples()]
     said = [f"The cells that agree with NUTS, of those that could be judged: {in_words(shares)}."]
     agreeing = ends[ends["outcome"] == AGREES]
-    cheapest = agreeing.sort_values("work", kind="stable").drop_duplicates("study").sort_index()
+    cheapest = agreeing.dropna(subset="work").sort_values("work", kind="stable").drop_duplicates("study").sort_index()
     dear = cheapest["method"] + cheapest["work"].gt(1).map({True: ", at more work than NUTS,", False: ""})
     if choices := [
         f"{name} on {in_words(own, MOST_NAMED)}" for name, own in cheapest["study"].groupby(dear, sort=False)
     ]:
         said.append(f"At each study's most rows, the method that agrees for the least work is {'; '.join(choices)}.")
+        if len(uncounted := agreeing["method"][agreeing["work"].isna()].unique()):
+            said.append(f"That leaves out {in_words(uncounted)}, whose work is not counted.")
     if len(none := ends["study"][~ends["study"].isin(agreeing["study"])].unique()):
         said.append(f"No method here was shown to agree at the most rows of {in_words(none, MOST_NAMED)}.")
     return said

@@ -66,6 +66,15 @@ def test_the_sentence_names_the_lowest_coverage_even_where_it_is_in_doubt(design
     assert "1 slightly low, 2 with too few replicates" in sentence and "in doubt: 85.0%" in sentence
 
 
+@pytest.mark.parametrize(("mean", "draws", "blamed"), [("x", 8, False), ("1 + 5 * x**2", 2000, True)])
+def test_a_miss_is_laid_on_the_model_only_where_the_sampler_is_sound(line, mean, draws, blamed):
+    """The range of 8 draws holds the truth 7 times in 9 at best, however right the model is."""
+    options = {"methods": "nuts", "at": {"x": [-1, 0, 1], "se": [0.5] * 3}, "sd": 0.5, "replicates": 25, "cores": 1}
+    result = uq.simulate(line, "coverage", mean=mean, draws=draws, **options)
+    assert result.verdicts == {"nuts": "undercovers"} and result.reference_failed != blamed
+    assert ("a better computation will not help" in " ".join(result.summary.findings)) == blamed
+
+
 def test_the_limits_at_another_level_are_those_of_the_same_error_in_width():
     assert coverage.alike((0.9, 0.99), 0.95).tolist() == [0.9, 0.99]
     assert coverage.alike((0.9, 0.99), 0.5) == pytest.approx([0.429, 0.625], abs=1e-3)

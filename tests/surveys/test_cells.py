@@ -14,7 +14,7 @@ import bayes_uq as uq
 from bayes_uq.cli.app import run
 from bayes_uq.fits.checks import at_most
 from bayes_uq.methods import registry
-from bayes_uq.surveys import measures, outcomes
+from bayes_uq.surveys import measures, outcomes, sentences
 
 ROOT = Path(__file__).parents[2]
 ODD = "=a_b & <i>$"
@@ -119,12 +119,20 @@ def test_a_method_agrees_only_from_rows_beyond_which_every_seed_does():
 
 
 def test_the_sentences_follow_the_table(result):
-    said = {question: " ".join(sentences) for question, sentences in result.findings().items()}
+    said = {question: " ".join(own) for question, own in result.findings().items()}
     assert f"It agrees from 10 rows on {ODD}." == said["exact"]
     assert f"It is off on {ODD} (0.3" in said["narrow"] and "More rows help little" in said["narrow"]
     assert "not shown to agree" in said["unsure"] and "does not apply" in said["nested-laplace"]
     assert all(text in said["What went wrong?"] for text in ("by design", "only 100 rows", "mood"))
     assert "exact 2 of 2, narrow 0 of 2" in said["Which methods can be trusted?"]
+
+
+def test_a_method_whose_work_is_not_counted_is_not_ranked_by_it(result):
+    ends = outcomes.at_most_rows(outcomes.over_seeds(result.table))
+    assert ends["work"].isna().all() and "least work" not in " ".join(sentences.overall(result.table, ends))
+    ends.loc[ends["method"] == "moved", ["outcome", "work"]] = "agrees", 0.5
+    said = " ".join(sentences.overall(result.table, ends))
+    assert f"least work is moved on {ODD}. That leaves out exact, whose work is not counted." in said
 
 
 def test_the_report_shows_every_outcome_and_keeps_names_as_text(result, tmp_path, browser):
