@@ -29,6 +29,8 @@ FILE_BYTES = Limit("bytes in a data file", 2**31)
 ROWS = Limit("rows", 10_000_000)
 DESIGN_COLUMNS = Limit("design columns", 1_000)
 DESIGN_CELLS = Limit("cells in the design (rows times columns)", 250_000_000)
+COLUMNS = Limit("columns in a data file", 10_000)
+CELLS = Limit("cells in a data file", DESIGN_CELLS.most)
 DEGREE = Limit("degrees in a polynomial or spline", 30)
 CLASSES = Limit("classes in the response", 50)
 PARAMETERS = Limit("parameters", 2_000)
@@ -38,3 +40,9 @@ DRAWS = Limit("draws", 1_000_000)
 DRAW_CELLS = Limit("values to hold (draws times parameters or rows)", 100_000_000)
 FORMULA_LENGTH = Limit("characters in a formula", 20_000)
 FORMULA_NESTING = Limit("levels of nesting in a formula", 20)
+
+
+def check_table(rows: int, columns: int) -> None:
+    ROWS.check(rows)
+    COLUMNS.check(columns)
+    CELLS.check(rows * columns)

@@ -13,6 +13,7 @@ from bayes_uq import limits
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.tables import cells
+from bayes_uq.tables.options import reading_notes
 
 type Cells = Array | pd.Categorical
 
@@ -121,11 +122,9 @@ def training_rows(
 
 def _file_notes(frame: pd.DataFrame, used: Collection[str]) -> tuple[str, ...]:
     """What `read_table` had to say of the file and of the columns in use, and which hold row names."""
-    by_column = frame.attrs.get("column_notes", {})
     unused = [name for name in cells.row_name_columns(list(map(str, frame.columns))) if name not in used]
     return (
-        *frame.attrs.get("notes", ()),
-        *(by_column[name] for name in used if name in by_column),
+        *reading_notes(frame, used),
         *(f"Column {name!r} is taken for row names, and is not used." for name in unused),
     )
 

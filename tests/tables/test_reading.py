@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bayes_uq import limits
 from bayes_uq.errors import InputError
-from bayes_uq.io.tables import reading
+from bayes_uq.io.tables import delimited
 from bayes_uq.io.tables.reading import read_table
 from bayes_uq.tables.frames import training_rows
 
@@ -71,7 +71,7 @@ def test_utf_8_is_never_taken_for_anything_else(read, level):
 
 
 def test_an_accent_far_down_the_file(read, monkeypatch):
-    monkeypatch.setattr(reading, "SAMPLE_BYTES", 64)
+    monkeypatch.setattr(delimited, "SAMPLE_BYTES", 64)
     assert read((CLEAN + "a,1,2\n" * 50 + "café,1,2\n").encode("cp1252")).g.iloc[-1] == "café"
 
 
@@ -134,7 +134,7 @@ def test_a_bad_cell_matters_only_in_a_used_column(read, content, message):
 @pytest.mark.parametrize("chunk_cells", [9, 1_000_000])
 @pytest.mark.parametrize(("mark", "late"), [(",", "1.234"), (".", "1,234")])
 def test_a_column_is_read_as_a_whole(read, monkeypatch, chunk_cells, mark, late):
-    monkeypatch.setattr(reading, "CHUNK_CELLS", chunk_cells)
+    monkeypatch.setattr(delimited, "CHUNK_CELLS", chunk_cells)
     frame = read("x;y\n" + f"0{mark}5;1\n2{mark}125;1\n" * 110 + f"{late};1\n2;1\n2;1\n2;1\n-;1\n")
     np.testing.assert_array_equal(frame.x, [0.5, 2.125] * 110 + [1234, 2, 2, 2, np.nan])
 

@@ -1,11 +1,13 @@
 """Which of a file's top rows holds the column names. Where two could, or none, the file is refused."""
 
 import re
+import textwrap
 from collections import Counter
 from statistics import median_low
 
+from bayes_uq import limits
 from bayes_uq.errors import InputError
-from bayes_uq.io.tables.layout import Grid
+from bayes_uq.io.tables.layout import MIXED_SPACES, Grid
 from bayes_uq.tables import cells
 
 NUMERIC = re.compile(f"{cells.DRESSED_NUMBER}|{cells.NUMBER}|{cells.ISO_DATE}|{cells.DAY_AND_MONTH}")
@@ -13,7 +15,27 @@ YEAR = re.compile(r"(?:1[89]|20)\d\d")
 MEASURED = re.compile(rf"{NUMERIC.pattern}|{cells.LIMIT}|ND|BDL|n\.d\.")
 
 
-def find(rows: Grid, lines: list[int]) -> int:
+def position(rows: Grid, lines: list[int], skip: int | None) -> int:
+    """Of the names among the rows. After `skip`, they are the first that is not empty."""
+    if not any(map(any, rows)):
+        raise InputError("It holds no table" + (f" after --skip {skip}." if skip else "."))
+    header = _likeliest(rows, lines) if skip is None else next(i for i, row in enumerate(rows) if any(row))
+    limits.COLUMNS.check(len(rows[header]))
+    return header
+
+
+def passed_over(above: Grid, lines: list[int], skip: int | None) -> list[str]:
+    """The note on the lines above the names. `above` holds those that `skip` did not cover."""
+    texts = [" ".join(filter(None, row)) for row in above if any(row)]
+    if not (skip or texts):
+        return []
+    start = f", starting with {textwrap.shorten(texts[0], 60, placeholder='...')!r}," if texts else ""
+    header = lines[len(above)]
+    passed = f"The {header - 1} lines above them{start} were" if header > 2 else f"The line above them{start} was"
+    return [f"The column names are on line {header} of the file. {passed} passed over."]
+
+
+def _likeliest(rows: Grid, lines: list[int]) -> int:
     """The row with the most names among those that reach across the table, above its first numbers.
 
     `lines` holds each row's line in the file.
@@ -45,8 +67,8 @@ def find(rows: Grid, lines: list[int]) -> int:
     if _is_data(filled[best], [filled[i] for i in wide if i > best], numeric, spaced):
         raise InputError(
             f"Found no row of column names: line {lines[best]}, {filled[best][:6]}, looks like data. If it is the "
-            f"names, give --skip {lines[best] - 1}. If spaces and tabs both stand between cells, give --separator "
-            "space. Otherwise add the names, or give the number of lines above them with --skip."
+            f"names, give --skip {lines[best] - 1}. {MIXED_SPACES} Otherwise add the names, or give the number of "
+            "lines above them with --skip."
         )
     return best
 

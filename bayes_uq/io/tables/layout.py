@@ -1,4 +1,4 @@
-"""How a file lays out its table: the separator, the header row, and the spelling of numbers and dates."""
+"""How a file lays out its table: the separator, and the spelling of numbers and dates."""
 
 import csv
 import re
@@ -19,6 +19,8 @@ TOP_ROWS = 200  # the header is looked for among these
 DATE_FORMATS = ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y")
 DATE_FORMATS_IN_WORDS = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+MIXED_SPACES = "If spaces and tabs both stand between cells, give --separator space."
+THOUSANDS = {".": "[,'’ \xa0\u202f]", ",": "[.'’ \xa0\u202f]"}  # what may set them off, by decimal mark
 
 
 def records(lines: Iterable[str], separator: str) -> Any:
@@ -52,8 +54,7 @@ def find_separator(lines: list[str]) -> str:
 
 
 def _number_pattern(mark: str) -> str:
-    group = f"[{'.' if mark == ',' else ','}'’ \xa0\u202f]"
-    whole = f"(?:[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[0-9]+)"
+    whole = f"(?:[1-9][0-9]{{0,2}}(?:{THOUSANDS[mark]}[0-9]{{3}})+|[0-9]+)"
     return f"[-+−]?(?:(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf)"
 
 
@@ -107,7 +108,7 @@ def _unsettled(texts: pd.Series, points_are_usual: bool) -> set[str]:
 
 
 def _numbers(texts: pd.Series, mark: str) -> pd.Series:
-    digits = texts.str.replace(f"[{'.' if mark == ',' else ','}'’ \xa0\u202f]", "", regex=True)
+    digits = texts.str.replace(THOUSANDS[mark], "", regex=True)
     digits = digits.str.replace(",", ".").str.replace("−", "-")
     if digits.str.fullmatch("-?[0-9]{1,18}").all():
         return digits.astype("int64[pyarrow]").astype("int64")

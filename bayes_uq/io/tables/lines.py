@@ -9,18 +9,14 @@ import numpy as np
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 
-type Given = str | int | Sequence[int] | None
-
 
 @dataclass(frozen=True)
 class Lines:
     spans: tuple[tuple[int, int], ...]  # first and last, counted from 1
 
     @classmethod
-    def of(cls, given: Given, option: str) -> "Lines":
-        parts = (
-            [] if given is None else given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        )
+    def of(cls, given: str | int | Sequence[int], option: str) -> "Lines":
+        parts = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         spans = []
         for piece in (piece for part in parts for piece in str(part).split(",")):
             found = re.fullmatch(r" *([1-9]\d{0,11})(?: *- *(\d{1,12}))? *", piece)

@@ -17,6 +17,7 @@ import pandas as pd
 
 from bayes_uq import limits
 from bayes_uq.errors import InputError, listing, unknown
+from bayes_uq.io.tables.body import encoding_notes
 from bayes_uq.tables import cells
 from bayes_uq.tables.frames import LISTED
 
@@ -28,23 +29,21 @@ R_OR_PACKED = b"|".join([R, *PACKED])
 R_UNITS = {"secs": "s", "mins": "min", "hours": "h", "days": "D", "weeks": "W"}
 
 
-def read_stata_or_spss(
-    file: Path, encoding: str | None, check_size: Callable[[int, int], None], stata: bool
-) -> pd.DataFrame:
+def read_stata_or_spss(file: Path, encoding: str | None, stata: bool) -> pd.DataFrame:
     """Declared missing codes (Stata's .a to .z, SPSS's user-missing values) are missing."""
     import pyreadstat
 
     read = partial(pyreadstat.read_dta if stata else pyreadstat.read_sav, file, encoding=encoding)
     try:
         about = read(metadataonly=True)[1]
-        check_size(about.number_rows or 0, about.number_columns or 0)
+        limits.check_table(about.number_rows or 0, about.number_columns or 0)
         frame, about = read(dates_as_pandas_datetime=True, row_limit=limits.ROWS.most + 1)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         raise InputError(f"It is a file of {'Stata' if stata else 'SPSS'} that cannot be opened ({error}).") from None
     for name in frame.select_dtypes("str"):
         frame[name] = frame[name].mask(frame[name] == "")
     frame = _with_labels(frame, about.variable_value_labels)
-    frame.attrs["notes"] = _encoding_notes(encoding or about.file_encoding)
+    frame.attrs["notes"] = encoding_notes(encoding or about.file_encoding)
     return frame
 
 
@@ -80,12 +79,8 @@ def read_r(file: Path, encoding: str | None, sheet: str | int | None) -> pd.Data
     choices = {str(number): frame for number, frame in enumerate(frames.values(), 1)} | frames
     if (frame := choices.get("1" if sheet is None else str(sheet))) is None:
         raise unknown("data frame", sheet, frames)
-    frame.attrs["notes"] = [*_encoding_notes(encoding), *frame.attrs.get("notes", ())]
+    frame.attrs["notes"] = [*encoding_notes(encoding), *frame.attrs.get("notes", ())]
     return frame
-
-
-def _encoding_notes(encoding: str | None) -> list[str]:
-    return [] if re.fullmatch("(?i)utf[-_]?8", encoding or "utf8") else [f"The file was read as {encoding}, not UTF-8."]
 
 
 def _unpacked(file: Path) -> bytes:
