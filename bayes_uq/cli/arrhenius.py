@@ -61,7 +61,7 @@ def command(
         "at": options.numbers("--at", ",".join(at), "298.15,310") if at else None,
         "log_rate_sd": _number_or_text(log_rate_sd),
         "scatter": False if no_scatter else None,
-        "methods": None if methods is None else [name.strip() for name in methods.split(",") if name.strip()],
+        "methods": options.methods(methods),
     }
     study = _study(data) | options.given(**typed)
     folder = options.results_folder(output, data.stem if data else "arrhenius")
@@ -82,13 +82,9 @@ def demo(folder: Path) -> Written:
 
 
 def _study(path: Path | None) -> dict[str, Any]:
-    from bayes_uq.propagation import studies
-    from bayes_uq.studies.reading import read_study
+    from bayes_uq.studies.keys import read_rates
 
-    if path is None or path.suffix.lower() != ".toml":
-        return options.given(data=path)
-    study = read_study(path.expanduser(), studies.ARRHENIUS)
-    return study | ({"data": path.parent / study["data"]} if "data" in study else {})
+    return read_rates(path) if path and path.suffix.lower() == ".toml" else options.given(data=path)
 
 
 def _number_or_text(text: str | None) -> float | str | None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from bayes_uq.cli import options
-from bayes_uq.cli.options import given, numbers, option, pairs
+from bayes_uq.cli.options import given, option, pairs
 from bayes_uq.cli.results import NOT_GRADED
 from bayes_uq.errors import InputError
 from bayes_uq.tables.options import reading_notes
@@ -52,7 +52,7 @@ def command(
     draws: Annotated[int | None, option("N", "Draws in all.  [default: 4000]")] = None,
     members: Annotated[int | None, option("N", "Members of a bootstrap or an ensemble.")] = None,
     level: options.Level = None,
-    tolerance: Annotated[str | None, option("MEAN,SD", "Of the grades.  [default: 0.25,0.15]")] = None,
+    tolerance: options.Tolerance = None,
     test: Annotated[Path | None, option("FILE", "Score every method on these rows.")] = None,
     folds: Annotated[int | None, option("K", "Score every method by cross-validation.")] = None,
     seed: options.Seed = None,
@@ -79,16 +79,13 @@ def command(
     changes |= given(draws=draws, members=members, level=level, seed=seed, at=options.rows_at(at), psis=psis or None)
     changes |= given(priors=_priors(study.priors, priors, prior), reference=_reference(reference, study))
     changes |= given(estimands=options.estimands(estimate, effect, inverse, quantiles), tables=tables, figures=figures)
+    changes |= given(methods=options.methods(methods), tolerance=options.tolerance(tolerance))
     if formulas := joined(pairs("--formula", formula or [], "'sigma=x'"), given(sigma=sigma, alpha=alpha)):
         changes["formulas"] = {**(study.formulas or {}), **formulas}
     if unknown:
         changes["unknowns"] = {**(study.unknowns or {}), **pairs("--unknown", unknown, "K=0.1")}
     if test is not None or folds is not None:
         changes |= {"test": test, "folds": folds}
-    if methods is not None:
-        changes["methods"] = tuple(methods.replace(",", " ").split())
-    if tolerance is not None:
-        changes["tolerance"] = numbers("--tolerance", tolerance, "0.25,0.15")
     if hidden is not None:
         changes["network"] = {**(study.network or {}), "hidden": _layers(hidden)}
     study = replace(study, **changes).read_with(reading)

@@ -17,7 +17,7 @@ def command(
     inverse: options.Inverses = None,
     quantiles: options.Quantiles = None,
     level: options.Level = None,
-    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="CSV", help="Write every column.")] = None,
+    output: options.Csv = None,
     json: options.Json = False,
     model: options.PythonModel = None,
     *,
@@ -30,34 +30,23 @@ def command(
     import bayes_uq as uq
     from bayes_uq import files, folders
     from bayes_uq.analysis.sections.estimates import estimate_parts
-    from bayes_uq.cli.results import CSV_MARKER, Written, as_json, write_table
+    from bayes_uq.cli.answering import SavedFit
+    from bayes_uq.cli.results import CSV_MARKER
     from bayes_uq.cli.terminal import show
-    from bayes_uq.document import harmless, plain
     from bayes_uq.io.saved import load_any
     from bayes_uq.studies.study import with_tables
-    from bayes_uq.wording import LEVEL
 
     if output is not None:
         files.check_writable(output, CSV_MARKER)
     folders.settle(saved.parent)
-    fit, context = load_any(saved, model)
-    asked = options.estimands(texts, effect, inverse, quantiles) or context.get("estimands")
+    source = SavedFit(*load_any(saved, model))
+    asked = options.estimands(texts, effect, inverse, quantiles) or source.context.get("estimands")
     if not asked:
         raise InputError("Give something to estimate, such as 'exp(x)' or --effect x.")
-    level = context.get("level", LEVEL) if level is None else level
+    fit, level = source.fit, source.level(level)
     table = uq.estimate(fit, with_tables(asked, lambda path: uq.read_table(path, **reading)), level)
-    caveats = [str(line) for line in context.get("caveats", [])]
-    if not fit.passed:
-        typer.echo(harmless(f"{fit.headline()}. These estimates cannot be trusted."), err=True)
-    if output is not None:
-        write_table(output, table.reset_index(), fit, [*caveats, *table.attrs["notes"]])
-    if json:
-        facts = {"method": fit.method, "passed": fit.passed, "caveats": caveats, "notes": table.attrs["notes"]}
-        print(as_json(plain({**facts, "level": level, "estimates": table.reset_index()})))
-    else:
+    source.deliver("estimates", table.reset_index(), output, table.attrs["notes"])
+    if not json:
         fitted = f"{fit.method}, fitted to {fit.model.rows_line()}." * fit.model.has_density
-        show(*fit.model.statement(), fitted, *fit.model.notes, *caveats, *estimate_parts(table))
-        if output is not None:
-            Written([output]).finish()
-    if fit.traits.exact and not fit.passed:
-        raise typer.Exit(options.REFERENCE_FAILED)
+        show(*fit.model.statement(), fitted, *fit.model.notes, *source.caveats, *estimate_parts(table))
+    source.finish({"notes": table.attrs["notes"], "level": level, "estimates": table.reset_index()}, output, json)

@@ -29,8 +29,7 @@ def command(
     """Grade draws from ArviZ netCDF, CmdStan CSV or a plain table, by the names of their parameters."""
     folder = options.results_folder(output, draws[0].stem)
     outputs = Outputs(folder, not no_report, record="grade.json", page="grade.html", tables=tables, figures=figures)
-    allowed = options.numbers("--tolerance", tolerance, "0.25,0.15") if tolerance else None
-    asked = options.given(level=level, tolerance=allowed, estimands=estimate)
+    asked = options.given(level=level, tolerance=options.tolerance(tolerance), estimands=estimate)
     result = uq.compare_draws(*_read([draws, reference], reading), **asked)
     written = outputs.write(result, {"title": f"{draws[0].name} against {reference[0].name}"})
     written.finish(result, json=json, failed=not result.first.passed)

@@ -13,24 +13,28 @@ from bayes_uq.tables.options import READING
 
 REFERENCE_FAILED = 3  # an exit status
 
+
+def option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
 Folder = Annotated[
     Path | None,
     typer.Option("-o", "--output", metavar="DIR", help="The folder for results.  [default: NAME-results]"),
 ]
+Csv = Annotated[Path | None, typer.Option("-o", "--output", metavar="CSV", help="Write every column.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON, and nothing else.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Leave out the HTML report.")]
-Tables = Annotated[
-    str | None, typer.Option(metavar="tex|csv|md", help="Also write tables/, and the methods paragraph.")
-]
-Figures = Annotated[str | None, typer.Option(metavar="pdf|svg|png", help="Also write each figure into figures/.")]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="The seed of all random numbers.  [default: 0]")]
-Level = Annotated[float | None, typer.Option(metavar="P", help="The level of intervals.  [default: 0.95]")]
+Tables = Annotated[str | None, option("tex|csv|md", "Also write tables/, and the methods paragraph.")]
+Figures = Annotated[str | None, option("pdf|svg|png", "Also write each figure into figures/.")]
+Seed = Annotated[int | None, option("N", "The seed of all random numbers.  [default: 0]")]
+Level = Annotated[float | None, option("P", "The level of intervals.  [default: 0.95]")]
+Tolerance = Annotated[str | None, option("MEAN,SD", "Of the grades.  [default: 0.25,0.15]")]
+Cores = Annotated[int | None, option("N", "Local processes.  [default: all cores]")]
+Scheduler = Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler.")]
 At = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="FILE|x=1,2",
-        help="Where to predict: a table, or one --at for each column, paired row by row.",
-    ),
+    option("FILE|x=1,2", "Where to predict: a table, or one --at for each column, paired row by row."),
 ]
 Estimates = Annotated[
     list[str] | None,
@@ -38,23 +42,17 @@ Estimates = Annotated[
 ]
 Effects = Annotated[
     list[str] | None,
-    typer.Option(metavar="INPUT[,...]", help="An average effect, such as x or 'x, scale=ratio, by=g'. Repeat it."),
+    option("INPUT[,...]", "An average effect, such as x or 'x, scale=ratio, by=g'. Repeat it."),
 ]
 Inverses = Annotated[
     list[str] | None,
-    typer.Option(metavar="INPUT,y=Y[,...]", help="The input that gives a mean; with new=true, a measurement."),
+    option("INPUT,y=Y[,...]", "The input that gives a mean; with new=true, a measurement."),
 ]
-Quantiles = Annotated[
-    list[str] | None, typer.Option(metavar="P,P[,...]", help="Quantiles of y, such as '0.05, 0.95, at={x=[1, 2]}'.")
-]
+Quantiles = Annotated[list[str] | None, option("P,P[,...]", "Quantiles of y, such as '0.05, 0.95, at={x=[1, 2]}'.")]
 PythonModel = Annotated[
     str | None,
     typer.Option("--model", metavar="FILE.py:FUNCTION", help="The code of a fit's PyMC model. It is run."),
 ]
-
-
-def option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
@@ -119,6 +117,15 @@ def numbers(option: str, text: str, example: str) -> tuple[float, ...]:
         return tuple(map(float, text.split(",")))
     except ValueError:
         raise InputError(f"{option} takes numbers, such as {example}, not {text!r}.") from None
+
+
+def tolerance(text: str | None) -> tuple[float, ...] | None:
+    return None if text is None else numbers("--tolerance", text, "0.25,0.15")
+
+
+def methods(text: str | None) -> tuple[str, ...] | None:
+    """Names with commas or spaces between them."""
+    return None if text is None else tuple(text.replace(",", " ").split())
 
 
 def rows_at(texts: list[str] | None) -> Path | dict[str, list[str]] | None:

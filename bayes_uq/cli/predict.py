@@ -15,7 +15,7 @@ def command(
     new: Annotated[Path | None, typer.Argument(metavar="[NEW]")] = None,
     at: options.At = None,
     level: options.Level = None,
-    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="CSV", help="Write every column.")] = None,
+    output: options.Csv = None,
     json: options.Json = False,
     model: options.PythonModel = None,
     *,
@@ -26,12 +26,11 @@ def command(
     from bayes_uq import files, folders
     from bayes_uq.analysis.inputs import Inputs
     from bayes_uq.analysis.sections.estimates import MOST_LINES, brief_split
-    from bayes_uq.cli.results import CSV_MARKER, Written, as_json, write_table
+    from bayes_uq.cli.answering import SavedFit
+    from bayes_uq.cli.results import CSV_MARKER
     from bayes_uq.cli.terminal import say, show
-    from bayes_uq.document import harmless, plain
     from bayes_uq.io.saved import load_with_context
     from bayes_uq.studies.tables import notes_on
-    from bayes_uq.wording import LEVEL
 
     if (new is None) == (not at):
         raise InputError("Give the rows to predict once: a file after the fit, or --at x=1,2.")
@@ -43,31 +42,16 @@ def command(
     if isinstance(rows, Path):
         rows = uq.read_table(rows, **reading)
     folders.settle(saved.parent)
-    fit, context = load_with_context(saved, model)
+    source = SavedFit(*load_with_context(saved, model))
+    fit, level = source.fit, source.level(level)
     notes = notes_on({"The rows to predict": rows}, fit.model)
-    level = context.get("level", LEVEL) if level is None else level
     inputs = Inputs.of(fit.model, rows)
     table = uq.split(fit, inputs, level)
-    caveats = [str(line) for line in context.get("caveats", [])]
-    if not fit.passed:
-        typer.echo(harmless(f"{fit.headline()}. These predictions cannot be trusted."), err=True)
-    if output is not None:
-        write_table(output, table, fit, caveats)
-    if json:
-        facts = {
-            "method": fit.method,
-            "passed": fit.passed,
-            "caveats": caveats,
-            "notes": [*notes, *filter(None, [inputs.filled_line()])],
-            "level": level,
-        }
-        print(as_json(plain({**facts, "rows": fit.model.rows, "dropped_rows": fit.model.dropped, "split": table})))
-    else:
+    source.deliver("predictions", table, output)
+    if not json:
         fitted = f"{fit.method}, fitted to {fit.model.rows_line()}."
-        for line in (*fit.model.statement(), fitted, *fit.model.notes, *notes, *caveats, ""):
+        for line in (*fit.model.statement(), fitted, *fit.model.notes, *notes, *source.caveats, ""):
             say(line)
         show(*brief_split(table, inputs, level, MOST_LINES if output else None))
-        if output is not None:
-            Written([output]).finish()
-    if fit.traits.exact and not fit.passed:
-        raise typer.Exit(options.REFERENCE_FAILED)
+    facts = {"notes": [*notes, *filter(None, [inputs.filled_line()])], "level": level}
+    source.finish({**facts, "rows": fit.model.rows, "dropped_rows": fit.model.dropped, "split": table}, output, json)

@@ -36,13 +36,13 @@ def command(
     reading: dict[str, Any],
 ) -> None:
     """Carry uncertain inputs through a formula, by Monte Carlo and by linearisation."""
-    from bayes_uq.propagation import studies
     from bayes_uq.propagation.engine import propagate
     from bayes_uq.propagation.references import correlation_pairs, resolve_inputs
+    from bayes_uq.studies.keys import PROPAGATION
     from bayes_uq.studies.reading import read_study, take
 
     path = Path(formula).expanduser() if formula.lower().endswith(".toml") else None
-    study: dict[str, Any] = read_study(path, studies.PROPAGATION, ["formula"]) if path else {"formula": formula}
+    study: dict[str, Any] = read_study(path, PROPAGATION, ["formula"]) if path else {"formula": formula}
     outputs = Outputs(
         options.results_folder(output, path.stem if path else "propagate"),
         not no_report,

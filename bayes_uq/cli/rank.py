@@ -30,11 +30,16 @@ def command(
     folder = options.results_folder(output, "ranking")
     outputs = Outputs(folder, not no_report, (), "ranking.json", "ranking.html", tables, figures)
     models: dict[str, Any] = {}
+    said = {}
     for path in sources:
         folders.settle(path.parent)
-        stated = path.suffix.lower() == ".toml"
-        models[str(path)] = load_study(path).read_with(reading).model() if stated else uq.load(path)
-    notes = [f"{name}: {note}" for name, each in models.items() for note in getattr(each, "model", each).notes]
+        if path.suffix.lower() == ".toml":
+            model = models[str(path)] = load_study(path).read_with(reading).model()
+        else:
+            models[str(path)] = fit = uq.load(path)
+            model = fit.model
+        said[path] = model.notes
+    notes = [f"{path}: {note}" for path, own in said.items() for note in own]
     table = uq.rank_models(models, seed or 0)
     written = outputs.write(table, {}, {"models": plain(table.reset_index()), "notes": notes})
     written.finish(table, Bullets(notes), json=json, failed="not assessable" in set(table["verdict"]))

@@ -64,13 +64,10 @@ def command(
     write, notes = partial(uq.report, found.result, title=found.title, description=description), []
     names = [page.name]
     if exports or (page.name == PAGE and page.exists()):  # one that comes out otherwise, as after an upgrade, is kept
-        notes = replace_page(
-            page.parent,
-            write,
-            page.name == PAGE,
-            page.name,
-            lambda change: names.extend(exports.write(found.result, change, beside_earlier=True)),
-        )
+        with folders.changing(page.parent) as change:
+            replace_page(change, page.name, write, keep=page.name == PAGE)
+            names += exports.write(found.result, change, beside_earlier=True)
+        notes = change.notes
     else:
         write(page)
     findings = (Findings(*pair) for pair in found.result.findings().items())

@@ -17,7 +17,6 @@ from bayes_uq.cli.terminal import say, show
 from bayes_uq.document import Part, Result, harmless
 from bayes_uq.files import PAGE_MARKER
 from bayes_uq.reporting.exports import Exports
-from bayes_uq.wording import inert
 
 JSON_MARKER = b'"generator": "bayes_uq"'
 CSV_MARKER = b"bayes_uq_method"  # a column's name
@@ -33,13 +32,6 @@ type Writer = Callable[[Path], object]
 def as_json(values: Plain) -> str:
     """Plain values as JSON in ASCII, so that no name can act on a terminal."""
     return json.dumps({"generator": "bayes_uq", **values}, indent=1, allow_nan=False)
-
-
-def write_table(path: Path, table: Any, fit: Any, caveats: Sequence[str]) -> None:
-    """As CSV, with a last column that says which fit made it and what to beware of."""
-    label = " ".join([fit.method + " (FAILED its checks)" * (not fit.passed), *caveats])
-    marked = table.assign(**{CSV_MARKER.decode(): label})
-    files.write(path, marked.map(inert).rename(columns=inert).to_csv(index=False).encode("utf-8-sig"), CSV_MARKER)
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -92,18 +84,13 @@ class Written:
             raise typer.Exit(REFERENCE_FAILED)
 
 
-def replace_page(
-    folder: Path, report: Writer, keep: bool = True, name: str = PAGE, more: Callable[[folders.Change], object] = id
-) -> list[str]:
-    """Write a folder's report, and any `more`. With `keep`, an earlier one that differs stays beside it."""
-    page = folder / name
-    with folders.changing(folder) as change:
-        report(change.new / name)
-        files.check_writable(page, PAGE_MARKER)
-        if keep and page.exists() and page.read_bytes() != (change.new / name).read_bytes():
-            change.keep_stale([name])
-        more(change)
-    return change.notes
+def replace_page(change: folders.Change, name: str, report: Writer, keep: bool) -> None:
+    """Write a folder's report. With `keep`, an earlier one that differs stays beside it."""
+    page = change.folder / name
+    report(change.new / name)
+    files.check_writable(page, PAGE_MARKER)
+    if keep and page.exists() and page.read_bytes() != (change.new / name).read_bytes():
+        change.keep_stale([name])
 
 
 @dataclass(frozen=True)
@@ -112,7 +99,7 @@ class Outputs:
 
     folder: Path
     with_report: bool
-    methods: Sequence[str] = field(default=())
+    methods: Sequence[str] = ()
     record: str = RECORD
     page: str = PAGE
     tables: str | None = None

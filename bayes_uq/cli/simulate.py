@@ -15,7 +15,6 @@ from bayes_uq import files, folders
 from bayes_uq.cli import options
 from bayes_uq.cli.options import option
 from bayes_uq.cli.results import PAGE, RECORD, Written, replace_page
-from bayes_uq.errors import InputError
 from bayes_uq.reporting.exports import Exports
 
 
@@ -41,8 +40,8 @@ def command(
     truth: Annotated[Path | None, option("FIT.nc", "A saved fit as the truth.")] = None,
     sizes: Annotated[str | None, option("N,N", "The numbers of rows, or of members.")] = None,
     precision: Annotated[float | None, option("P", "The relative error wanted of an ensemble.  [default: 0.1]")] = None,
-    cores: Annotated[int | None, option("N", "Local processes.  [default: all cores]")] = None,
-    scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler.")] = None,
+    cores: options.Cores = None,
+    scheduler: options.Scheduler = None,
     tables: options.Tables = None,
     figures: options.Figures = None,
     no_report: options.NoReport = False,
@@ -59,44 +58,39 @@ def command(
     source, title, given = read_any_study(study, reading)
     given |= options.given(replicates=replicates, draws=draws, level=level, seed=seed, precision=precision)
     given |= options.given(mean=mean, sd=sd, noise=noise, nu=nu, truth=None if truth is None else uq.load(truth))
-    given |= options.given(sizes=None if sizes is None else _sizes(sizes))
+    given |= options.given(sizes=None if sizes is None else _sizes(sizes), methods=options.methods(methods))
     reader = source if isinstance(source, Study) else Study()
     if rows := options.rows_at(at):
         given["at"] = replace(reader, at=rows).rows_at()
     if asked := options.estimands(estimate, effect, inverse, quantiles):
         given["estimands"] = replace(reader, estimands=asked).questions()
-    if methods is not None:
-        given["methods"] = [name.strip() for name in methods.split(",")]
     with surviving_broken_pipes():
         result = uq.simulate(source, design, output=folder, cores=cores, scheduler=scheduler, **given)
-    paths, notes = [folder / result.path.name], list(result.kept)
-    if not no_report:
-        foreign = not result.resumed or (folder / RECORD).exists()  # an earlier report is then another command's
-        notes += replace_page(folder, lambda path: uq.report(result, path, title), keep=foreign)
-        paths.append(folder / PAGE)
-    if exports:
-        with folders.changing(folder) as change:
-            paths += [folder / name for name in exports.write(result, change, beside_earlier=True)]
-        notes += change.notes
+    names = [result.path.name]
+    with folders.changing(folder) as change:
+        if not no_report:
+            foreign = not result.resumed or (folder / RECORD).exists()  # an earlier report is then another command's
+            replace_page(change, PAGE, lambda path: uq.report(result, path, title), keep=foreign)
+            names.append(PAGE)
+        if exports:
+            names += exports.write(result, change, beside_earlier=True)
     resumed = f"{result.resumed:,} of the replicates were done by an earlier run." * bool(result.resumed)
-    Written(paths, notes).finish(result, resumed, failed=result.reference_failed)
+    written = Written([folder / name for name in names], [*result.kept, *change.notes])
+    written.finish(result, resumed, failed=result.reference_failed)
 
 
 def read_any_study(path: Path, reading: dict[str, Any]) -> tuple[Any, str | None, dict[str, Any]]:
     """A study or a model, its title, and options for `simulate`. An Arrhenius study has keys of its own."""
-    from bayes_uq.propagation import studies
     from bayes_uq.studies import load_study
-    from bayes_uq.studies.reading import read_study, take
+    from bayes_uq.studies.keys import read_rates
+    from bayes_uq.studies.reading import has_key, take
 
-    try:
-        rates = read_study(path.expanduser(), studies.ARRHENIUS)
-    except InputError:
-        rates = {}
-    if not {"data", "temperature_unit"} <= rates.keys():
+    if not has_key(path, "temperature_unit"):
         return load_study(path).read_with(reading), None, {}
+    rates = read_rates(path, required=["data"])
     reading = take(rates) | reading
     stated = {key: value for key, value in rates.items() if key in signature(uq.arrhenius).parameters}
-    stated.update(data=uq.read_table(path.expanduser().parent / rates["data"], **reading), methods=[])
+    stated.update(data=uq.read_table(rates["data"], **reading), methods=[])
     fitted = uq.arrhenius(**stated).comparison
     methods = ["nuts", *rates["methods"]] if "methods" in rates else None
     own = options.given(at=fitted.inputs, methods=methods, level=fitted.level, seed=rates.get("seed"))

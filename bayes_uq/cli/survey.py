@@ -27,11 +27,11 @@ def command(
     seeds: Annotated[int | None, option("N", "How many, counted from --seed.  [default: the study's, or 1]")] = None,
     seed: options.Seed = None,
     draws: Annotated[int | None, option("N", "The draws or members of each fit.")] = None,
-    tolerance: Annotated[str | None, option("MEAN,SD", "Of the grades.  [default: 0.25,0.15]")] = None,
+    tolerance: options.Tolerance = None,
     opened: Annotated[bool, typer.Option("--open", help="Write each data set as a full comparison instead.")] = False,
     output: options.Folder = None,
-    cores: Annotated[int | None, option("N", "Local processes.  [default: all cores]")] = None,
-    scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler.")] = None,
+    cores: options.Cores = None,
+    scheduler: options.Scheduler = None,
     tables: options.Tables = None,
     figures: options.Figures = None,
     no_report: options.NoReport = False,
@@ -43,20 +43,21 @@ def command(
     folder = options.results_folder(output, "survey")
     outputs = Outputs(folder, not no_report, record=RECORD, tables=tables, figures=figures)
     loaded = [name for path in load or () for name in _registered_by(path)]
-    names = [*planning.METHODS, *loaded] if methods is None else methods.replace(",", " ").split()
+    names = [*planning.METHODS, *loaded] if (asked := options.methods(methods)) is None else list(asked)
     given = options.given(rows=None if rows is None else _rows(rows), seeds=seeds, seed=seed, draws=draws)
-    given |= options.given(tolerance=tolerance and options.numbers("--tolerance", tolerance, "0.25,0.15"))
+    given |= options.given(tolerance=options.tolerance(tolerance))
     named = planning.named(studies or None)
     named |= {name: read_any_study(Path(own), {})[0] for name, own in named.items() if Path(own).suffix}
     if opened:
-        return _open(planning.planned(named, names, given), outputs)
+        _open(planning.planned(named, names, given), outputs)
+        return
     with surviving_broken_pipes():
         result = uq.survey(named, names, output=folder, cores=cores, scheduler=scheduler, **given)
     written = outputs.write(result, {})
     resumed = f"{result.resumed:,} of the data sets were done by an earlier run." * bool(result.resumed)
     paths = [*written.paths, *(folder / name for name in run.MARKERS)]
     written = Written(paths, [*result.kept, *written.notes], written.values)
-    return written.finish(result, resumed, json=json, failed=result.reference_failed)
+    written.finish(result, resumed, json=json, failed=result.reference_failed)
 
 
 def _registered_by(path: str) -> list[str]:

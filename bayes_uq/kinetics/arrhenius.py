@@ -12,10 +12,10 @@ from bayes_uq.analysis.checking.scores import MOST_ROWS, scored_rows, unreliable
 from bayes_uq.analysis.comparison import REFERENCE, Comparison, compare
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
+from bayes_uq.kinetics.checks import LawCheck, curvature, excess_scatter, prior_conflict
 from bayes_uq.kinetics.fitted import rows_at
-from bayes_uq.kinetics.law import LawCheck, curvature, excess_scatter, prior_conflict
 from bayes_uq.kinetics.laws import law_named
-from bayes_uq.kinetics.rates import ea_prior_of, rate_model, units_of
+from bayes_uq.kinetics.rates import ea_prior_of, rate_model, temperatures_of, units_of
 from bayes_uq.kinetics.result import Kinetics
 from bayes_uq.kinetics.units import Units, mean_and_sd
 from bayes_uq.modelling.regression.joint_prior import Priors
@@ -71,7 +71,7 @@ def arrhenius(
     noise: dict[str, Any] = {"rate_sd": rate_sd, "log_rate_sd": log_rate_sd, "scatter": scatter}
     model = rate_model(data, units, temperature, rate, ea_prior=ea_prior, priors=priors, law=law_named(law), **noise)
     if at is None:
-        measured = np.unique(model.data[model.inputs[0]])
+        measured = np.unique(temperatures_of(model))
         at = np.unique(measured[[0, len(measured) // 2, -1]])
     at = units.temperatures(at, "The temperatures to predict at", temperature_sd)
     TEMPERATURES.check(len(at))
@@ -89,7 +89,7 @@ def _advised(comparison: Comparison, units: Units) -> Comparison:
     model, scores = comparison.model, comparison.model_fit
     if scores is None or "khat" not in scores.pointwise:
         return comparison
-    limit, measured = khat_limit(len(comparison.first)), model.data[model.inputs[0]].iloc[scored_rows(model, MOST_ROWS)]
+    limit, measured = khat_limit(len(comparison.first)), temperatures_of(model).iloc[scored_rows(model, MOST_ROWS)]
     swaying = [units.degrees(own) for own in np.unique(measured[~(scores.pointwise["khat"].to_numpy() <= limit)])]
     general = unreliable_rows(comparison.first, scores.pointwise["khat"].to_numpy())
     notes = tuple(

@@ -13,10 +13,10 @@ from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import summary
 from bayes_uq.kinetics import rivals
+from bayes_uq.kinetics.checks import LawCheck
 from bayes_uq.kinetics.forecast import LogRate, half_lives, has_variance, typical_error
-from bayes_uq.kinetics.law import LawCheck
 from bayes_uq.kinetics.laws import RateLaw, activation_entropy
-from bayes_uq.kinetics.rates import ERRORS, law_of
+from bayes_uq.kinetics.rates import ERRORS, law_of, temperatures_of
 from bayes_uq.kinetics.units import R, Units
 from bayes_uq.modelling.parts import BaseModel
 
@@ -74,7 +74,7 @@ class FittedLaw:
     @property
     def measured(self) -> Array:
         """The temperatures of the data."""
-        return self.fit.model.data[self.fit.model.inputs[0]].to_numpy()
+        return temperatures_of(self.fit.model).to_numpy()
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
@@ -100,9 +100,8 @@ class FittedLaw:
         """Between ln A and Ea."""
         return float(self.fit.parameters["ln_A"].corr(self.fit.parameters[self.law.energy]))
 
-    def log_rate(self, temperature: float, relative_to: float | None = None, method: str | None = None) -> LogRate:
-        fit = self.fit if method is None else self.comparison.fits[method]
-        return LogRate.at(fit, self.units, temperature, self.temperature_sd, relative_to)
+    def log_rate(self, temperature: float, relative_to: float | None = None) -> LogRate:
+        return LogRate.at(self.fit, self.units, temperature, self.temperature_sd, relative_to)
 
     def _table(self, rows: list[dict[str, float]], *others: float) -> pd.DataFrame:
         """`others` are further temperatures on which every row rests."""

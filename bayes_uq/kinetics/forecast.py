@@ -12,7 +12,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.families.normal import Normal
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
-from bayes_uq.kinetics.rates import ERRORS, law_of
+from bayes_uq.kinetics.rates import ERRORS, law_of, stated_priors
 from bayes_uq.kinetics.units import Units
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import tails
@@ -31,8 +31,7 @@ def typical_error(model: BaseModel) -> float:
 
 def has_variance(fit: Fit) -> bool:
     """With sigma fitted to so few rows that ln k is about Student's t with at most 2 degrees of freedom, it has not."""
-    stated = fit.model.record().settings["arguments"]["priors"]
-    own_prior = isinstance(stated, dict) and "Flat" not in stated.get("sigma", "Flat")
+    own_prior = "Flat" not in stated_priors(fit.model).get("sigma", "Flat")
     return fit.model.rows > 2 + len(law_of(fit.model).names) or ERRORS in fit.model.needs or own_prior
 
 

@@ -48,8 +48,7 @@ def rate_model(
     if rate_sd is not None and log_rate_sd is not None:
         raise InputError("Give the known errors of k (rate_sd) or of ln k (log_rate_sd), not both.")
     if (errors := log_rate_sd if rate_sd is None else rate_sd) is not None:
-        named = isinstance(errors, str)
-        known = _numbers(frame, errors) if named else pd.Series(errors, table.index, float)  # type: ignore[arg-type]
+        known = _numbers(frame, errors) if isinstance(errors, str) else pd.Series(errors, table.index, float)
         _require_positive(known, f"A known error must be above 0, but {errors!r}")
         table[ERRORS] = known if rate_sd is None else known / table[rate]
     elif not scatter:
@@ -70,8 +69,9 @@ def _model(
 
 def under_law(model: BaseModel, units: Units, law: RateLaw) -> Model:
     """Such a model's rows and noise under another law, in which its priors on the line would mean other things."""
-    stated = model.record().settings["arguments"]["priors"]
-    kept = {name: text for name, text in (stated or {}).items() if name == "sigma" or (name, text) == ("*", "Flat")}
+    kept = {
+        name: text for name, text in stated_priors(model).items() if name == "sigma" or (name, text) == ("*", "Flat")
+    }
     priors = _priors(kept, None, ERRORS in model.needs, law)
     return _model(model.response, model.data, model.inputs[0], units, law, priors, "sigma" in model.parameter_names)
 
@@ -95,10 +95,19 @@ def law_of(model: BaseModel) -> RateLaw:
     return made[1] if (made := _made_with(model)) else ARRHENIUS
 
 
+def temperatures_of(model: BaseModel) -> pd.Series:
+    return model.data[model.inputs[0]]
+
+
+def stated_priors(model: BaseModel) -> dict[str, str]:
+    """Those that such a model was given by name."""
+    priors = model.record().settings["arguments"]["priors"]
+    return priors if isinstance(priors, dict) else {}
+
+
 def ea_prior_of(model: BaseModel) -> str | None:
     """The mean and sd of such a model's normal prior on its energy, as text."""
-    priors = model.record().settings["arguments"]["priors"]
-    stated = priors.get(law_of(model).energy, "") if isinstance(priors, dict) else ""
+    stated = stated_priors(model).get(law_of(model).energy, "")
     return match[1] if (match := re.fullmatch(r"Normal\(([-+.\de]+, [-+.\de]+)\)", stated)) else None
 
 

@@ -11,16 +11,16 @@ from bayes_uq.document import Badge, Heading, Part, Table
 from bayes_uq.fits.fit import Fit
 from bayes_uq.kinetics.forecast import LogRate, exponential
 from bayes_uq.kinetics.laws import LAWS
-from bayes_uq.kinetics.rates import law_of, under_law
+from bayes_uq.kinetics.rates import law_of, temperatures_of, under_law
 from bayes_uq.kinetics.units import Units
 from bayes_uq.methods import registry
-from bayes_uq.wording import estimate, in_words, number, percent, tails
+from bayes_uq.wording import in_words, interval_texts, number, percent, tails
 
 
 def fits_of(fit: Fit, units: Units) -> dict[str, Fit]:
     """By NUTS, under each law for which there are temperatures enough. `fit` stands for its own."""
     model, own = fit.model, law_of(fit.model)
-    distinct = model.data[model.inputs[0]].nunique()
+    distinct = temperatures_of(model).nunique()
     return {
         key: fit if law is own else registry.fit(under_law(model, units, law), draws=len(fit), seed=fit.seed)
         for key, law in LAWS.items()
@@ -62,8 +62,7 @@ def ranking_sentence(table: pd.DataFrame) -> str:
 def rival_parts(table: pd.DataFrame, rates: pd.DataFrame, units: Units, level: float) -> list[Part]:
     def within(row: pd.Series, name: str) -> str:
         low, high = row[f"{name}_lower"], row[f"{name}_upper"]
-        middle, *ends = (estimate(value, (high - low) / 4) for value in (row[name], low, high))
-        return f"{row[name]:g}" if low == high else f"{middle} ({' to '.join(ends)})"
+        return f"{row[name]:g}" if low == high else "{} ({})".format(*interval_texts(row[name], low, high))
 
     rows = [row for _, row in table.iterrows()]
     ranks = {

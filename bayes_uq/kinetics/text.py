@@ -65,6 +65,10 @@ def figure(row: pd.Series, key: str) -> str:
     return number(float(f"{row[key]:.{digits}g}"), digits)
 
 
+def _median_rate(result: FittedLaw, row: pd.Series) -> str:
+    return f"{figure(row, 'median')} {result.units.rate}".strip()
+
+
 def _parameters(result: FittedLaw) -> list[str]:
     ea, log_a = (result.parameters.loc[name] for name in (result.law.energy, "ln_A"))
     a = log_a[["lower", "median", "upper"]].map(exponential)
@@ -73,7 +77,7 @@ def _parameters(result: FittedLaw) -> list[str]:
         f"{result.law.energy} is {figure(ea, 'median')} {result.units.energy} "
         f"({percent(result.level)} interval {span(ea)}), and "
         f"ln A is {figure(log_a, 'median')} ({span(log_a)}), so A is "
-        f"{f'{figure(a, "median")} {result.units.rate}'.strip()} ({span(a)}). The correlation of ln A and "
+        f"{_median_rate(result, a)} ({span(a)}). The correlation of ln A and "
         f"{result.law.energy} is {_correlation(result.correlation)}: quote it with them.",
         *_other_parameters(result),
     ]
@@ -103,7 +107,7 @@ def _forecast(result: FittedLaw) -> list[str]:
     if math.isnan(row["median"]):
         return [f"At {place}, ln k is {number(row['log_median'])}, which puts k beyond the range of a float."]
     lines = [
-        f"At {place}, k is {f'{figure(row, "median")} {units.rate}'.strip()}. With probability "
+        f"At {place}, k is {_median_rate(result, row)}. With probability "
         f"{percent(result.level)} the true k lies in {span(row, 'true_')}, and a new measurement in {span(row)}."
     ]
     if "sigma" in result.fit.parameters:

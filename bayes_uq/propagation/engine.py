@@ -64,7 +64,7 @@ def propagate(
     uncertain = read_inputs(inputs, correlation, seed)
     function = Function(formula, uncertain)
     values, typical = _simulate(function, uncertain, _count(draws, uncertain), seed)
-    sample = Sample(values, independent=not any(source.stored for source in uncertain.sources))
+    sample = Sample(values, np.sort(values), independent=not any(source.stored for source in uncertain.sources))
     simulated = sample.moments()
     for key, chance in {"lower": low, "median": 0.5, "upper": high}.items():
         simulated |= {key: sample.quantile(chance), f"{key}_mcse": sample.quantile_error(chance)}

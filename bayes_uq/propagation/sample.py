@@ -1,7 +1,6 @@
 """What the draws of one output say, with the Monte Carlo error of each figure."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -36,17 +35,11 @@ class Sample:
     """If not `independent`, errors come from the scatter between batches, which share no stored draw."""
 
     values: Array
+    ordered: Array  # the same, sorted
     independent: bool
 
-    @cached_property
-    def ordered(self) -> Array:
-        return np.sort(self.values)
-
     def logarithms(self) -> "Sample":
-        """They keep the order, so nothing is sorted again."""
-        logs = Sample(np.log(self.values), self.independent)
-        vars(logs)["ordered"] = np.log(self.ordered)
-        return logs
+        return Sample(np.log(self.values), np.log(self.ordered), self.independent)
 
     def quantile(self, chance: float) -> float:
         position = min(max(chance, 0.0), 1.0) * (len(self.values) - 1)

@@ -36,11 +36,7 @@ _READING_KEYS: dict[str, Any] = {
 def read_study(path: Path, keys: Mapping[str, Any], required: Iterable[str] = ()) -> dict[str, Any]:
     """The file's values. Beside these keys, every study takes the options of `read_table`."""
     try:
-        if not path.is_file():
-            raise InputError("There is no such file.")
-        STUDY_BYTES.check(path.stat().st_size)
-        stated = msgspec.to_builtins(tomllib.loads(path.read_text(encoding="utf-8-sig")))  # dates become text
-        values = {key: _checked(key, value, {**keys, **_READING_KEYS}) for key, value in stated.items()}
+        values = {key: _checked(key, value, {**keys, **_READING_KEYS}) for key, value in _parsed(path).items()}
         for key in (key for key in required if key not in values):
             raise InputError(f'It has no {key}. Write {key} = "..." above any table.')
         return values
@@ -53,6 +49,21 @@ def read_study(path: Path, keys: Mapping[str, Any], required: Iterable[str] = ()
     except InputError as error:
         cause = str(error)
     raise InputError(f"Cannot read the study {path}. {cause}")
+
+
+def has_key(path: Path, key: str) -> bool:
+    """False too of a file that cannot be read, for `read_study` to say why."""
+    try:
+        return key in _parsed(path.expanduser())
+    except (OSError, ValueError, RecursionError):
+        return False
+
+
+def _parsed(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError("There is no such file.")
+    STUDY_BYTES.check(path.stat().st_size)
+    return msgspec.to_builtins(tomllib.loads(path.read_text(encoding="utf-8-sig")))  # dates become text
 
 
 def _checked(key: str, value: Any, keys: Mapping[str, Any]) -> Any:

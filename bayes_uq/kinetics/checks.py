@@ -8,7 +8,7 @@ from scipy.special import chdtrc, stdtr
 
 from bayes_uq.arrays import Array
 from bayes_uq.fits.fit import Fit
-from bayes_uq.kinetics.rates import ERRORS, law_of
+from bayes_uq.kinetics.rates import ERRORS, law_of, temperatures_of
 from bayes_uq.kinetics.units import Units
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import estimate, number
@@ -40,10 +40,10 @@ class _Polynomial:
 
 def _polynomial(fit: Fit, units: Units, degree: int) -> _Polynomial:
     model = fit.model
-    x = units.coldness(model.data[model.inputs[0]])
+    x = units.coldness(temperatures_of(model))
     z, scatter = (x - x.mean()) / x.std(), "sigma" in fit.parameters
     sd = np.hypot(_known_errors(model), fit.parameters["sigma"].median() if scatter else 0.0)
-    power, warmth = law_of(model).power, units.warmth(model.data[model.inputs[0]])
+    power, warmth = law_of(model).power, units.warmth(temperatures_of(model))
     design = np.column_stack([np.vander(z, degree + 1, increasing=True), *[warmth] * (power is None)]) / sd[:, None]
     inverse, y = np.linalg.pinv(design), (model.y - (power or 0) * warmth) / sd
     coefficients = inverse @ y
@@ -67,7 +67,7 @@ def _chance(p: float) -> str:
 
 def curvature(fit: Fit, units: Units) -> LawCheck:
     """The t test of a term in (1/T)²."""
-    temperatures, law = fit.model.data[fit.model.inputs[0]], law_of(fit.model)
+    temperatures, law = temperatures_of(fit.model), law_of(fit.model)
     bent = _polynomial(fit, units, 2) if temperatures.nunique() > len(law.names) else None
     if bent is None or not bent.dof:
         return LawCheck(math.nan, "The data are too few to show curvature, so the law is assumed and not tested.")
@@ -93,10 +93,7 @@ def excess_scatter(fit: Fit, units: Units) -> LawCheck:
     """Where the known errors are all of the noise: the chi-squared test of the residuals."""
     dof, chi_square = fit.model.rows - len(law_of(fit.model).names), _polynomial(fit, units, 1).chi_square
     if not dof:
-        return LawCheck(
-            math.nan,
-            f"{fit.model.rows} rows cannot show whether the stated errors are large enough.",
-        )
+        return LawCheck(math.nan, f"{fit.model.rows} rows cannot show whether the stated errors are large enough.")
     p = float(chdtrc(dof, chi_square))
     found = f"The scatter is {number(math.sqrt(chi_square / dof), 2)} times the stated errors ({_chance(p)})"
     return LawCheck(p, found + (", so the intervals are too narrow. Let the scatter be fitted." if p < ALARM else "."))
@@ -110,11 +107,11 @@ def prior_conflict(fit: Fit, units: Units, mean: float, sd: float) -> LawCheck:
         return LawCheck(math.nan, "The data are too few to be checked against the prior on Ea.")
     total = math.hypot(error, sd)
     p = _two_sided(own - mean, total, line.dof * (total / error) ** 4 if error else math.inf)
-    return LawCheck(
-        p,
+    found = (
         f"The data alone give {law_of(fit.model).energy} = {estimate(own, error)} ± {number(error, 2)} "
         f"{units.energy}, which {'conflicts' if p < ALARM else 'is consistent'} with the prior of "
         f"{mean:g} ± {sd:g} ({_chance(p)})."
-        + " The posterior is a compromise that neither supports; check the prior's unit."
-        * (p < ALARM),
     )
+    if p < ALARM:
+        found += " The posterior is a compromise that neither supports; check the prior's unit."
+    return LawCheck(p, found)

@@ -1,8 +1,21 @@
 """The keys of study files for an Arrhenius fit and for a propagation."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
 
-from bayes_uq.studies.reading import AnyTable, File, Flag, Methods, Number, StatedPriors, Text, TextOrNumber, Whole
+from bayes_uq.studies.reading import (
+    AnyTable,
+    File,
+    Flag,
+    Methods,
+    Number,
+    StatedPriors,
+    Text,
+    TextOrNumber,
+    Whole,
+    read_study,
+)
 
 _COMMON = {"title": Text, "description": Text, "seed": Whole, "draws": Whole, "level": Number}
 PROPAGATION = _COMMON | {"formula": Text, "name": Text, "inputs": AnyTable, "correlation": AnyTable, "digits": Whole}
@@ -18,3 +31,9 @@ ARRHENIUS = _COMMON | {
     "priors": StatedPriors,
     "methods": Methods,
 }
+
+
+def read_rates(path: Path, required: Iterable[str] = ()) -> dict[str, Any]:
+    """The values of an Arrhenius study. Its data file lies relative to it."""
+    study = read_study(path := path.expanduser(), ARRHENIUS, required)
+    return study | ({"data": path.parent / study["data"]} if "data" in study else {})
