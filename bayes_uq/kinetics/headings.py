@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from bayes_uq.errors import InputError
-from bayes_uq.kinetics.units import Units
+from bayes_uq.kinetics.units import MOLAR, TIMES, Units
 
 LETTERS = {"k": "K", "c": "°C", "f": "°F"}
 SCALES = {
@@ -17,16 +17,6 @@ SCALES = {
 LABELS = "type sensor probe sample run channel ch site batch series group zone point position tank lab thermocouple"
 ENERGY = r"[mk]?ev|(?:k?j|k?cal) (?:per )?mole?|kj|kcal|(?:k?j|k?cal)mol"
 RECIPROCAL = r"(?<![\w.])10*\s*/\s*\(?(?:t|temp\w*|k)(?![a-z])|(?<![a-z])k\s*\^?\(?-1|(?<![a-z])inv(?:erse)?(?![a-z])"
-TIMES = {
-    "milliseconds": "ms|msec",
-    "seconds": "s|secs?|seconds?",
-    "minutes": "mins?|minutes?",
-    "hours": "h|hrs?|hours?",
-    "days": "d|days?",
-    "weeks": "wk|weeks?",
-    "months": "months?",
-    "years": "yr?|years?",
-}
 
 
 def _plain(heading: str) -> str:
@@ -61,10 +51,10 @@ def scales_in(heading: str) -> list[str]:
 
 def times_in(text: str) -> set[str]:
     """The units of time that a rate is per, as in 1/s, min^-1, per_hour and L/(mol s)."""
-    plain = re.sub("_", " ", _plain(text))
+    plain = _plain(re.sub(rf"\b{MOLAR}\b", r"(\1 \2)", text.replace("_", " ")))
     return {
         name
-        for name, unit in TIMES.items()
+        for name, (unit, _) in TIMES.items()
         if re.search(rf"(?:/|\bper ?)(?:\([^)]*?\b| ?)(?:{unit})\b|\b(?:{unit}) ?\^?[({{]?-1", plain)
     }
 

@@ -9,8 +9,6 @@ from bayes_uq.formulas.expressions import quoted
 from bayes_uq.kinetics.units import ROOM, R, Units
 
 BOLTZMANN_OVER_PLANCK = 1.380649e-23 / 6.62607015e-34  # per kelvin and second, exact in the SI
-SECONDS = {"ms": 1e-3, "s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
-SECONDS |= {"d": 86_400, "day": 86_400, "week": 604_800}
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,6 @@ def law_named(name: object) -> RateLaw:
 
 def activation_entropy(log_a: Array, units: Units) -> Array | None:
     """In J/(mol K), from A = (kB T0 / h) exp(dS / R). None unless the rate's unit is one over a known time."""
-    if (seconds := SECONDS.get(str(units.time).lower())) is None:
+    if (seconds := units.seconds) is None:
         return None
     return R * (log_a - math.log(seconds * BOLTZMANN_OVER_PLANCK * ROOM))

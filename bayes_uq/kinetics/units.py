@@ -16,6 +16,18 @@ GAS_CONSTANTS = {"J/mol": R, "kJ/mol": R / 1000, "kcal/mol": R / 4184, "eV": 1.3
 ZEROS = {"K": 0.0, "°C": 273.15}  # in kelvin
 SPELLINGS = {"kelvin": "K", "c": "°C", "degc": "°C", "celsius": "°C", "℃": "°C", "ºc": "°C"}
 FIRST_ORDER = re.compile(r"(?:1? ?/ ?|per )(\w+)|([^\W\d]+?) ?(?:\^?-1|⁻¹)")
+MOLAR = r"([mµμunp]?M)(s|sec|min|h)?"  # 1/Ms is per molar and second, where 1/ms is per millisecond
+YEAR = 365.25 * 86_400
+TIMES = {  # how each is spelled, and its length in seconds
+    "milliseconds": ("ms|msec", 1e-3),
+    "seconds": ("s|secs?|seconds?", 1),
+    "minutes": ("mins?|minutes?", 60),
+    "hours": ("h|hrs?|hours?", 3600),
+    "days": ("d|days?", 86_400),
+    "weeks": ("wk|weeks?", 604_800),
+    "months": ("months?", YEAR / 12),
+    "years": ("yr?|years?", YEAR),
+}
 ROOM = 298.15  # K: a power of T is taken of T over this, so that A keeps the unit of k
 CLEAR_OF_ZERO = 10  # sds between an uncertain temperature and 0 K
 
@@ -36,7 +48,14 @@ class Units:
         if not self.rate:
             return "the rate's unit of time"
         match = FIRST_ORDER.fullmatch(self.rate.strip())
-        return match and (match[1] or match[2])
+        per = match and (match[1] or match[2])
+        return per if per and not re.fullmatch(MOLAR, per) else None
+
+    @property
+    def seconds(self) -> float | None:
+        """The length of that unit, if it is a known one."""
+        time = (self.time or "").lower()
+        return next((length for spelled, length in TIMES.values() if re.fullmatch(spelled, time)), None)
 
     def kelvin(self, temperatures: Any) -> Array:
         return np.asarray(temperatures, dtype=float) + ZEROS[self.temperature]

@@ -6,6 +6,9 @@ from scipy import stats
 
 import bayes_uq as uq
 from bayes_uq.kinetics.arrhenius import kinetics_of
+from bayes_uq.kinetics.headings import check_headings
+from bayes_uq.kinetics.laws import activation_entropy
+from bayes_uq.kinetics.units import Units
 
 R, T = 8.314462618e-3, np.repeat(np.linspace(300, 1200, 8), 2)
 OPTIONS = {"temperature_unit": "K", "energy_unit": "kJ/mol", "methods": [], "at": [250]}
@@ -63,3 +66,25 @@ def test_where_the_plot_bends_the_laws_are_ranked():
 def test_a_law_needs_its_name_and_temperatures_enough(law, message):
     with pytest.raises(uq.InputError, match=message):
         uq.arrhenius({"T": [300, 320, 340], "k": [1, 3, 8]}, law=law, **OPTIONS)
+
+
+@pytest.mark.parametrize("unit", ["1/Ms", "1/µMs", "1/nMmin", "Ms-1", "1/M", "1/(M s)"])
+def test_a_rate_per_molar_has_no_half_life_and_no_entropy(unit):
+    units = Units.of("K", "eV", unit)
+    assert units.time is None
+    assert activation_entropy(np.zeros(1), units) is None
+
+
+def test_per_molar_and_second_is_not_per_millisecond():
+    assert check_headings(Units.of("K", "eV", "1/(M s)"), "T", "k (1/Ms)") is None
+    with pytest.raises(uq.InputError, match="counts time in seconds"):
+        check_headings(Units.of("K", "eV", "1/ms"), "T", "k_per_Ms")
+
+
+@pytest.mark.parametrize(
+    ("unit", "seconds"),
+    [("1/ms", 1e-3), ("1/Min", 60), ("hours-1", 3600), ("days^-1", 86_400), ("per year", 365.25 * 86_400)],
+)
+def test_the_entropy_is_the_same_in_any_unit_of_time(unit, seconds):
+    found = activation_entropy(np.log([seconds]), Units.of("K", "eV", unit))
+    assert found == pytest.approx(activation_entropy(np.zeros(1), Units.of("K", "eV", "1/s")))
