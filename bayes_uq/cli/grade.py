@@ -37,8 +37,10 @@ def command(
 
 def _read(sides: list[list[Path]], reading: dict[str, Any]) -> list[Any]:
     """The options of reading hold for each side that is a plain table."""
+    from bayes_uq.io.draws.cmdstan import is_cmdstan
     from bayes_uq.io.draws.reading import is_netcdf
 
-    if not reading:
-        return sides
-    return [side if len(side) > 1 or is_netcdf(side[0]) else uq.read_table(side[0], **reading) for side in sides]
+    def is_table(side: list[Path]) -> bool:
+        return len(side) == 1 and not is_netcdf(side[0]) and not is_cmdstan(side[0])
+
+    return [uq.read_table(side[0], **reading) if reading and is_table(side) else side for side in sides]

@@ -132,16 +132,22 @@ def _single(name: str, value: Any) -> Any:
         from bayes_uq.propagation.named import read_input
 
         read = read_input(text := given.distribution, name)
-        if isinstance(read, float):
+        if isinstance(read, Stated):
+            kept = Stated(read.distribution, given.u or read.u, min(given.dof, read.dof))
+            return Univariate(name, kept, text.strip())
+        if not isinstance(value, Stated):
             return read
-        kept = Stated(read.distribution, given.u or read.u, min(given.dof, read.dof))
-        return Univariate(name, kept, text.strip())
     if type(given.distribution).__name__ in ("rv_histogram", "rv_sample"):  # which have no parameters to give
         return Univariate(name, Stated(given.distribution.freeze(), given.u, given.dof), "a table of probabilities")
     if hasattr(given.distribution, "freeze") or isinstance(given.distribution, type):
         raise InputError(f"The distribution of {name!r} needs its parameters, as in scipy.stats.norm(0, 1).")
     if hasattr(given.distribution, "support"):
         return Univariate(name, given)
+    if isinstance(value, Stated):
+        raise InputError(
+            f"For the input {name!r}, stated() takes a distribution, not {given.distribution!r:.40}. "
+            "Write a value and its standard uncertainty as '80 +- 2'."
+        )
     if isinstance(value, tuple):
         raise InputError(
             f"The input {name!r} is the tuple {value!r:.40}, which could mean several things. Write a mean and "

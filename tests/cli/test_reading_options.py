@@ -83,3 +83,15 @@ def test_groups_reach_the_bootstrap_and_the_scores(capsys, table):
     assert "cross-validation of whole groups" in printed(capsys, *command, "laplace", "--groups", "région")
     Path("s.toml").write_text('data = "g.csv"\nformula = "k ~ 1"\ngroups = "région"\n', encoding="utf-8")
     assert load_study("s.toml").settings(["nuts", "bootstrap"]) == {"bootstrap": {"groups": "région"}}
+
+
+def test_options_of_reading_leave_the_output_of_stan_alone(capsys):
+    stan = Path(__file__).parents[1] / "outside/files/cmdstan-4.csv"
+    uq.read_draws(stan).parameters.to_csv("e.csv", sep=";", decimal=",", index=False)
+    grade = ["grade", "e.csv", "--reference", str(stan), "--no-report", "--json"]
+    assert printed(capsys, *grade, "--separator", ";", "--decimal", ",").count("cmdstan-4")
+
+
+def test_simulate_names_the_wrong_key_of_an_arrhenius_study(capsys):
+    Path("a.toml").write_text('data = "d.csv"\ntemperature_unit = "K"\nenergy_units = "eV"\n')
+    assert "Did you mean 'energy_unit'?" in printed(capsys, "simulate", "a.toml", status=(2,))

@@ -345,3 +345,9 @@ def test_two_fits_are_independent_even_under_one_seed(line):
 def test_a_failed_fit_is_named_first(line):
     result = uq.propagate("x", {"x": uq.fit(line.model, draws=120)})
     assert "FAILED" in result.findings()["What is the result?"][0]
+
+
+@pytest.mark.parametrize("value", ["5", 5.0, np.arange(200.0)])
+def test_a_stated_uncertainty_needs_a_distribution(value):
+    with pytest.raises(uq.InputError, match="takes a distribution"):
+        uq.propagate("a + b", {"a": uq.stated(value, u=0.1), "b": "1 +- 1"}, draws=1000)
