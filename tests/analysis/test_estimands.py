@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 import bayes_uq as uq
-from bayes_uq.analysis.estimands import LinearPredictor, MeanResponse, NewObservation, NoiseVariance
+from bayes_uq.analysis.estimands import LinearPredictor, MeanResponse, NoiseVariance
+
+
+def new_observations(fit, rows):
+    return next(fit.predict(rows))[1].sample(np.random.default_rng(0))
 
 
 def test_predictions_follow_from_the_parameters(table):
@@ -13,7 +17,7 @@ def test_predictions_follow_from_the_parameters(table):
     eta = fit.parameters.to_numpy() @ [[1, 1], [0, 2]]
     for kind, expected in {LinearPredictor: eta, MeanResponse: np.exp(eta), NoiseVariance: np.exp(eta)}.items():
         np.testing.assert_allclose(kind(*where).values(fit), expected)
-    z = (NewObservation(*where).values(fit) - np.exp(eta)) / np.exp(eta / 2)
+    z = (new_observations(fit, where[1]) - np.exp(eta)) / np.exp(eta / 2)
     np.testing.assert_allclose([z.mean(axis=0), z.std(axis=0) - 1], 0, atol=4 / np.sqrt(len(fit)))
     assert MeanResponse(*where).names == ["the mean at a", "the mean at b"]
 
@@ -23,7 +27,8 @@ def test_each_class_at_each_row_has_its_own_name(table):
     where = fit.model.family, fit.model.new_rows({"x": [-2, 2]})[0], ["low", "high"]
     means = dict(zip(MeanResponse(*where).names, MeanResponse(*where).values(fit).mean(axis=0), strict=True))
     assert means["the probability of q at high"] > 0.7 > 0.2 > means["the probability of q at low"]
-    np.testing.assert_allclose(NewObservation(*where).values(fit).mean(axis=0), list(means.values()), atol=0.032)
+    shares = np.hstack([np.mean(new_observations(fit, where[1]) == k, axis=0) for k in range(3)])
+    np.testing.assert_allclose(shares, list(means.values()), atol=0.032)
 
 
 class Slope(uq.Estimand):

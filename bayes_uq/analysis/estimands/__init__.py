@@ -5,7 +5,6 @@ from bayes_uq.analysis.estimands.parameters import Parameters
 from bayes_uq.analysis.estimands.predictions import (
     LinearPredictor,
     MeanResponse,
-    NewObservation,
     NoiseVariance,
     PopulationMean,
     Prediction,
@@ -17,7 +16,6 @@ __all__ = [
     "Estimand",
     "LinearPredictor",
     "MeanResponse",
-    "NewObservation",
     "NoiseVariance",
     "Parameters",
     "PopulationMean",

@@ -74,10 +74,11 @@ class Inverse(Question):
             raise InputError(
                 f"In this model {outcome.words} does not change with {name!r} there, so it has no inverse."
             )
-        meaning = [self._meaning(name, outcome), inputs.filled_line(without=name), *outcome.notes(model, inputs)]
+        groups, scale = outcome.notes(model, inputs)
         if self.new and self.groups != "typical" and (self.groups == "population" or inputs.new_group.any()):
-            meaning[2] = "A measurement in no known group has the spread between groups as part of its noise."
-        meaning.append(f"{name} is in days since 1970-01-01." * (name in model.dates))
+            groups = "A measurement in no known group has the spread between groups as part of its noise."
+        days = f"{name} is in days since 1970-01-01." * (name in model.dates)
+        meaning = [self._meaning(name, outcome), inputs.filled_line(without=name), groups, scale, days]
         quantities = self._quantities(model, name, outcome, inputs, targets)
         return Crossing(self.title, self, quantities, meaning, name, outcome, rows, targets, grid, sides)
 
@@ -131,8 +132,8 @@ class Inverse(Question):
     def _quantities(
         self, model: BaseModel, name: str, outcome: Measurand, inputs: Inputs, ys: list[float]
     ) -> pd.DataFrame:
-        given = inputs.worded(slice(None)).drop(columns=list(inputs.filled))
-        given = given.iloc[:, : 0 if self.at is None else None]
+        given = inputs.worded(slice(None))
+        given = given.drop(columns=list(given if self.at is None else inputs.filled))
         what = "measured" if self.new else outcome.outputs[0] or ("probability" if outcome.chance else "mean")
         rows, names = [], []
         for (_, row), y in product(given.iterrows(), ys):

@@ -77,9 +77,8 @@ class Measurand:
         family = predictive.family
         for k, parameter in enumerate(family.parameters):
             if parameter.name == self.of:
-                return UNLINK[parameter.link.partition(",")[0]](predictive.eta[k and k + len(family.locations) - 1])[
-                    None
-                ]
+                place = k + len(family.locations) - 1 if k else 0
+                return UNLINK[parameter.link.partition(",")[0]](predictive.eta[place])[None]
         raise NotApplicable(f"The {family.name} family has no parameter {self.of!r}.")
 
     def trials(self, predictive: Predictive) -> Array:
@@ -93,8 +92,9 @@ class Measurand:
         names = label_columns(model)
         return rows.assign(**{name: rows[name].cat.add_categories(UNLABELLED).fillna(UNLABELLED) for name in names})
 
-    def notes(self, model: BaseModel, inputs: Inputs) -> list[str]:
-        return [self._groups_line(model, inputs.new_group) if model.groups else "", transformed_line(model)]
+    def notes(self, model: BaseModel, inputs: Inputs) -> tuple[str, str]:
+        """On the groups, and on the scale of y."""
+        return self._groups_line(model, inputs.new_group) if model.groups else "", transformed_line(model)
 
     def _groups_line(self, model: BaseModel, new: Array) -> str:
         names = " and ".join(label_columns(model) or model.groups)
@@ -114,8 +114,8 @@ def _check_groups(model: BaseModel, groups: object) -> None:
     if not model.groups:
         raise InputError(f"The model has no group effects such as (1 | g), so leave out groups={groups!r}.")
     moved = Inputs.of(model, in_new_groups(model, model.data.iloc[:1]))
-    for names in (names for names, new in moved.new.items() if not new.all()):
-        raise InputError(f"The groups of {listing(names)} are also an input, so a row cannot leave its own group.")
+    if held := [names for names, new in moved.new.items() if not new.all()]:
+        raise InputError(f"The groups of {listing(held[0])} are also an input, so a row cannot leave its own group.")
 
 
 def _mean_words(model: BaseModel) -> str:

@@ -30,7 +30,7 @@ class Parameters(Estimand):
     @classmethod
     def with_effects(cls, model: BaseModel, most: int) -> "Parameters":
         """The population's, then about `most` of the effects, of which each term has an equal share."""
-        names, spans = model.parameter_names, [own.span for own in getattr(model, "effects", ()) if own.term.listed]
+        names, spans = model.parameter_names, [own.span for own in model.effects if own.term.listed]
         places = [span.start + j for span in spans for j in spread_out(span.stop - span.start, -(-most // len(spans)))]
         return cls([*names[: model.population], *(names[j] for j in sorted(places))])
 

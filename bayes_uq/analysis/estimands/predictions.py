@@ -80,13 +80,3 @@ class NoiseVariance(Prediction):
 
     def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
         return predictive.variance()
-
-
-class NewObservation(Prediction):
-    """Among more than two classes, 1 for the class that was drawn and 0 for the others."""
-
-    what = "a new observation"
-
-    def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
-        y, outputs = predictive.sample(rng), len(self.outputs)
-        return (y[None] if outputs == 1 else y == np.arange(outputs)[:, None, None]).astype(float)

@@ -50,7 +50,8 @@ def _bound(model: BaseModel, item: Any) -> Estimand:
 def _retitled(estimand: Estimand, taken: set[str]) -> Estimand:
     other, count = copy.copy(estimand), 1
     while other.title in taken:
-        vars(other)["title"] = f"{estimand.title} ({(count := count + 1)})"
+        count += 1
+        vars(other)["title"] = f"{estimand.title} ({count})"
     return other
 
 
@@ -60,10 +61,10 @@ def _from_table(table: Mapping[str, Any]) -> Estimand:
         raise InputError(f"An estimand's table has one of the keys {listing(KINDS)}, unlike {dict(table)!r:.80}.")
     kind = KINDS[keys[0]]
     others = {item.name: item.default for item in fields(kind)[1:]}  # type: ignore[arg-type]
-    for key in (key for key in table if key not in (kind.key, *others, *SIDES.values())):
-        raise unknown(f"option of {kind.key} called", key, [*others, *SIDES.values()])
-    for key in (key for key, default in others.items() if default is MISSING and key not in table):
-        raise InputError(f"The {kind.key} needs {key}, as in {kind.key}({table[kind.key]}, {key}=0.5).")
+    if strange := [key for key in table if key not in (kind.key, *others, *SIDES.values())]:
+        raise unknown(f"option of {kind.key} called", strange[0], [*others, *SIDES.values()])
+    if lacking := [key for key, default in others.items() if default is MISSING and key not in table]:
+        raise InputError(f"The {kind.key} needs {lacking[0]}, as in {kind.key}({table[kind.key]}, {lacking[0]}=0.5).")
     estimand: Estimand = kind(table[kind.key], **{key: table[key] for key in others if key in table})  # type: ignore[call-arg]
     for side in (side for side in SIDES.values() if side in table):
         estimand = Threshold(estimand, side, table[side])

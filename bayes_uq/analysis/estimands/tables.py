@@ -18,6 +18,7 @@ from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import Summary, sd_of
 from bayes_uq.numerics.averages import averages
+from bayes_uq.numerics.ordering import quantiles_of
 from bayes_uq.wording import LEVEL, number, tails
 
 FIGURES = ("mean", "sd", "lower", "median", "upper", "mean_mcse")
@@ -117,7 +118,7 @@ def _few(notes: list[str]) -> list[str]:
 def _figures(fit: Fit, values: Array, level: float) -> tuple[Array, list[str]]:
     """A draw without a value counts against both ends of the interval, and an infinite one against its own."""
     finite, (low, high) = np.isfinite(values), tails(level)
-    missing, ends = (~finite).sum(axis=0), np.quantile(values, [low, 0.5, high], axis=0)
+    missing, ends = (~finite).sum(axis=0), quantiles_of(values, [low, 0.5, high])
     for j in np.flatnonzero(missing):
         own, unknown = values[:, j], np.isnan(values[:, j])
         least, most = (

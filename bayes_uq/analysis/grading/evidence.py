@@ -190,16 +190,11 @@ class Pair:
         sd = self.reference_values.std(axis=0)
         ours, theirs = (np.sort(v / sd, axis=0) for v in (self.values, self.reference_values))
         levels = (np.arange(max(len(ours), len(theirs))) + 0.5) / max(len(ours), len(theirs))
-        distance = np.abs(ours[(levels * len(ours)).astype(int)] - theirs[(levels * len(theirs)).astype(int)]).mean(
-            axis=0
-        )
+        mine, exact = (side[(levels * len(side)).astype(int)] for side in (ours, theirs))
         below = np.arange(1, len(theirs)) / len(theirs)
         width = np.square(np.sqrt(below * (1 - below)) @ np.diff(theirs, axis=0))
-        own, other = (
-            width / self.fit.effective(self.values),
-            width / self.reference.effective(self.reference_values),
-        )
-        return self._table(WASSERSTEIN, distance, own, other, False)
+        own, other = width / self.fit.effective(self.values), width / self.reference.effective(self.reference_values)
+        return self._table(WASSERSTEIN, np.abs(mine - exact).mean(axis=0), own, other, False)
 
     def _table(self, measure: str, value: Array, own: Array, other: Array, graded: Array | bool) -> Array:
         columns = {"value": value, "own_variance": own, "reference_variance": other, "graded": graded, "holds": np.nan}
@@ -322,6 +317,5 @@ def growth_needed(table: Array) -> tuple[float, float]:
     worst_of_many = -ndtri(0.1 / table["graded"].sum())
     variance = np.square(margin / (EQUIVALENCE + np.where(chance, worst_of_many, 1)))
     reference = max(1.0, float(np.nanmax(2 * rows["reference_variance"] / variance)))
-    return max(
-        2.0, float(np.nanmax(rows["own_variance"] / (variance - rows["reference_variance"] / reference)))
-    ), reference
+    own = float(np.nanmax(rows["own_variance"] / (variance - rows["reference_variance"] / reference)))
+    return max(2.0, own), reference

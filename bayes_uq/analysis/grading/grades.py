@@ -32,6 +32,7 @@ from bayes_uq.document import Document, Findings, Result
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.fits.fit import Fit
 from bayes_uq.methods.importance import importance_weights
+from bayes_uq.modelling.density import LatentEffects
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.numerics.pareto import khat_limit
 from bayes_uq.wording import percent
@@ -161,7 +162,7 @@ class Grading:
 
     def _rows(self, title: str) -> list[Array]:
         fit, reference, model, rows = self.fit, self.reference, self.reference.model, []
-        if title == Parameters.title and model.identified:
+        if self._of_parameters(title):
             table = Pair.of(Parameters.with_effects(model, MOST_EFFECTS), fit, reference).differences()
             table["effect"] = table["column"] >= model.population
             rows.append(table)
@@ -187,10 +188,11 @@ class Grading:
         """A member has one draw of the known groups' effects, whose noise fills its predictions. More are cheap."""
         fit = self.fit
         each = min(MOST_EACH, MOST_REDRAWN // len(fit), REDRAWN_CELLS // fit.theta.size)
-        may_draw = fit.traits.draws_groups and "first_draws" in fit.counts
-        if not may_draw or each < 2 or fit.model.density.clusters is None:
+        if each < 2 or not (fit.traits.draws_groups and "first_draws" in fit.counts):
             return fit
-        theta = fit.model.density.with_own_groups(fit.draws, each, fit.stream("groups"))  # type: ignore[attr-defined]
+        if not isinstance(density := fit.model.density, LatentEffects) or density.clusters is None:
+            return fit
+        theta = density.with_own_groups(fit.draws, each, fit.stream("groups"))
         return replace(fit, theta=theta[None], correlated=True)
 
     @cached_property
@@ -229,11 +231,16 @@ class Grading:
             return Grade(fit.method, self.tolerance, why, verdicts=verdicts)
         found = {title: evidence.overall(table) for title, table in tables.items()}
         worst = {title: row for title, (_, row) in found.items() if row is not None}
+        verdicts |= {title: verdict for title, (verdict, _) in found.items()}
         graded = np.concatenate([table[table["graded"]] for table in tables.values()])
-        result = Grade(
+        needed, too_few = self._needed(verdicts, [tables[own] for own in worst if verdicts[own] == "inconclusive"])
+        (gap, causes), (khat, limit) = self._causes(verdicts, worst), _khat(fit)
+        notes = () if fit.model.has_density else fit.model.notes
+        return Grade(
             fit.method,
             self.tolerance,
-            verdicts=verdicts | {title: verdict for title, (verdict, _) in found.items()},
+            (*reasons.caveats(fit, reference), *notes, *too_few, *causes),
+            verdicts=verdicts,
             tables={title: self._shown(title, table) for title, table in tables.items()},
             worst={
                 title: sizes.in_figures(row, tables[title], title != JOINT, self._of_parameters(title))
@@ -242,12 +249,12 @@ class Grading:
             holds={title: float(row["holds"]) for title, row in worst.items()},
             error=float(np.fmax.reduce(graded["size"], initial=np.nan)),
             error_floor=float(np.fmax.reduce(graded["floor_size"], initial=np.nan)),
+            draws_needed=needed,
+            khat=khat,
+            khat_limit=limit,
             classes=self._classes(),
+            sandwich=gap,
         )
-        if "log_q" in fit.stats:
-            some = fit.thinned(max(FEWEST_WEIGHTS, WEIGHT_CELLS // max(getattr(fit.model, "rows", 1), 1)))
-            result = replace(result, khat=importance_weights(some)[1], khat_limit=khat_limit(len(some)))
-        return self._explained(result, tables, worst)
 
     def _classes(self) -> ClassAgreement | None:
         fits = self.fit.ordinary, self.reference.ordinary
@@ -257,25 +264,38 @@ class Grading:
         draws = [each.effective(directions.leading(each)).min() for each in fits]
         return ClassAgreement.of(ours, theirs, sd * math.sqrt(1 / draws[0] + 1 / draws[1]))
 
-    def _explained(self, result: Grade, tables: dict[str, Array], worst: dict[str, evidence.Row]) -> Grade:
-        fit, reference, needed, gap = self.fit, self.reference, None, None
-        found = reasons.caveats(fit, reference) + ([] if fit.model.has_density else list(fit.model.notes))
-        if open_tables := [tables[title] for title in worst if result.verdicts[title] == "inconclusive"]:
-            growth, reference_growth = np.max([evidence.growth_needed(table) for table in open_tables], axis=0)
-            if len(fit) < directions.FEWEST_DRAWS and result.parameters == "inconclusive":
-                growth *= 2  # with more draws the worst directions are graded too, on half of them
-            needed = _round_up(len(fit) * growth)
-            also = _round_up(len(reference) * reference_growth) if reference_growth > 1 else None
-            found.append(reasons.too_few(fit, needed, also))
-        verdicts = set(result.verdicts.values())
-        if reference.model.identified and reference.model.has_density and verdicts & {*ADVERSE, "inconclusive"}:
-            gap = sandwich(fit, self.tolerance)
-            adverse = {title: worst[title] for title in worst if result.verdicts[title] in ADVERSE}
-            joint = [adverse.pop(JOINT)] if JOINT in adverse else []
-            rows = [adverse[title] for title in sorted(adverse, key=USUAL.__contains__)]  # the user's own first
-            causes = partial(reasons.causes, tolerance=self.tolerance, gap=gap, verdicts=verdicts)
-            found += causes(rows) or causes(joint)
-        return replace(result, reasons=tuple(found), draws_needed=needed, sandwich=gap)
+    def _needed(self, verdicts: Mapping[str, Verdict], open_tables: list[Array]) -> tuple[int | None, list[str]]:
+        """The draws that would settle the inconclusive tables, and the sentence that says so."""
+        if not open_tables:
+            return None, []
+        growth, reference_growth = np.max([evidence.growth_needed(table) for table in open_tables], axis=0)
+        if len(self.fit) < directions.FEWEST_DRAWS and verdicts[Parameters.title] == "inconclusive":
+            growth *= 2  # with more draws the worst directions are graded too, on half of them
+        needed = _round_up(len(self.fit) * growth)
+        also = _round_up(len(self.reference) * reference_growth) if reference_growth > 1 else None
+        return needed, [reasons.too_few(self.fit, needed, also)]
+
+    def _causes(
+        self, verdicts: Mapping[str, Verdict], worst: Mapping[str, evidence.Row]
+    ) -> tuple[Sandwich | None, list[str]]:
+        model, given = self.reference.model, set(verdicts.values())
+        if not (model.identified and model.has_density and given & {*ADVERSE, "inconclusive"}):
+            return None, []
+        gap = sandwich(self.fit, self.tolerance)
+        adverse = {title: worst[title] for title in worst if verdicts[title] in ADVERSE}
+        joint = [adverse.pop(JOINT)] if JOINT in adverse else []
+        rows = [adverse[title] for title in sorted(adverse, key=USUAL.__contains__)]  # the user's own first
+        causes = partial(reasons.causes, tolerance=self.tolerance, gap=gap, verdicts=given)
+        return gap, causes(rows) or causes(joint)
+
+
+def _khat(fit: Fit) -> tuple[float | None, float | None]:
+    """And its limit, for draws that come with their density."""
+    if "log_q" not in fit.stats:
+        return None, None
+    rows = max(fit.model.rows, 1) if fit.model.has_density else 1
+    some = fit.thinned(max(FEWEST_WEIGHTS, WEIGHT_CELLS // rows))
+    return importance_weights(some)[1], khat_limit(len(some))
 
 
 def _graded_inputs(model: BaseModel, at: Any) -> Inputs:

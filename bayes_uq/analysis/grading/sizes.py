@@ -6,6 +6,7 @@ import numpy as np
 
 from bayes_uq.analysis.grading.evidence import ADVERSE, PROBIT, SHIFT, Row, without_effects
 from bayes_uq.arrays import Array
+from bayes_uq.modelling.regression.model import Model
 from bayes_uq.wording import in_words, number
 
 HEADINGS = {"parameters": "Parameters", "joint": "Joint", "predictions": "Predictions"}
@@ -61,7 +62,7 @@ def _the_others(table: Array) -> str:
     agree = set(rows["quantity"][rows["verdict"] == "agrees"])
     agree -= set(rows["quantity"][rows["graded"] & (rows["verdict"] != "agrees")])
     off = [name for name in dict.fromkeys(rows["quantity"]) if name not in agree]
-    locations = model.predictors[: model.locations] if hasattr(model, "predictors") else ()
+    locations = model.predictors[: model.locations] if isinstance(model, Model) else ()
     coefficients = {name for predictor in locations for name in predictor.names}
     if coefficients and coefficients <= agree:
         alone = all(predictor.positive for predictor in model.predictors[len(locations) :])  # no others have any

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_uq.fits.fit import Fit
+from bayes_uq.modelling.density import LatentEffects
 from bayes_uq.modelling.parts import BaseModel
 
 EACH_ROW = 10  # for the likelihood, beside one for each coefficient
@@ -34,7 +35,7 @@ def one_pass(model: BaseModel) -> float:
     """The density and its gradient on all rows."""
     graphs = getattr(model.density, "graphs", None)
     calls = 0 if graphs is None else PYTHON_CODE if graphs.gradient.runs_python else EACH_STEP
-    weights = sum(len(own.term.levels) for own in getattr(model, "effects", ()) if not own.term.groups)
+    weights = sum(len(own.term.levels) for own in model.effects if not own.term.groups)
     return calls + model.rows * (EACH_ROW + model.population + weights)
 
 
@@ -44,8 +45,8 @@ def work(fit: Fit) -> Work | None:
     if not (fit.made_here and model.has_density):
         return None
     density, whole = model.density, one_pass(model)
-    if density.geometry == "latent":
-        integral = INTEGRAL * density.work  # type: ignore[attr-defined]
+    if isinstance(density, LatentEffects):
+        integral = INTEGRAL * density.work
         refit, mode = REFIT_INTEGRALS * integral, MODE_INTEGRALS * integral
         if "integrals" in fit.counts:
             return Work(mode, fit.counts["integrals"] * integral / len(fit) + 500 * model.size)
