@@ -4,13 +4,12 @@ import importlib.util
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
 import bayes_uq as uq
 from bayes_uq.analysis.checking import between
-from bayes_uq.analysis.checking.groupings import mean_error
+from bayes_uq.analysis.checking.pointwise import mean_and_error
 
 spec = importlib.util.spec_from_file_location("group_fit", Path(__file__).parents[2] / "benchmarks" / "group_fit.py")
 spec.loader.exec_module(study := importlib.util.module_from_spec(spec))
@@ -47,8 +46,8 @@ def test_whole_groups_are_scored_as_new_ones(rows, fit):
 
 
 def test_groups_of_one_row_give_the_plain_error():
-    values = pd.DataFrame({"a": np.random.default_rng(0).normal(size=9)})
-    assert mean_error(values, np.arange(9))["a"] == pytest.approx(values["a"].sem())
+    values = np.random.default_rng(0).normal(size=(9, 2))
+    assert mean_and_error(values, np.ones(9), np.arange(9))[1] == pytest.approx(stats.sem(values))
 
 
 def test_a_test_set_says_whose_groups_it_holds(rows, fit):
@@ -89,10 +88,12 @@ def test_models_with_and_without_groups_are_ranked(rows, fit):
     assert "known groups" in table["note"]["grouped"]
 
 
-def test_influential_rows_get_advice_for_groups():
+@pytest.mark.parametrize(("terms", "groups"), [("1 + (1 | g)", "g"), ("f + (1 | f:g)", "f:g")])
+def test_influential_rows_get_advice_for_groups(terms, groups):
     rng, g = np.random.default_rng(0), np.repeat(np.arange(40), 2)
-    model = uq.Model("y ~ 1 + (1 | g)", {"y": 3 * rng.normal(size=40)[g] + rng.normal(size=80), "g": g})
-    assert 'groups="g" to score new groups' in uq.score(uq.fit(model, draws=1000)).notes[0]
+    rows = {"y": 3 * rng.normal(size=40)[g] + rng.normal(size=80), "g": g, "f": np.where(g % 2, "a", "b")}
+    fit = uq.fit(uq.Model(f"y ~ {terms}", rows), draws=1000)
+    assert f'groups="{groups}" to score new groups' in uq.score(fit).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from bayes_uq.studies import load_study
 
 
 def found(model):
-    return patterns(uq.fit(model, "laplace", 200)).query("result == 'found'").set_index("pattern")
+    return pd.DataFrame(patterns(uq.fit(model, "laplace", 200))).query("result == 'found'").set_index("pattern")
 
 
 def test_a_right_model_is_not_flagged_and_a_missing_curve_is(each_outcome, outcomes):
@@ -92,6 +92,15 @@ def test_weighted_rows_score_as_their_observations(tallied):
     pd.testing.assert_frame_equal(short[columns], long[columns], rtol=0.01)
     assert "excess zeros" in found(plain[1]).index
     assert fits[1].to_datatree(1000)["log_likelihood"].sizes["row"] == 600
+
+
+def test_the_best_model_is_best_for_the_observations_and_not_for_the_rows():
+    """Four heavy rows follow a, and forty light ones follow b."""
+    a, b = np.r_[-1, 1, -1, 1, np.zeros(40)], np.r_[np.zeros(4), np.linspace(-2, 2, 40)]
+    rows = {"a": a, "b": b, "y": a / 2 + b + np.r_[1, 1, -1, -1, np.zeros(40)], "n": [200] * 4 + [1] * 40}
+    table = uq.rank_models({x: uq.fit(uq.Model(f"y ~ {x}", rows, weights="n"), draws=1000) for x in "ba"})
+    assert table["verdict"].to_dict() == {"a": "best", "b": "worse"}
+    np.testing.assert_allclose(table["difference"], table["elpd"] - table["elpd"].max())
 
 
 def test_weights_that_are_not_whole_give_scores_but_no_verdict(tallied):

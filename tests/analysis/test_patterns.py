@@ -142,7 +142,8 @@ def test_many_rows_are_searched_in_part(rng, monkeypatch):
     x = rng.normal(size=20_000)
 
     def first(rows):
-        return patterns.patterns(uq.fit(uq.Model("y ~ x", rows), "laplace", 200)).query("result == 'found'")["pattern"]
+        searches = pd.DataFrame(patterns.patterns(uq.fit(uq.Model("y ~ x", rows), "laplace", 200)))
+        return searches.query("result == 'found'")["pattern"]
 
     assert first({"x": x, "y": x + walk(rng, 20_000, 0.4)}).iloc[0] == "serial correlation"
     right = pd.DataFrame({"x": x, "y": x + rng.normal(size=20_000)})
@@ -152,7 +153,7 @@ def test_many_rows_are_searched_in_part(rng, monkeypatch):
 def test_one_pair_is_found_among_many_columns(rng):
     data = pd.DataFrame(rng.normal(size=(600, 60))).add_prefix("x")
     data["y"] = data.eval("x3 + 0.5 * x17 * x41") + rng.normal(size=600)
-    assert patterns.patterns(uq.fit(uq.Model("y ~ .", data), "laplace"))["term"].iloc[0] == "x17:x41"
+    assert patterns.patterns(uq.fit(uq.Model("y ~ .", data), "laplace"))[0].term == "x17:x41"
 
 
 def test_a_check_without_power_is_never_green(data):
@@ -190,8 +191,9 @@ def test_a_pymc_model_on_plain_arrays_is_searched(data):
 def test_a_network_is_searched(data, rng):
     for noise, pattern in ((data["e"], None), (walk(rng, 240, 0.7), "serial correlation")):
         network = uq.Network("y ~ a", data.assign(y=np.sin(2 * data["a"]) + 0.3 * noise), hidden=6, sigma="1")
-        found = patterns.patterns(uq.fit(network, "deep-ensemble")).query("result == 'found'")
+        found = pd.DataFrame(patterns.patterns(uq.fit(network, "deep-ensemble"))).query("result == 'found'")
         assert next(iter(found["pattern"]), None) == pattern
+    assert "gp(" not in found["remedy"].iloc[0]  # which only a formula model takes
 
 
 def test_a_miscalibrated_approximation_is_not_the_models_fault(data):

@@ -1,13 +1,12 @@
 """Group effects that the model lacks: residuals that cluster, and slopes that vary between groups."""
 
 import numpy as np
-from scipy.special import logsumexp, ndtri
+from scipy.special import logsumexp
 
 from bayes_uq.analysis.checking.columns import Column, spelt
-from bayes_uq.analysis.checking.groupings import FEWEST_LEFT
 from bayes_uq.analysis.checking.noise import NODE_WEIGHTS, NODES
-from bayes_uq.analysis.checking.residuals import Residuals
-from bayes_uq.analysis.checking.signs import Outcome, Sign, chi_square, f_test, strongest
+from bayes_uq.analysis.checking.residuals import Residuals, probit
+from bayes_uq.analysis.checking.signs import FEWEST_LEFT, Outcome, Sign, chi_square, clearest, f_test, strongest
 from bayes_uq.analysis.checking.terms import NO_ROOM
 from bayes_uq.arrays import Array
 
@@ -61,14 +60,13 @@ def _between(residuals: Residuals, codes: Array, values: Array) -> float | None:
     else:  # each class against the rest, at random within its step, so that rare ones have no heavy tail
         p = residuals.fitted.probabilities()[-len(residuals.weights) :, 0]
         hit = residuals.y == np.arange(len(residuals.model.family.classes))[-len(p) :, None]
-        normal = ndtri(np.clip(np.where(hit, 1 - p * residuals.jitter, (1 - p) * residuals.jitter), 1e-16, 1 - 1e-16))
+        normal = probit(np.where(hit, 1 - p * residuals.jitter, (1 - p) * residuals.jitter))
     tests = []
     for e, weights, basis in zip(normal, residuals.weights, np.split(residuals.basis, len(normal)), strict=True):
         tests.append(_f_test(e, basis if len(normal) == 1 else _orthonormal(basis), codes, weights * values))
-    made = [surprise for surprise in tests if surprise is not None]
-    if made and residuals.model.family.takes_classes and len(normal) == 1:
-        made.append(_likelihood_ratio(residuals, codes, values))
-    return max(made) - float(np.log(len(made))) if made else None
+    if residuals.model.family.takes_classes and len(tests) == 1 and tests[0] is not None:
+        tests.append(_likelihood_ratio(residuals, codes, values))
+    return clearest(tests)
 
 
 def _likelihood_ratio(residuals: Residuals, codes: Array, values: Array) -> float:

@@ -8,6 +8,8 @@ import pandas as pd
 
 from bayes_uq.analysis.checking.residuals import Residuals
 from bayes_uq.arrays import Array
+from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.regression.model import Model
 
 MOST_LEVELS = 30
 MOST_SLOPES = 20
@@ -43,6 +45,22 @@ class Column:
         dummies = self.values[:, None] == self.distinct[1:]
         return dummies - dummies.mean(axis=0)
 
+    @cached_property
+    def step(self) -> float:
+        """The spacing of values that lie on a grid with few holes, or else 0."""
+        gaps = np.diff(self.distinct)
+        step = float(np.median(gaps))
+        return step if np.mean(np.abs(gaps - step) < 0.01 * step) > 0.8 else 0.0
+
+    @property
+    def narrow(self) -> bool:
+        """Whether its `matrix` has few enough columns to test."""
+        return not self.levels or len(self.distinct) <= MOST_LEVELS
+
+    def scores(self, values: Array) -> Array:
+        """Roughly how closely (..., row) values follow each column of the `matrix`."""
+        return np.square(values @ self.matrix / self.matrix.std(axis=0))
+
     def logged(self) -> "Column":
         return Column(f"log({self.name})", np.log(self.values), stated=self.stated, source=self.source)
 
@@ -53,9 +71,9 @@ class Column:
 
 def takes_curve(residuals: Residuals, column: Column) -> bool:
     """Whether s() or gp() of this column could be added to the mean's formula, which has none yet."""
-    terms = getattr(residuals.model, "effects", None)
-    if terms is None or not column.stated:
+    if not (isinstance(residuals.model, Model) and column.stated):
         return False
+    terms = residuals.model.effects
     return not any(own.predictor == 0 and own.term.arguments and column.source in own.term.columns for own in terms)
 
 
@@ -63,12 +81,17 @@ def spelt(name: str) -> str:
     return name if name.isidentifier() else f"`{name}`"
 
 
+def searched_columns(model: BaseModel) -> dict[str, bool]:
+    """What a prediction reads, but for groups' labels, and whether each has levels."""
+    names = [name for name in model.needs if name in model.inputs or name not in model.groups]
+    return {name: name in model.factors or model.data[name].dtype == "category" for name in names}
+
+
 def columns_of(residuals: Residuals) -> list[Column]:
-    """What a prediction reads, but for groups' labels. Where a PyMC model hides its predictors, its slopes stand in."""
+    """Those that vary. Where a PyMC model hides its predictors, its slopes stand in."""
     model, found = residuals.model, []
-    for name in (name for name in model.needs if name in model.inputs or name not in model.groups):
+    for name, levels in searched_columns(model).items():
         column = residuals.rows[name]
-        levels = name in model.factors or column.dtype == "category"
         values = pd.factorize(column)[0] if levels else column.to_numpy(float)
         found.append(Column(spelt(name), values, levels, name in model.dates, source=name))
     found = [column for column in found if not column.levels or len(column.distinct) < len(column.values)]

@@ -6,10 +6,18 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtr, log_ndtr, logsumexp, ndtri, stdtr
 
-from bayes_uq.analysis.checking.columns import MOST_LEVELS, Column, predictions
-from bayes_uq.analysis.checking.groupings import FEWEST_LEFT
+from bayes_uq.analysis.checking.columns import Column, predictions
 from bayes_uq.analysis.checking.residuals import STRIDES, Residuals
-from bayes_uq.analysis.checking.signs import FALSE_ALARM, SMALLEST, Outcome, Sign, chi_square, either, strongest
+from bayes_uq.analysis.checking.signs import (
+    FALSE_ALARM,
+    FEWEST_LEFT,
+    SMALLEST,
+    Outcome,
+    Sign,
+    chi_square,
+    either,
+    strongest,
+)
 from bayes_uq.analysis.checking.terms import MOST_TESTED, NO_ROOM
 from bayes_uq.arrays import Array
 from bayes_uq.families import Family
@@ -42,7 +50,7 @@ def unequal_noise(residuals: Residuals, columns: list[Column]) -> Outcome:
 
     Residuals that are clearly not normal give way to normal scores, or heavy tails would pass for unequal noise.
     """
-    columns = [c for c in columns if not c.levels or len(c.distinct) <= MOST_LEVELS]
+    columns = [column for column in columns if column.narrow]
     if not (_has_own_noise(residuals) and columns):
         return None
     if residuals.df < FEWEST_DF:
@@ -51,7 +59,7 @@ def unequal_noise(residuals: Residuals, columns: list[Column]) -> Outcome:
     if _shapiro_francia(e[kept > 0]) > np.log(2 * MILD / FALSE_ALARM):
         e[kept > 0] = _normal_scores(e[kept > 0])
     excess = e**2 - np.mean(e**2)
-    columns.sort(key=lambda c: -np.square(excess @ c.matrix / c.matrix.std(axis=0)).mean())
+    columns.sort(key=lambda column: -column.scores(excess).mean())
     chosen = columns[:MOST_TESTED] + (predictions(residuals) if count > 1 else [])
 
     def sign(column: Column, terms: Array, formula: str) -> Sign:

@@ -15,6 +15,7 @@ from bayes_uq.analysis.checking.residuals import Residuals
 from bayes_uq.analysis.checking.signs import SMALLEST, Outcome, Sign, either, strongest
 from bayes_uq.analysis.checking.terms import NO_ROOM, added_term
 from bayes_uq.arrays import Array
+from bayes_uq.modelling.regression.model import Model
 
 PERIODS = (1, 4, 7, 12, 24, 52, 365.25)  # in a column's units or steps
 LEVELLED = (4, 7, 12)  # periods that are also tried with a level for each step
@@ -56,8 +57,9 @@ def _lagged(residuals: Residuals, order: Array, clock: Column | None = None) -> 
     lag, term = f"the previous value of {residuals.model.response} as a predictor", ""
     remedy = f"Add {lag}, or the time or group that neighbours share."
     if clock is not None and takes_curve(residuals, clock):
-        remedy = f"Add {(term := f'gp({clock.name})')} to the model, or {lag}."
-    elif clock is None and hasattr(residuals.model, "effects"):
+        term = f"gp({clock.name})"
+        remedy = f"Add {term} to the model, or {lag}."
+    elif clock is None and isinstance(residuals.model, Model):
         remedy = f"If that order is time, add it as a column t with the term gp(t), or add {lag}."
         remedy += " If neighbours share a group g, add (1 | g)."
     along = "the rows" if clock is None else clock.name
@@ -89,7 +91,7 @@ def _durbin_watson(residuals: Residuals, order: Array) -> tuple[float, float]:
 def season(residuals: Residuals, columns: list[Column]) -> Outcome:
     """Waves of the calendar's periods; and apart from those, the strongest wave of any period."""
     clocks = _clocks(columns)
-    counted = any(_step(clock) and _one_way(np.diff(clock.values)) for clock in clocks)
+    counted = any(clock.step and _one_way(np.diff(clock.values)) for clock in clocks)
     level = None if counted else _without_trend(residuals, columns)
     rows = Column("row", residuals.rows.index.to_numpy(float), stated=False)
     usual, others = [], []
@@ -104,13 +106,13 @@ def season(residuals: Residuals, columns: list[Column]) -> Outcome:
 
 
 def _usual_periods(clock: Column) -> list[float]:
-    step, gap = _step(clock), np.median(np.diff(clock.distinct))
+    step, gap = clock.step, np.median(np.diff(clock.distinct))
     periods = sorted({float(f"{period * unit:.6g}") for period in PERIODS for unit in (1, step)})
     return [period for period in periods if 2.5 * gap < period <= (np.ptp(clock.values) + gap) / 1.2]
 
 
 def _levels(spaces: list[Residuals], clock: Column) -> list[Sign]:
-    step, signs = _step(clock), []
+    step, signs = clock.step, []
     for count in LEVELLED if step else ():
         if 3 * count <= len(clock.distinct):
             dummies = (np.round((clock.values - clock.values.min()) / step) % count)[:, None] == np.arange(1, count)
@@ -172,14 +174,7 @@ def _clocks(columns: list[Column]) -> list[Column]:
 
 
 def _is_time(column: Column) -> bool:
-    return column.date or bool(_step(column)) or _one_way(np.diff(column.values))
-
-
-def _step(column: Column) -> float:
-    """The spacing of values that lie on a grid with few holes, or else 0."""
-    gaps = np.diff(column.distinct)
-    step = float(np.median(gaps))
-    return step if np.mean(np.abs(gaps - step) < 0.01 * step) > 0.8 else 0.0
+    return column.date or bool(column.step) or _one_way(np.diff(column.values))
 
 
 def _one_way(steps: Array) -> bool:
@@ -190,10 +185,11 @@ def _without_trend(residuals: Residuals, columns: list[Column]) -> Residuals | N
     """The residuals less a smooth trend along the rows; None if the rows are sorted by y or by them."""
     rows = len(residuals.y)
     columns = [*columns, *(Column(each.name, each.codes, levels=True) for each in residuals.groupings)]
-    outcomes = [residuals.y, residuals.y / residuals.fitted.uncensored().known]
     if residuals.sides.any():
-        outcomes, columns = [*outcomes, residuals.sides], [*columns, Column("censored", residuals.sides, levels=True)]
-    if any(_sorted(y, columns[: -1 if y is residuals.sides else None]) for y in outcomes):
+        if _sorted(residuals.sides, columns):
+            return None
+        columns.append(Column("censored", residuals.sides, levels=True))
+    if _sorted(residuals.y, columns) or _sorted(residuals.y / residuals.fitted.uncensored().known, columns):
         return None
     places = ndtri((np.arange(rows) + 0.5) / rows)
     level = residuals.given(residuals.each(hermevander(places, int(np.clip(np.log2(rows / 12), 1, 6)))))

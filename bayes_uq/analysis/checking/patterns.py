@@ -1,8 +1,8 @@
-"""Every search for a pattern, as one table."""
+"""Every search for a pattern, and what each found."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,17 @@ MANY_GROUPS = 100  # from which a part of large data is taken as whole groups
 CLUSTERING = "clustered residuals"
 FOUND, NOT_FOUND, UNCHECKED = "found", "not found", "not checked"
 NOT_COUNTS = "the weights are not whole numbers, and so count no observations"
-COLUMNS = ["pattern", "result", "chance", "detail", "remedy", "term"]
+
+
+class Search(NamedTuple):
+    """A row of `Scores.checks`."""
+
+    pattern: str
+    result: str
+    chance: float = np.nan
+    detail: str = ""
+    remedy: str = ""
+    term: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,8 +63,8 @@ PATTERNS = (
 
 def patterns(
     fit: Fit, test: tuple[pd.DataFrame, Array, Array | None] | None = None, groupings: Sequence[Grouping] = ()
-) -> pd.DataFrame:
-    """A row for each pattern that the model could show in its training rows or in `test`, the clearest first.
+) -> list[Search]:
+    """One for each pattern that the model could show in its training rows or in `test`, the clearest first.
 
     `test` has its rows, their y and any weights.
     `groupings` are of the training rows. Test rows share the errors of a model's effects, so are not searched then.
@@ -64,18 +74,18 @@ def patterns(
         searches = _searches(fit, model.data, model.y, model.weights, PATTERNS, groupings)
         if test is not None and not has_latent(model):
             searches += _searches(fit, *test, [pattern for pattern in PATTERNS if pattern.of_mean])
-    rows: list[tuple[Any, ...]] = []
+    ranks: dict[Search, float] = {}
     for pattern in PATTERNS:
         outcomes = [search[pattern] for search in searches if search.get(pattern)]
-        if sign := strongest([outcome for outcome in outcomes if isinstance(outcome, Sign)]):
-            found = sign.clear
-            said = (sign.found, sign.remedy, sign.term) if found else ("", "", "")
-            chance = min(1.0, np.exp(-sign.surprise))
-            rank = found * sign.surprise * pattern.priority
-            rows.append((rank, pattern.name, FOUND if found else NOT_FOUND, chance, *said))
+        sign = strongest([outcome for outcome in outcomes if isinstance(outcome, Sign)])
+        if sign and sign.clear:
+            found = Search(pattern.name, FOUND, np.exp(-sign.surprise), sign.found, sign.remedy, sign.term)
+            ranks[found] = sign.surprise * pattern.priority
+        elif sign:
+            ranks[Search(pattern.name, NOT_FOUND, min(1.0, np.exp(-sign.surprise)))] = 0
         elif outcomes:
-            rows.append((-1, pattern.name, UNCHECKED, np.nan, outcomes[0], "", ""))
-    return pd.DataFrame([row[1:] for row in sorted(rows, key=lambda row: -row[0])], columns=COLUMNS)
+            ranks[Search(pattern.name, UNCHECKED, detail=str(outcomes[0]))] = -1
+    return sorted(ranks, key=lambda search: -ranks[search])
 
 
 def _searches(
@@ -98,15 +108,17 @@ def _searches(
     model, rows = fit.model, rows.reset_index(drop=True)
     size = (model.population if has_latent(model) else model.size) if model.identified else len(model.needs)
     most = min(MOST_ROWS, max(MOST_CELLS // max(1, size * len(model.family.outputs)), 2 * size))
+
+    def search(part: Array, sought: Sequence[Pattern], run: bool = False) -> dict[Pattern, Outcome]:
+        return _search(fit, rows.iloc[part], y[part], sought, [each.at(part) for each in groupings], run)
+
+    if len(y) <= most:
+        return [search(np.arange(len(y)), sought)]
     chosen, run = spread_out(len(y), most), np.arange(most) + (len(y) - most) // 2
-    for grouping in [each for each in groupings if each.count * most >= MANY_GROUPS * len(y)][:1]:
-        places = np.random.default_rng(0).permutation(grouping.count)[grouping.codes]
+    if many := [each for each in groupings if each.count * most >= MANY_GROUPS * len(y)]:
+        places = np.random.default_rng(0).permutation(many[0].count)[many[0].codes]
         chosen = np.sort(np.argsort(places, kind="stable")[:most])
-    parts = [(chosen, sought), (run, [p for p in sought if p.in_order])][: 1 + (len(y) > most)]
-    return [
-        _search(fit, rows.iloc[part], y[part], own, [each.at(part) for each in groupings], part is run)
-        for part, own in parts
-    ]
+    return [search(chosen, sought), search(run, [pattern for pattern in sought if pattern.in_order], run=True)]
 
 
 def _search(
@@ -117,14 +129,14 @@ def _search(
     except FloatingPointError:
         return dict.fromkeys(sought, "the predictions overflow")
     columns = as_modelled(residuals, columns_of(residuals))
-    return {pattern: _outcome(pattern, residuals, order.for_a_run(columns) if run else columns) for pattern in sought}
+    columns, weak = order.for_a_run(columns) if run else columns, _lacks_power(residuals)
+    return {pattern: _unless_weak(pattern.seek(residuals, columns), weak) for pattern in sought}
 
 
-def _outcome(pattern: Pattern, residuals: Residuals, columns: list[Column]) -> Outcome:
-    outcome = pattern.seek(residuals, columns)
-    if outcome is None or (isinstance(outcome, Sign) and outcome.clear):
-        return outcome
-    return _lacks_power(residuals) or outcome
+def _unless_weak(outcome: Outcome, weak: str) -> Outcome:
+    """Where a search has no power, finding nothing gives way to the reason."""
+    stands = outcome is None or (isinstance(outcome, Sign) and outcome.clear)
+    return outcome if stands or not weak else weak
 
 
 def _lacks_power(residuals: Residuals) -> str:

@@ -82,6 +82,20 @@ def _block(
     return columns | {"below": picked.below(y).mean(axis=0) if censored else columns["up_to"]}
 
 
+def mean_and_error(values: Array, weights: Array, codes: Array | None = None) -> tuple[Array, Array]:
+    """Of each column of (row, column) values, over observations. With `codes`, only whole groups are independent."""
+    total = weights.sum()
+    with np.errstate(all="ignore"):
+        mean = np.average(values, axis=0, weights=weights)
+        misses = values - mean
+        if codes is None:
+            return mean, np.sqrt(weights @ misses**2 / total / (total - 1))
+        groups = pd.factorize(codes)[0]
+        sums = np.array([np.bincount(groups, weights * line) for line in misses.T])
+        count = sums.shape[1]
+        return mean, np.sqrt(np.square(sums).sum(axis=1) * count / (count - 1)) / total
+
+
 def crps(draws: Array, y: Array) -> Array:
     """E|X - y| - E|X - X'| / 2, without bias, from (draw, row) predictive draws."""
     count, ordered = len(draws), np.sort(draws - y, axis=0)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.checking.groupings import mean_error, weighted_mean
-from bayes_uq.analysis.checking.pointwise import pointwise
+from bayes_uq.analysis.checking.pointwise import mean_and_error, pointwise
 from bayes_uq.analysis.checking.scores import MODEL, score, scored_rows, unreliable_rows
 from bayes_uq.analysis.naming import rewording
 from bayes_uq.analysis.sections.pictures import ranking_figure
@@ -123,28 +122,20 @@ def rank_models(models: Mapping[str, Fit | BaseModel], seed: int = 0) -> pd.Data
         name: pointwise(fit, fit.model.data.iloc[rows], fit.model.y[rows], True, True, weights)
         for name, fit in fits.items()
     }
-    scores = pd.DataFrame({name: table["log_score"] for name, table in points.items()})
-    gaps = scores.sub(scores[scores.mean().idxmax()], axis=0)
+    scores = np.column_stack([own["log_score"] for own in points.values()])
+    best = pd.Series(mean_and_error(scores, weights)[0]).idxmax()
+    with np.errstate(invalid="ignore"):
+        gaps = scores - scores[:, [best]]
     table = pd.DataFrame(index=pd.Index(list(fits), name="model"))
     for name, values in {"elpd": scores, "difference": gaps}.items():
-        table[name], table[f"{name}_error"] = (
-            first.count * weighted_mean(values, weights),
-            first.count * mean_error(values, drawn, weights),
-        )
+        mean, error = mean_and_error(values, weights, drawn)
+        table[name], table[f"{name}_error"] = first.count * mean, first.count * error
     clear = -table["difference"] > np.maximum(NEGLIGIBLE, 2 * table["difference_error"])
     table["verdict"] = np.where(table["difference"] == 0, "best", np.where(clear, "worse", "too close to call"))
     sampled = [f"Estimated from a random {len(rows):,} of the rows."] if len(rows) == MOST_ROWS < first.rows else []
     sampled += ["The scores are for new rows in known groups."] * any(model.groups for model in stated.values())
-    table["note"] = [
-        " ".join(
-            [
-                *sampled,
-                *unreliable_rows(fit, points[name]["khat"].to_numpy()),
-                *[fit.headline()] * (not fit.passed),
-            ]
-        )
-        for name, fit in fits.items()
-    ]
+    notes = {name: [*sampled, *unreliable_rows(fit, points[name]["khat"].to_numpy())] for name, fit in fits.items()}
+    table["note"] = [" ".join(notes[name] + [fit.headline()] * (not fit.passed)) for name, fit in fits.items()]
     table.loc[[not fit.passed for fit in fits.values()], "verdict"] = UNRANKED
     ranking = Ranking(table.sort_values("elpd", ascending=False))
     ranking.fits = fits

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayes_uq.analysis.checking.groupings import FEWEST_LEFT, DrawnEffects, Grouping
-from bayes_uq.analysis.checking.signs import chi_square, f_test
+from bayes_uq.analysis.checking.drawn_effects import DrawnEffects
+from bayes_uq.analysis.checking.groupings import Grouping
+from bayes_uq.analysis.checking.signs import FEWEST_LEFT, chi_square, clearest, f_test
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
@@ -53,9 +54,9 @@ class Residuals:
         latent, at_mode = has_latent(model), not fit.traits.exact and has_mode(model)
         eta, known = _predictors(model, model.mode.theta[None] if at_mode else draws[-1:] if latent else draws, rows)
         fitted = Predictive(model.family, eta.mean(axis=1, keepdims=True), known)
-        scales = _predictors(model, draws, rows.iloc[:5])[0][count : None if model.family.scale_name else 0]
+        free_scale = model.family.scale_name and np.ptp(_predictors(model, draws, rows[:5])[0][count:], axis=1).any()
         empty, jitter = np.zeros((count, len(y), 0)), fit.stream("residuals").random(len(y))
-        bare = cls(model, rows, y, fitted, bool(np.ptp(scales, axis=1).any()), jitter, empty, empty)
+        bare = cls(model, rows, y, fitted, bool(free_scale), jitter, empty, empty)
         if not (np.isfinite(eta).all() and np.isfinite(bare._standardised).all()):
             raise FloatingPointError("The predictions overflow.")
         if not model.identified:
@@ -77,8 +78,7 @@ class Residuals:
         A count has a step, and so has a censored row: all that lies beyond its limit.
         """
         u = self.fitted.cdf(self.y)[0]
-        u = u - self.jitter * (u - self.fitted.below(self.y)[0])
-        return ndtri(np.clip(u, 1e-16, 1 - 1e-16))
+        return probit(u - self.jitter * (u - self.fitted.below(self.y)[0]))
 
     @cached_property
     def sides(self) -> Array:
@@ -102,7 +102,7 @@ class Residuals:
         if family.discrete:
             sd = np.sqrt(np.maximum(fitted.variance()[:, 0], 1e-12))
             return (self.y - mean) / sd, rate / sd
-        z = ndtri(np.clip(fitted.cdf(mean[0]), 1e-16, 1 - 1e-16))
+        z = probit(fitted.cdf(mean[0]))
         return self.quantiles[None], rate * np.exp(fitted.log_density(mean[0]) + z**2 / 2) * np.sqrt(2 * np.pi)
 
     @property
@@ -179,8 +179,8 @@ class Residuals:
         score = self.values.ravel() @ self.whiten(new)
         if not self.model.family.discrete:
             return f_test(score @ score, np.square(self.values).sum(), added, self.df - added)
-        if chi_square(score @ score, added) < 3:  # too weak to be worth the likelihood
-            return min(chi_square(score @ score, added), 3.0)
+        if (surprise := chi_square(score @ score, added)) < 3:  # too weak to be worth the likelihood
+            return surprise
         liberal = self.free_scale or self.model.family.takes_classes  # in few rows, as the normal's ratio is
         factor = (self.df - added / 2) / new[..., 0].size if liberal else 1.0
         gain = self._gain(new @ score)
@@ -192,9 +192,7 @@ class Residuals:
         """The same for (row, column) terms of the mean, which may show in the groups' effects instead."""
         if (surprise := self.test(self.each(columns))) is None:
             return None
-        others = [each.test(self.tangent[0], columns) for each in self.effects]
-        made = [surprise, *(other for other in others if other is not None)]
-        return max(made) - float(np.log(len(made)))
+        return clearest([surprise, *(each.test(self.tangent[0], columns) for each in self.effects)])
 
     def _peak(self, changes: Array) -> float:
         """The highest log likelihood under these changes and any shift of the scales."""
@@ -222,6 +220,11 @@ class Residuals:
         ]
         best = np.nan_to_num(heights, nan=-np.inf, posinf=-np.inf).max(axis=0)
         return float(best.max() - best[0])
+
+
+def probit(chances: Array) -> Array:
+    """Finite even at 0 and 1."""
+    return ndtri(np.clip(chances, 1e-16, 1 - 1e-16))
 
 
 def has_latent(model: BaseModel) -> bool:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.checking.calibration import FEWEST_ROWS, by_region, calibration
-from bayes_uq.analysis.checking.groupings import Grouping, mean_error, named_grouping, own_groupings, weighted_mean
-from bayes_uq.analysis.checking.patterns import COLUMNS, FOUND, NOT_COUNTS, NOT_FOUND, UNCHECKED, patterns
-from bayes_uq.analysis.checking.pointwise import pointwise
+from bayes_uq.analysis.checking.calibration import FEWEST_ROWS, HeldOut
+from bayes_uq.analysis.checking.groupings import Grouping, named_grouping, own_groupings
+from bayes_uq.analysis.checking.patterns import FOUND, NOT_COUNTS, NOT_FOUND, UNCHECKED, Search, patterns
+from bayes_uq.analysis.checking.pointwise import mean_and_error, pointwise
 from bayes_uq.analysis.checking.residuals import has_mode
 from bayes_uq.analysis.checking.signs import FALSE_ALARM
 from bayes_uq.arrays import Array, spread_out
@@ -249,7 +249,7 @@ def _on_test_set(fit: Fit, test: Any, groupings: Sequence[Grouping]) -> Scores:
         notes.append("The test set has no weights, so each of its rows counts once.")
     shared, where = own_groupings(model, rows), ""
     if shared:
-        new = np.any(list(model.new_groups(rows).values()), axis=0)  # type: ignore[attr-defined]
+        new = np.any(list(model.new_groups(rows).values()), axis=0)
         where = f" in {'new' if new.all() else 'known and new' if new.any() else 'known'} groups"
         notes += [f"{new.sum():,} of the {len(y):,} test rows are in groups that the fit never saw."] * bool(new.any())
     points = _weighted(pointwise(fit, rows, y), weights)
@@ -270,37 +270,36 @@ def checked_folds(folds: object, rows: int, grouping: Grouping | None = None) ->
 
 def unreliable_rows(fit: Fit, khat: Array) -> list[str]:
     limit = khat_limit(len(fit))
-    count = int((~(khat <= limit)).sum())
-    why = "are so influential that PSIS-LOO is unreliable for them"
+    if not (count := np.count_nonzero(~(khat <= limit))):
+        return []
     advice = "; use folds instead."
-    if fit.model.groups:
+    if groupings := own_groupings(fit.model, fit.model.data):
         advice = (
             ", which happens where one row largely sets its group's effect. Use folds to score new rows in known "
-            f'groups, or groups="{own_groupings(fit.model, fit.model.data)[0].columns[0]}" to score new groups.'
+            f'groups, or groups="{groupings[0].name}" to score new groups.'
         )
-    return [f"{count:,} of {len(khat):,} rows {why} (k-hat above {limit:.2f}){advice}"] if count else []
+    why = "are so influential that PSIS-LOO is unreliable for them"
+    return [f"{count:,} of {len(khat):,} rows {why} (k-hat above {limit:.2f}){advice}"]
 
 
 def _cross_validated(fit: Fit, chosen: Array, folds: int, groups: Array | None) -> tuple[pd.DataFrame, int]:
     """Indexed by row. The design and priors stay as they are, and the folds are the same for every method."""
     model, parts, failed = fit.model, [], 0
-    whole = np.ones(model.rows) if model.weights is None else model.weights
-    for fold, out in enumerate(_folds(model, folds, groups)):
+    weights = np.ones(model.rows) if model.weights is None else model.weights
+    for fold, out in enumerate(_folds(weights, folds, groups)):
         if len(held := chosen[out[chosen] > 0]):
-            without = refit(fit, model.with_weights(np.maximum(whole - out, 0)), fit.seed + 1 + fold)
+            without = refit(fit, model.with_weights(np.maximum(weights - out, 0)), fit.seed + 1 + fold)
             failed += not without.passed
             points = pointwise(without, model.data.iloc[held], model.y[held]).set_axis(held)
             parts.append(_weighted(points, None if model.weights is None else out[held]))
     return pd.concat(parts).sort_index(kind="stable"), failed
 
 
-def _folds(model: BaseModel, folds: int, groups: Array | None) -> Iterator[Array]:
+def _folds(weights: Array, folds: int, groups: Array | None) -> Iterator[Array]:
     """The weight of each row that each fold holds. None splits a group, but a row's observations are dealt out."""
-    rng, units = np.random.default_rng(0), np.arange(model.rows) if groups is None else groups
-    fold_of, left = rng.permutation(units.max() + 1)[units] % folds, np.zeros(model.rows, np.int64)
-    weights = np.ones(model.rows) if model.weights is None else model.weights
-    if groups is None:
-        left = np.maximum(np.ceil(weights) - 1, 0).astype(np.int64)
+    rng, units = np.random.default_rng(0), np.arange(len(weights)) if groups is None else groups
+    fold_of = rng.permutation(units.max() + 1)[units] % folds
+    left = np.maximum(np.ceil(weights) - 1, 0).astype(np.int64) * (groups is None)
     first = weights - left
     for fold in range(folds):
         left = left - (dealt := rng.binomial(left, 1 / (folds - fold)))
@@ -319,41 +318,45 @@ def _scores(
     fresh: bool = False,
 ) -> Scores:
     """`groupings` are those of the training rows, and `shared` those in which held-out rows miss together."""
-    values = points[[key for key in SCORES if key in points]].rename(columns=SCORES)
-    weights = points["weight"].to_numpy() if "weight" in points else None
-    counts = np.ones(len(y)) if weights is None else weights
-    with np.errstate(invalid="ignore", divide="ignore"):
-        table = pd.DataFrame({"mean": weighted_mean(values, counts), "error": mean_error(values, None, counts)})
-        if errors := [mean_error(values, grouping.codes, counts) for grouping in shared]:
-            table["error"] = np.max(errors, axis=0)
-    if lost := int((~np.isfinite(values)).any(axis=1).sum()):
+    columns = {str(name): column.to_numpy() for name, column in points.items()}
+    kinds, weights = [key for key in SCORES if key in columns], columns.get("weight")
+    values, counts = np.column_stack([columns[key] for key in kinds]), np.ones(len(y)) if weights is None else weights
+    mean, error = mean_and_error(values, counts)
+    if shared:
+        error = np.max([mean_and_error(values, counts, grouping.codes)[1] for grouping in shared], axis=0)
+    table = pd.DataFrame({"mean": mean, "error": error}, [SCORES[key] for key in kinds])
+    if lost := np.count_nonzero(~np.isfinite(values).all(axis=1)):
         notes.append(f"{lost:,} rows have no finite score, as their predictions overflow.")
     if not fit.passed:
         notes.append(f"{fit.method} failed its checks, so these scores are unreliable.")
     each = observations(len(y), weights, max(len(y), MOST_OBSERVATIONS))
-    seen, clusters = (fit.model, points.iloc[each], y[each]), [grouping.codes[each] for grouping in shared]
-    tables = calibration(*seen, fresh, clusters), by_region(*seen, rows.iloc[each], fresh, clusters)
-    counted = weights is None or are_whole(weights)
-    tables = (tables[0], tables[1]) if counted else (tables[0].assign(flagged=False), tables[1].assign(flagged=False))
-    checks = patterns(fit, (rows, y, weights) if fresh else None, groupings)
+    seen, clusters = {name: column[each] for name, column in columns.items()}, [own.codes[each] for own in shared]
+    held = HeldOut(fit.model, seen, y[each], fresh, clusters)
+    overall, regions = held.overall(), held.by_region(rows.iloc[each])
+    searches = patterns(fit, (rows, y, weights) if fresh else None, groupings)
     if not (fit.traits.exact or has_mode(fit.model)):  # the residuals are the method's own
-        checks.loc[checks["result"] == FOUND, ["remedy", "term"]] = ASK_NUTS, ""
-    checks.loc[len(checks)] = _coverage_check(fit, source, tables, len(each) - lost)
-    if not counted:
-        checks.loc[len(checks) - 1, ["result", "detail"]] = UNCHECKED, NOT_COUNTS
-    checks = checks.sort_values("result", key=lambda result: result != FOUND, kind="stable", ignore_index=True)
-    return Scores(fit.method, source, table, *tables, points, tuple(notes), checks, fit.traits.exact, fit.passed)
+        searches = [own._replace(remedy=ASK_NUTS, term="") if own.result == FOUND else own for own in searches]
+    if weights is None or are_whole(weights):
+        searches.append(_coverage_check(fit, source, (overall, regions), len(each) - lost))
+    else:
+        overall["flagged"] = regions["flagged"] = False
+        searches.append(Search(COVERAGE, UNCHECKED, detail=NOT_COUNTS))
+    checks = pd.DataFrame(sorted(searches, key=lambda own: own.result != FOUND))
+    return Scores(
+        fit.method, source, table, overall, regions, points, tuple(notes), checks, fit.traits.exact, fit.passed
+    )
 
 
-def _coverage_check(fit: Fit, source: str, tables: tuple[pd.DataFrame, ...], rows: int) -> pd.Series:
+def _coverage_check(fit: Fit, source: str, tables: tuple[pd.DataFrame, ...], rows: int) -> Search:
     """The calibration tables as one more check. It names no cause, so any pattern that was found comes before it."""
-    flagged = [table[table["flagged"]] for table in tables if len(table) and table["flagged"].any()]
+    flagged = [table[table["flagged"]] for table in tables if table["flagged"].any()]
+    if not flagged and rows < FEWEST_ROWS:
+        return Search(COVERAGE, UNCHECKED, detail=f"{rows} held-out rows are too few")
     if not flagged:
-        few = (UNCHECKED, np.nan, f"{rows} held-out rows are too few")
-        return pd.Series([COVERAGE, *(few if rows < FEWEST_ROWS else (NOT_FOUND, np.nan, "")), "", ""], COLUMNS)
+        return Search(COVERAGE, NOT_FOUND)
     misses = pd.concat(flagged).sort_values("chance")
     named = [
-        f"for {row.region}, the {row.measure} {'covers' if 'interval' in row.measure else 'is'} "
+        f"for {row.region}, the {row.measure} {'is' if row.measure.startswith('share') else 'covers'} "
         f"{row.observed:.0%} where {row.expected:.0%} is expected (standard error {row.error:.0%})"
         for row in misses.iloc[:MOST_NAMED].itertuples()
     ]
@@ -361,4 +364,4 @@ def _coverage_check(fit: Fit, source: str, tables: tuple[pd.DataFrame, ...], row
     remedy = "Review the terms, the noise and the priors that affect those rows."
     remedy = remedy if fit.traits.exact else ASK_NUTS
     chance = misses["chance"].iloc[0] * max(map(len, tables))
-    return pd.Series([COVERAGE, FOUND, chance, f"by {source}, {'; '.join(named)}{more}", remedy, ""], COLUMNS)
+    return Search(COVERAGE, FOUND, chance, f"by {source}, {'; '.join(named)}{more}", remedy)

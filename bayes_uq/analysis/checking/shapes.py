@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayes_uq.analysis.checking.columns import MOST_LEVELS, Column
+from bayes_uq.analysis.checking.columns import Column
 from bayes_uq.analysis.checking.residuals import Residuals
 from bayes_uq.analysis.checking.signs import Outcome, Sign, chi_square, strongest
 from bayes_uq.analysis.checking.terms import MOST_TESTED
@@ -45,13 +45,13 @@ def _varying(
     residuals: Residuals, columns: list[Column], rows: Array, words: Callable[[str], tuple[str, str]]
 ) -> Outcome:
     """The likelihood ratio for each column in the last predictors, on each of which so many `rows` bear."""
-    columns = [column for column in columns if not column.levels or len(column.distinct) <= MOST_LEVELS]
+    columns = [column for column in columns if column.narrow]
     if not (columns and len(residuals.others)):
         return None
     held, signs = [_axes(slopes) for slopes in (residuals.tangent[0], *residuals.others)], []
     first = len(held) - len(rows)
     scores = residuals.model.family.gradient(residuals.y, residuals.fitted.eta, residuals.fitted.known)[1][first:, 0]
-    ranked = sorted(columns, key=lambda c: -np.square(scores @ c.matrix / c.matrix.std(axis=0)).mean())
+    ranked = sorted(columns, key=lambda column: -column.scores(scores).mean())
     for column in ranked[:MOST_TESTED]:
         plain = [_axes(np.hstack([held[0], column.matrix])), *held[1:]]
         wider = [_axes(np.hstack([own, column.matrix])) for own in held[first:]]

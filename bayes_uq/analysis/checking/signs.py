@@ -1,12 +1,13 @@
 """What a test found, and the tail areas that measure it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 FALSE_ALARM = 0.005  # for each pattern, over all the places where it is sought
+FEWEST_LEFT = 3  # degrees of freedom after a test
 SMALLEST = 1e-300
 
 
@@ -38,6 +39,12 @@ def strongest(signs: Sequence[Sign], tests: float | None = None) -> Sign | None:
 def either(*signs: Sign | None) -> Sign | None:
     """The strongest of several groups of tests, which share the chance of a false alarm equally."""
     return strongest([sign for sign in signs if sign])
+
+
+def clearest(surprises: Iterable[float | None]) -> float | None:
+    """The same for bare values of -log p, with None for a test that could not be made."""
+    made = [surprise for surprise in surprises if surprise is not None]
+    return max(made) - float(np.log(len(made))) if made else None
 
 
 def chi_square(statistic: float, df: float) -> float:

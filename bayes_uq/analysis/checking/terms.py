@@ -24,7 +24,7 @@ def added_term(residuals: Residuals, columns: Array, found: str, term: str, reme
         return []
     if not residuals.model.identified:
         return [Sign(surprise, found, f"Give the network more hidden units{f', or the input {term}' * bool(term)}.")]
-    if getattr(residuals.model, "nonlinear", None):
+    if residuals.model.nonlinear:
         return [Sign(surprise, found, "Try another expression, or give an unknown a formula of its own.")]
     return [Sign(surprise, found, remedy or f"Add {term} to the model.", term)]
 
@@ -59,13 +59,15 @@ def _most_bent(residuals: Residuals, numbers: list[Column]) -> list[Column]:
 def _next_power(residuals: Residuals, column: Column) -> list[Sign]:
     x = column.standard
     powers = chebvander(2 * (x - x.min()) / np.ptp(x) - 1, HIGHEST_POWER)
-    for power in np.flatnonzero(~residuals.spans(powers)[1:])[:1] + 1:
-        term = column.name if power == 1 else f"I({column.name}**{power})"
-        tried = powers[:, [power]] if power > 1 else column.values[:, None]
-        free = int(power) > 1 and takes_curve(residuals, column)
-        remedy = f"Add {term} to the model, or s({column.name}) for a curve of any shape." * free
-        return added_term(residuals, tried, f"the residuals curve with {column.name}", term, remedy)
-    return []
+    held = residuals.spans(powers)[1:]
+    if held.all():
+        return []
+    power, found = 1 + int(held.argmin()), f"the residuals curve with {column.name}"
+    if power == 1:
+        return added_term(residuals, column.values[:, None], found, column.name)
+    term = f"I({column.name}**{power})"
+    remedy = f"Add {term} to the model, or s({column.name}) for a curve of any shape." * takes_curve(residuals, column)
+    return added_term(residuals, powers[:, [power]], found, term, remedy)
 
 
 def _other_curves(residuals: Residuals, column: Column) -> list[Sign]:
@@ -85,7 +87,7 @@ def interaction(residuals: Residuals, columns: list[Column]) -> Outcome:
     """The product of each pair of columns."""
     if len(columns) < 2:
         return None
-    usable = [column for column in columns if not column.levels or len(column.distinct) <= MOST_LEVELS]
+    usable = [column for column in columns if column.narrow]
     if len(usable) < 2:
         return f"factors of more than {MOST_LEVELS} levels are not paired"
     usable = _most_telling(residuals, usable)
@@ -103,7 +105,7 @@ def _most_telling(residuals: Residuals, columns: list[Column]) -> list[Column]:
     if sum(column.matrix.shape[1] for column in columns) <= MOST_PAIRED:
         return columns
     linear = residuals.fitted.linear[:, 0]
-    ranked = sorted(columns, key=lambda c: -np.square(linear @ c.matrix / c.matrix.std(axis=0)).sum())
+    ranked = sorted(columns, key=lambda column: -column.scores(linear).sum())
     return ranked[: np.searchsorted(np.cumsum([c.matrix.shape[1] for c in ranked]), MOST_PAIRED, "right")]
 
 
