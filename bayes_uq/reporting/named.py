@@ -1,7 +1,7 @@
 """A result's figures by name: on the user's Axes, or as files for a paper."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from inspect import signature
 from pathlib import Path
@@ -17,7 +17,7 @@ from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.comparison import assemble
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.sections.pictures import ON_REQUEST
-from bayes_uq.document import Part, Result, blocks
+from bayes_uq.document import Part, Result, every_block
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.fits.fit import Fit
 from bayes_uq.plots.colours import ALERT
@@ -116,16 +116,11 @@ def _checked_axes(ax: Any, name: str, panels: list[document.Figure]) -> list[Axe
     return places
 
 
-def _within(parts: Iterable[Part]) -> Iterator[document.Figure]:
-    for block in blocks(parts, page=True):
-        yield from getattr(block, "figures", ())
-        yield from _within(getattr(block, "parts", ()))
-
-
 def _by_name(parts: Iterable[Part]) -> Named:
     named: Named = {}
-    for figure in _within(parts):
-        named.setdefault(figure.called or figure.name.replace("_", "-"), []).append(figure)
+    for block in every_block(parts):
+        for figure in block.figures if isinstance(block, document.Figures) else ():
+            named.setdefault(figure.called or figure.name.replace("_", "-"), []).append(figure)
     return named
 
 
@@ -134,8 +129,7 @@ def named_figures(result: Result) -> Named:
     if not isinstance(result, Result):
         raise InputError(f"There are no figures of a {type(result).__name__}. Give a fit or the result of compare.")
     result = assemble([result]) if isinstance(result, Fit) else result
-    stated = result.document()
-    named = _by_name([*stated.lead, *(part for section in stated.sections for part in section.parts)])
+    named = _by_name(result.document().parts())
     if isinstance(result, Compared):
         for name in (name for name in ON_REQUEST if name not in named or name in ABRIDGED):
             named |= _by_name(ON_REQUEST[name](result))

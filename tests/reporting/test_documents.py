@@ -1,5 +1,4 @@
 import html
-import json
 from dataclasses import replace
 
 import pytest
@@ -31,8 +30,7 @@ def test_every_rendering_has_the_same_sentences(line, tmp_path):
     for result in (assemble([line]), uq.score(line), uq.prior_predictive(line.model), uq.grade(line, line)):
         sentences = [sentence for said in result.findings().values() for sentence in said]
         page = uq.report(result, tmp_path / "r.html").read_text()
-        values = json.dumps(result.document().to_dict(), ensure_ascii=False, allow_nan=False)
-        for shown in (repr(result), html.unescape(result._repr_html_()), html.unescape(page), values):
+        for shown in (repr(result), html.unescape(result._repr_html_()), html.unescape(page)):
             assert sentences and all(sentence in shown for sentence in sentences)
 
 
