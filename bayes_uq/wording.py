@@ -49,11 +49,15 @@ def estimate(value: float, sd: float) -> str:
     return number(value, min(15, max(3, math.floor(math.log10(abs(value))) - math.floor(math.log10(sd)) + 2)))
 
 
+def span_text(low: float, high: float, sd: float) -> str:
+    return f"{estimate(low, sd)} to {estimate(high, sd)}"
+
+
 def interval_texts(middle: float, low: float, high: float) -> tuple[str, str]:
     """An estimate and its interval, with the digits that the interval's width warrants."""
     if (sd := (high - low) / 4) == 0:
         return number(middle), "held fixed"
-    return estimate(middle, sd), "–" if math.isnan(sd) else f"{estimate(low, sd)} to {estimate(high, sd)}"
+    return estimate(middle, sd), "–" if math.isnan(sd) else span_text(low, high, sd)
 
 
 def chance_text(chance: float, sd: float) -> str:

@@ -115,10 +115,10 @@ def _reading(model: Any, k: int) -> Reading:
 
 def _of_location(model: Any, k: int) -> Reading:
     family, y = model.family, model.response
-    varying = [own for j, own in enumerate(model.predictors) if j >= model.locations and _varies(model, j)]
-    notes = [f"The response is transformed: effects are on {y}, not on the original scale."] * (
-        y not in model.data and not family.discrete
-    )
+    varying = any(_varies(model, j) for j in range(model.locations, len(model.predictors)))
+    notes = []
+    if y not in model.data and not family.discrete:
+        notes.append(f"The response is transformed: effects are on {y}, not on the original scale.")
     notes += [f"Effects are on {y} without censoring."] * bool(model.sides.any())
     if family.bounded:
         part, link = _event(family, y, k), family.link
@@ -188,10 +188,10 @@ def _of_coefficients(fit: Fit, k: int, bent: dict[str, set[str]]) -> Iterator[Co
         varied = [c for c, reduced in block if reduced or not isinstance(c, Levels)] or [block[0][0]]
         steps = [_steps(model, coding, reduced, coding in varied) for coding, reduced in block]
         elsewhere, note = _conditions(model, design, block, varied)
-        for cell in (cell[::-1] for cell in product(*steps[::-1])):
-            weights = reduce(np.kron, [weights for _, weights in cell[::-1]])
+        for backwards in product(*steps[::-1]):  # the first variable changes fastest, as in the design's columns
+            weights = reduce(np.kron, [weights for _, weights in backwards])
             own = np.flatnonzero(weights)
-            said = {coding: words for (coding, _), (words, _) in zip(block, cell, strict=True)}
+            said = {coding: words for (coding, _), (words, _) in zip(block, backwards[::-1], strict=True)}
             where = [said[coding] for coding in said if coding not in varied] + elsewhere
             yield Contrast(
                 " × ".join(map(variable, varied)),

@@ -10,6 +10,7 @@ from bayes_uq.analysis.coefficients import effect_table
 from bayes_uq.analysis.estimands import Estimand
 from bayes_uq.analysis.grading.grades import Grade
 from bayes_uq.analysis.inputs import Inputs
+from bayes_uq.analysis.judged import estimand_rows
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import summary
 from bayes_uq.modelling.parts import BaseModel
@@ -39,6 +40,12 @@ class Compared:
         return next(iter(self.fits.values()))
 
     @property
+    def first_called(self) -> str:
+        """In the middle of a sentence. A reference that was sampled here is in capitals, as NUTS is."""
+        own = self.first is self.reference and self.first.made_here
+        return self.reference_called.lower() or (self.first.method.upper() if own else self.first.method)
+
+    @property
     def model_fit(self) -> Scores | None:
         """The scores that judge the model."""
         return self.scores.get(self.first.method)
@@ -56,3 +63,11 @@ class Compared:
     def effect_tables(self) -> dict[str, pd.DataFrame]:
         """The effects on the readers' scale. Every method's table has the same rows."""
         return {name: effect_table(fit, self.level) for name, fit in self.fits.items()}
+
+    @cached_property
+    def estimates(self) -> dict[str, pd.DataFrame]:
+        """By method, the estimands' rows of `table`, with their notes in `attrs`."""
+        return {
+            name: estimand_rows(fit, self.reference, self.grades.get(name), self.estimands, self.level)
+            for name, fit in self.fits.items()
+        }

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_uq.analysis import findings, tidy
+from bayes_uq.analysis import findings
 from bayes_uq.analysis.checking.groupings import named_grouping
 from bayes_uq.analysis.checking.scores import checked_folds, score
 from bayes_uq.analysis.checking.sensitivity import prior_findings
@@ -26,6 +26,7 @@ from bayes_uq.analysis.recommendation import Recommendation, recommend
 from bayes_uq.analysis.sections.outline import comparison_document
 from bayes_uq.analysis.sections.paper import paper_tables
 from bayes_uq.analysis.split import split
+from bayes_uq.analysis.tidy import tidy_table
 from bayes_uq.document import Document, Result, Table, reworded
 from bayes_uq.errors import InputError, NotApplicable, unknown
 from bayes_uq.fits.fit import Fit
@@ -48,18 +49,13 @@ class Comparison(Compared, Result):
         """The cheapest method that can stand in for the reference. None where nothing was compared with one."""
         return recommend(self)
 
-    @cached_property
-    def estimates(self) -> dict[str, pd.DataFrame]:
-        """By method, the estimands' rows of `table`, with their notes in `attrs`."""
-        return {name: tidy.estimates(self, name) for name in self.fits}
-
     def table(self) -> pd.DataFrame:
         """A row for each method and each parameter, prediction and estimand, with its interval and its own verdict."""
-        return tidy.tidy_table(self, self.estimates)
+        return tidy_table(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with no timing, date or path among them."""
-        return comparison_values(self, self.findings(), self.estimates)
+        return comparison_values(self, self.recommendation, self.findings())
 
     def document(self) -> Document:
         return self._document
@@ -67,7 +63,7 @@ class Comparison(Compared, Result):
     @cached_property
     def _document(self) -> Document:
         """Kept, so that a page, its figures and its tables share what each part has computed."""
-        return comparison_document(self, self.recommendation, lambda: self.estimates)
+        return comparison_document(self, self.recommendation)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_document"}
@@ -78,7 +74,7 @@ class Comparison(Compared, Result):
 
     def tables(self) -> dict[str, Table]:
         """Those that a paper is likely to want, with all of their rows."""
-        return reworded(paper_tables(self, self.recommendation, self.estimates), rewording(self.model))
+        return reworded(paper_tables(self, self.recommendation), rewording(self.model))
 
     def methods_paragraph(self) -> str:
         """The model, priors, sampler, checks and versions, ready to paste."""

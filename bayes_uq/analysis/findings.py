@@ -83,8 +83,8 @@ def _drawn_more(result: Compared) -> list[str]:
         for name, fit in result.fits.items()
         if len(fit) > fit.first_draws
     ]
-    said = in_words([longer[0], *(each.replace(" was run", "") for each in longer[1:])]) if longer else ""
-    return [f"To settle the verdicts, {said}."] if longer else []
+    longer[1:] = [each.replace(" was run", "") for each in longer[1:]]
+    return [f"To settle the verdicts, {in_words(longer)}."] if longer else []
 
 
 def _miscalibrated(result: Compared, method: str) -> list[str]:
@@ -139,7 +139,7 @@ def on_model(result: Compared) -> list[str]:
 
 
 def on_uncertainty(result: Compared) -> list[str]:
-    sentences, misfit = remedies(result), result.model_fit and result.model_fit.flagged
-    return ["The split holds only if the model does, so revise the model first."] * bool(
-        misfit and sentences
-    ) + sentences
+    sentences = remedies(result)
+    if sentences and result.model_fit and result.model_fit.flagged:
+        return ["The split holds only if the model does, so revise the model first.", *sentences]
+    return sentences

@@ -60,13 +60,7 @@ def icc(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     scale, noise = _noise(next(fit.predict(row))[1])
     shares = np.column_stack([variance / (totals[k] + noise) for (_, k), variance in variances.items()])
     lower, median, upper = np.quantile(shares, [ends[0], 0.5, ends[1]], axis=0)
-    columns = {
-        "mean": shares.mean(axis=0),
-        "sd": sd_of(shares),
-        "lower": lower,
-        "median": median,
-        "upper": upper,
-    }
+    columns = {"mean": shares.mean(axis=0), "sd": sd_of(shares), "lower": lower, "median": median, "upper": upper}
     if len(fit) == 1:
         columns |= dict.fromkeys(["sd", "lower", "upper"], np.nan)
     labels = [f"[{label}]" * bool(label) for label in model.family.locations]

@@ -16,6 +16,7 @@ from bayes_uq.wording import cell_text
 
 MOST_DEFAULT = 9
 MOST_LEVELS = 4
+MOST_SPELT = 4  # columns
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ class Inputs:
         """Which complete rows are in a group that the fit never saw."""
         return np.any([np.zeros(len(self.rows), bool), *self.new.values()], axis=0)
 
+    @property
+    def numbered(self) -> bool:
+        """Whether its rows go by a number, having too many columns to be spelt out."""
+        return self.shown.shape[1] > MOST_SPELT
+
     def filled_line(self, without: str = "") -> str:
         """What stands in the columns that were left out, if any were."""
         held = [f"{name} = {cell_text(self.shown[name].iloc[0])}" for name in self.filled if name != without]
@@ -87,7 +93,7 @@ class Inputs:
     def labels(self, positions: Array | slice = slice(None)) -> list[str]:
         """Each complete row, or those at `positions` among them, in words such as "x = 2, g = b"."""
         places = np.flatnonzero(self.complete)[positions]
-        if self.shown.shape[1] > 4:
+        if self.numbered:
             marks = np.where(self.new_group[positions], " (a new group)", "")
             return [f"{self.unit} {place + 1}{mark}" for place, mark in zip(places, marks, strict=True)]
         shown = self.worded(places)

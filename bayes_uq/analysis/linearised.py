@@ -11,7 +11,7 @@ from bayes_uq.document import Method, Part, Table
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import Summary, draws_of
-from bayes_uq.wording import LEVEL, estimate, number, percent, share_text, tails
+from bayes_uq.wording import LEVEL, estimate, number, percent, share_text, span_text, tails
 
 MOST_ROWS = 40
 LOPSIDED = 0.25  # of the posterior interval's half width: how far an end may lie from its own before that is said
@@ -80,8 +80,7 @@ def linearised_parts(fit: Fit, level: float) -> Iterator[Part]:
 
 
 def _span(low: float, high: float, sd: float) -> str:
-    sd = min(sd, (high - low) / 4)
-    return f"{estimate(low, sd)} to {estimate(high, sd)}"
+    return span_text(low, high, min(sd, (high - low) / 4))
 
 
 def _comparison(table: pd.DataFrame, fit: Fit) -> str:

@@ -27,7 +27,7 @@ def _model(model: Any) -> Iterator[str]:
     if not model.has_density:
         yield f"We analysed draws of {model.size:,} parameters from {model.response}, made by other software."
         return
-    first, *details = (" ".join(line.split()) for line in model.statement())
+    _, *details = (" ".join(line.split()) for line in model.statement())
     if not (formula := getattr(model, "settings", {}).get("formula")):
         yield f"We fitted a Bayesian model written in PyMC, in which {'; '.join(details) or 'nothing was observed'}."
         yield f"The data had {model.rows_line()}." * model.predicts
@@ -46,7 +46,7 @@ def _model(model: Any) -> Iterator[str]:
         what = f"{model.response} = {classes[1]}" if len(model.family.outputs) == 1 else "each class"
         yield f"It gives the probability of {what}, against {classes[0]}."
     designs = (predictor.basis.design for predictor in getattr(model, "predictors", ()))
-    factors = (c for design in designs for block in design.blocks for c, reduced in block if isinstance(c, Levels))
+    factors = (c for design in designs for block in design.blocks for c, _ in block if isinstance(c, Levels))
     if bases := list(dict.fromkeys(f"{c.levels[baseline(c) or 0]} for {variable(c)}" for c in factors)):
         yield f"The baseline{' was' if len(bases) == 1 else 's were'} {in_words(bases, MOST_BASELINES)}."
 
@@ -56,7 +56,8 @@ def _priors(model: Any) -> Iterator[str]:
         return
     listed = "; ".join(line.removesuffix(DEFAULT) for line in lines[:MOST_PRIORS])
     more = f"; and {len(lines) - MOST_PRIORS:,} more" * (len(lines) > MOST_PRIORS)
-    defaults = "prior" in vars(model) and model.settings.get("priors") in (None, "default") and not model.unknowns
+    linear = getattr(model, "predictors", ()) and not model.unknowns
+    defaults = linear and model.settings.get("priors") in (None, "default")
     opening = "We used weakly informative default priors, scaled to the data" if defaults else "The priors were"
     yield f"{opening}: {listed}{more}."
     yield "StudentT takes the degrees of freedom, the centre and the scale." * (" StudentT(" in listed)

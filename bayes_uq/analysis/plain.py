@@ -1,6 +1,5 @@
 """Results as the plain values that JSON holds. A figure that does not exist is null."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.grouping import icc, location_effects
 from bayes_uq.analysis.linearised import linearised_values
-from bayes_uq.analysis.recommendation import recommend
+from bayes_uq.analysis.recommendation import Recommendation
 from bayes_uq.document import plain
 from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel, HasRows
@@ -42,7 +41,7 @@ def fit_values(fit: Fit, summary: pd.DataFrame | None) -> dict[str, Any]:
 
 
 def comparison_values(
-    result: Compared, findings: dict[str, list[str]], estimates: Mapping[str, pd.DataFrame]
+    result: Compared, advice: Recommendation | None, findings: dict[str, list[str]]
 ) -> dict[str, Any]:
     methods = {}
     for name, fit in result.fits.items():
@@ -50,7 +49,7 @@ def comparison_values(
         if location_effects(fit.model):
             methods[name]["icc"] = plain(icc(fit, result.level).to_dict("index"))
         if result.estimands:
-            methods[name]["estimands"] = plain(estimates[name].drop(columns="method"))
+            methods[name]["estimands"] = plain(result.estimates[name].drop(columns="method"))
         if name in result.grades:
             methods[name]["grade"] = plain(result.grades[name])
         if scores := result.scores.get(name):
@@ -58,7 +57,7 @@ def comparison_values(
             methods[name]["scores"] = plain(kept | scores.table.to_dict("index"))
     extra = {"level": result.level, "findings": findings, "skipped": result.skipped}
     extra["effect_table"] = plain(result.effect_tables[result.first.method])
-    extra["recommendation"] = plain(recommend(result))
+    extra["recommendation"] = plain(advice)
     extra |= plain(linearised_values(result.first, result.level))
     answer = plain({key: getattr(result.model_fit, key) for key in ANSWER}) if result.model_fit else None
     return model_values(result.model) | extra | {"model_fit": answer, "methods": methods}

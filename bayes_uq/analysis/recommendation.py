@@ -28,7 +28,7 @@ def recommend(result: Compared) -> Recommendation | None:
     reference = result.reference
     if reference is None or not result.grades:
         return None
-    exact = result.reference_called.lower() or (reference.method.upper() if reference.made_here else reference.method)
+    exact = result.first_called
     shares = {name: _share(fit, reference) for name, fit in result.fits.items()}
     if not reference.passed:
         sentence = f"No method can be recommended, because {exact} failed its checks and nothing could be graded."

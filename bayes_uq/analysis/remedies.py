@@ -8,7 +8,7 @@ from bayes_uq.analysis.grouping import icc, icc_sentence, location_effects, rows
 from bayes_uq.analysis.split import ADVICE, is_probability
 from bayes_uq.families import Family
 from bayes_uq.fits.fit import Fit
-from bayes_uq.wording import chance_interval, estimate, number, percent
+from bayes_uq.wording import chance_interval, number, percent, span_text
 
 MOST_NAMED = 3
 TEMPLATES = {
@@ -29,12 +29,9 @@ FOR_PROBABILITIES = {
 
 def remedies(result: Compared) -> list[str]:
     """From the first fit, unless that failed its checks."""
-    if not result.splits:
+    if not (result.splits and result.first.passed):
         return []
-    name, table = next(iter(result.splits.items()))
-    if not result.fits[name].passed:
-        return []
-    table = table[result.inputs.complete].assign(label=result.inputs.labels())
+    table = result.splits[result.first.method][result.inputs.complete].assign(label=result.inputs.labels())
     family, sentences = result.model.family, []
     for kind, template in (TEMPLATES | (FOR_PROBABILITIES if is_probability(family) else {})).items():
         rows = table[table["advice"] == ADVICE[kind]]
@@ -55,23 +52,21 @@ def remedies(result: Compared) -> list[str]:
         )
     if empty := int((~result.inputs.complete).sum()):
         sentences.append(f"{empty:,} of the rows to predict have an empty cell, and so no result.")
-    return sentences + (_on_groups(result.fits[name], result.level) if location_effects(result.model) else [])
+    return sentences + (_on_groups(result.first, result.level) if location_effects(result.model) else [])
 
 
 def _on_groups(fit: Fit, level: float) -> list[str]:
     sentences = [icc_sentence(icc(fit, level))]
     if found := rows_or_groups(fit):
         share, term = found[0], found[1].term
-        groups, removed = (
-            f"groups of {':'.join(term.groups)}",
-            f"about {100 * share:.0f}%" if share > 0.01 else "under 1%",
-        )
+        groups = f"groups of {':'.join(term.groups)}"
+        if share < 0.5:
+            helps = f"more {groups} would help more than more rows in the present {len(term.levels):,}"
+        else:
+            helps = f"more rows in each group would help, as would more {groups}"
+        removed = f"about {100 * share:.0f}%" if share > 0.01 else "under 1%"
         sentences.append(
-            f"For the population's average, more {groups} would help more than more rows in the present "
-            f"{len(term.levels):,}. Rows alone could remove {removed} of its epistemic variance."
-            if share < 0.5
-            else f"For the population's average, more rows in each group would help, as would more {groups}. "
-            f"Rows alone could remove {removed} of its epistemic variance."
+            f"For the population's average, {helps}. Rows alone could remove {removed} of its epistemic variance."
         )
     return sentences
 
@@ -105,7 +100,5 @@ def _widest(rows: pd.DataFrame, family: Family, level: float) -> str:
     interval = (
         f"the widest {percent(level)} interval for any" if len(ends) > 1 else f"the {percent(level)} interval for the"
     )
-    sd = (high - low) / 2
-    if not family.takes_classes:
-        return f"{interval} {what} is {estimate(low, sd)} to {estimate(high, sd)}"
-    return f"{interval} {what} is {chance_interval(low, high)}"
+    span = chance_interval(low, high) if family.takes_classes else span_text(low, high, (high - low) / 2)
+    return f"{interval} {what} is {span}"

@@ -1,5 +1,6 @@
 """The data beside data simulated from the fit, and each row beside its prediction when left out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,6 +58,13 @@ def smoothed(histograms: Array, width: float) -> Array:
     bins = np.arange(histograms.shape[-1])
     kernel = np.exp(-0.5 * np.square((bins[:, None] - bins) / width))
     return histograms @ (kernel / kernel.sum(axis=1, keepdims=True))
+
+
+def densities(sets: Sequence[Array], edges: Array) -> Array:
+    """(set, bin) smoothed histograms of sets of one size. Scott's rule gives the kernel's width from the first."""
+    step, count = edges[1] - edges[0], len(sets[0])
+    width = np.subtract(*np.quantile(sets[0], [0.84, 0.16])) / 2 * count**-0.2
+    return smoothed(np.array([np.histogram(own, edges)[0] for own in sets]) / (count * step), max(width / step, 0.5))
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,12 @@ def _whole(values: Array) -> bool:
     return bool((values == np.round(values)).all())
 
 
+def commonest_levels(column: pd.Series) -> Array:
+    """As many as a figure holds, in their own order."""
+    counts = column.value_counts()
+    return counts[counts > 0].index[:MOST_LEVELS].sort_values().to_numpy()
+
+
 def values_of(model: BaseModel, name: str, asked: Inputs, points: int, beyond: bool) -> Array:
     """The data's range, and `beyond` it only where the input is known to reach.
 
@@ -92,8 +98,7 @@ def values_of(model: BaseModel, name: str, asked: Inputs, points: int, beyond: b
     """
     column = model.data[name]
     if has_levels(model, name):
-        counts = column.value_counts()
-        return counts[counts > 0].index[:MOST_LEVELS].sort_values().to_numpy()
+        return commonest_levels(column)
     low, high = column.min(), column.max()
     if beyond:
         free = low < 0 < high and max(-low, high) > 1 and column.nunique() >= MANY_VALUES and not _whole(column)

@@ -12,6 +12,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.plots.colours import ALERT, BLUE, GREY, colour
 from bayes_uq.plots.drawing import drawing
 from bayes_uq.plots.style import (
+    MARK,
     MARKERS,
     PANEL,
     SMALL,
@@ -27,19 +28,15 @@ from bayes_uq.plots.style import (
     side_title,
 )
 
-MARK = 0.085  # inches, of one method in a row
-
 
 @drawing(lambda name, **_: (SMALL[0], SMALL[1] + 0.16 * folded(name, 27).count("\n")))
-def densities(
-    axes: Axes, name: str, x: Array, heights: Mapping[str, Array], held: Mapping[str, float] | None = None
-) -> None:
+def densities(axes: Axes, name: str, x: Array, heights: Mapping[str, Array], held: Mapping[str, float]) -> None:
     axes.set_title(folded(name, 27))
     for position, (method, density) in enumerate(heights.items()):
         axes.plot(x, density, color=colour(method), linewidth=1.2, label=method)
         if not position:
             axes.fill_between(x, density, color=colour(method), alpha=0.15, linewidth=0)
-    for method, value in (held or {}).items():
+    for method, value in held.items():
         axes.axvline(value, color=colour(method), linewidth=1.2, label=method)
     axes.set(yticks=[], ylim=(0, None))
     axes.spines["left"].set_visible(False)

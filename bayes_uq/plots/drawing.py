@@ -66,7 +66,7 @@ def _texts(axes: Axes) -> list[Text]:
     texts = [child for child in axes.get_children() if isinstance(child, Text)]
     for axis in (axes.xaxis, axes.yaxis):
         texts += [axis.label, *(tick.label1 for tick in vars(axis).get("majorTicks", ()))]
-    for legend in filter(None, [axes.get_legend(), *axes.figure.legends]):
+    if legend := axes.get_legend():
         texts += legend.get_texts()
     return texts + [text for child in axes.child_axes for text in _texts(child)]  # type: ignore[arg-type]
 
@@ -102,9 +102,6 @@ def draw(figure: document.Figure) -> Figure:
     whole = Figure(size_of(figure), dpi=72)
     axes = whole.add_subplot()
     draw_on(axes, figure)
-    if whole.legends or len(whole.axes) > 1:
-        whole.set_layout_engine("constrained")
-        return whole
     plain_logarithms(axes)
     for axis in (axes.xaxis, axes.yaxis):
         if isinstance(locator := axis.get_major_locator(), AutoLocator):

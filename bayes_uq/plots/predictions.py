@@ -15,6 +15,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.plots.colours import ALERT, BLUE, CYCLE, GREY, colour
 from bayes_uq.plots.drawing import drawing
 from bayes_uq.plots.style import (
+    MARK,
     MARKERS,
     PANEL,
     WIDE,
@@ -33,7 +34,6 @@ from bayes_uq.plots.style import (
 
 ABREAST = 28  # characters of levels' names that fit side by side
 FEW_POINTS = 60  # are drawn larger
-MARK = 0.085  # inches, of one interval in a level's row
 
 
 def _upright(course: Course) -> bool:
@@ -126,14 +126,8 @@ def _data(along: _Along, seen: Seen) -> None:
         own, tint = (curves == curve) & (seen.sides == side), CYCLE[curve] if curve >= 0 else ink()
         look = {"ms": 3.4, "fillstyle": "none", "mew": 0.5} if side else {"ms": size, "mew": 0}
         marker = (".^v" if along.upright else ".><")[side]
-        along.points(
-            x[own],
-            seen.y[own],
-            marker,
-            color=tint,
-            alpha=0.8 if curve >= 0 else 0.25 if along.levels and len(x) > 300 else 0.5,
-            **look,
-        )
+        alpha = 0.8 if curve >= 0 else 0.25 if along.levels and len(x) > 300 else 0.5
+        along.points(x[own], seen.y[own], marker, color=tint, alpha=alpha, **look)
 
 
 @drawing(lambda course, outputs, keys, **_: _size(course, [*outputs, *keys.values()], len(outputs)))

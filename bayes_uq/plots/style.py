@@ -21,7 +21,7 @@ from bayes_uq.plots.colours import CYCLE, GREY, INK, PALE
 from bayes_uq.wording import short as short
 
 PANEL, SMALL, WIDE = (3.3, 2.7), (2.45, 1.7), (4.3, 3.0)  # inches; a telephone shows even the widest nearly unshrunk
-LINE = 0.15  # inches, of a row's name
+LINE, MARK = 0.15, 0.085  # inches: of a row's name, and of each interval in a row
 NAME_WIDTH, MOST_LINES = 24, 4  # in characters, of which a Korean one counts as two
 MARKERS = "o^sDvP*X"  # so that methods and classes differ in grey print too
 KEY_WIDTH = 38

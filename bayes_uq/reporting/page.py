@@ -8,8 +8,7 @@ from markupsafe import Markup
 
 import bayes_uq
 from bayes_uq import files
-from bayes_uq.document import MOST_EMS, STEP, Alert, Document, Figure, Figures, Note, captioned, markup
-from bayes_uq.errors import NotApplicable
+from bayes_uq.document import MOST_EMS, STEP, Alert, Document, Figure, Figures, captioned, markup
 from bayes_uq.plots.colours import colour
 from bayes_uq.plots.drawing import draw
 from bayes_uq.plots.style import style
@@ -40,15 +39,9 @@ class _Artist:
         return self._drawn[key][1]
 
     def pictures(self, figures: Figures) -> Markup:
-        images, failures = [], []
-        for figure in figures.figures:
-            try:
-                picture = figure if isinstance(figure, Picture) else self._picture(figure)
-                images.append(IMAGE.format(alt=picture.alt, **picture.values))
-            except NotApplicable as reason:
-                failures.append(Note(str(reason)))
-        abreast = Markup('<div class="pictures">{}</div>').format(Markup("\n").join(images))
-        return (captioned(abreast, figures.caption) if images else "") + markup(failures, self)
+        drawn = (own if isinstance(own, Picture) else self._picture(own) for own in figures.figures)
+        images = Markup("\n").join(IMAGE.format(alt=picture.alt, **picture.values) for picture in drawn)
+        return captioned(Markup('<div class="pictures">{}</div>').format(images), figures.caption)
 
 
 @style()  # once, for all of its figures

@@ -12,6 +12,7 @@ from bayes_uq.arrays import spread_out
 from bayes_uq.document import Figure, Figures, Method, OnPage, Part, Table
 from bayes_uq.errors import InputError
 from bayes_uq.modelling.regression.effects import Effects
+from bayes_uq.numerics.ordering import quantiles_of
 from bayes_uq.wording import percent, tails
 
 MOST_PANELS, MOST_MARKS, MOST_DRAWS = 12, 500, 4000
@@ -53,27 +54,18 @@ def _drawn(result: Compared, own: Effects, edf: float) -> list[Figure]:
     try:
         for fit in fits:
             blocks = shape(fit.thinned(MOST_DRAWS), own, grid, centring)
-            bands[fit.method] = np.hstack([np.quantile(block, [low, 0.5, high], axis=0) for block in blocks])
+            bands[fit.method] = np.hstack([quantiles_of(block, [low, 0.5, high]) for block in blocks])
     except InputError:
         return []
     seen = result.model.data.loc[term.rows_of(result.model.data), list(term.numbers)].to_numpy()
     values = {"names": term.numbers, "grid": axes, "seen": seen[spread_out(len(seen), MOST_MARKS)].T}
     title, keys = f"{own.labels[0]}: edf {edf:.1f}", {"term": own.labels[0]}
     if len(axes) == 1:
-        dated = term.numbers[0] in result.model.dates
-        return [
-            Figure(
-                "curve",
-                f"{title}, with its band",
-                values | {"title": title, "bands": bands, "dated": dated},
-                "smooths",
-                keys,
-            )
-        ]
+        values |= {"title": title, "bands": bands, "dated": term.numbers[0] in result.model.dates}
+        return [Figure("curve", f"{title}, with its band", values, "smooths", keys)]
     lower, median, upper = bands[result.first.method].reshape(3, len(axes[1]), -1)
-    return [
-        Figure(
-            "surface", text, values | {"title": text, "heights": heights, "signed": heights is median}, "smooths", keys
-        )
-        for text, heights in ((title, median), (f"the width of its {percent(result.level)} interval", upper - lower))
+    panels = [
+        {"title": title, "heights": median, "signed": True},
+        {"title": f"the width of its {percent(result.level)} interval", "heights": upper - lower, "signed": False},
     ]
+    return [Figure("surface", own["title"], values | own, "smooths", keys) for own in panels]

@@ -15,7 +15,7 @@ from bayes_uq.document import Badge, Figure, Figures, Heading, Part, Section, Ta
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import draws_of, listed
 from bayes_uq.numerics.chains import Mixing, bfmi, mixing
-from bayes_uq.wording import LEVEL, estimate, number, percent, tails
+from bayes_uq.wording import LEVEL, estimate, number, percent, span_text, tails
 
 MOST_SUMMARISED, MOST_RANKED = 30, 3
 MOST_EFFECTS = 5  # of groups, after the population's parameters
@@ -50,9 +50,8 @@ class Chains:
 
     def ranks(self, j: int) -> Figure:
         """Each chain's histogram of its draws' ranks among all (Vehtari et al. 2021)."""
-        ranks = (pd.Series(self.draws[j].ravel()).rank().to_numpy().reshape(self.draws[j].shape) - 0.5) / self.draws[
-            j
-        ].size
+        draws = self.draws[j]
+        ranks = (pd.Series(draws.ravel()).rank().to_numpy().reshape(draws.shape) - 0.5) / draws.size
         counts = np.array([np.histogram(own, RANK_BINS, (0, 1))[0] for own in ranks])
         return self._figure("ranks", "Ranks", j, {"shares": counts / ranks.shape[1]})
 
@@ -115,9 +114,7 @@ def _summary(chains: Chains, level: float) -> Table:
         "quantity": [chains.names[j] for j in kept],
         "mean": map(estimate, mean, sd),
         "sd": sd,
-        f"{percent(level)} interval": [
-            f"{estimate(a, s)} to {estimate(b, s)}" for a, b, s in zip(*ends, sd, strict=True)
-        ],
+        f"{percent(level)} interval": map(span_text, *ends, sd),
         "MC error of mean": [number(error, 2) for error in errors],
         "bulk ESS": map("{:,.0f}".format, chains.mixed.ess_bulk[kept]),
         "tail ESS": map("{:,.0f}".format, chains.mixed.ess_tail[kept]),

@@ -1,7 +1,7 @@
 """The user's own estimands, each under each method."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,21 +11,20 @@ from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.estimands.tables import ONLY_CHANCE
 from bayes_uq.analysis.grading.sizes import share
 from bayes_uq.document import Badge, Heading, Method, Note, Part, Table
-from bayes_uq.wording import estimate, percent, share_text
+from bayes_uq.wording import estimate, percent, share_text, span_text
 
 MOST_ROWS = 120
 
 
-def estimand_parts(result: Compared, estimates: Mapping[str, pd.DataFrame]) -> Iterator[Part]:
+def estimand_parts(result: Compared) -> Iterator[Part]:
     """A table of the estimates, and another of the probabilities, which have no interval."""
     if not result.estimands:
         return
-    table = pd.concat(estimates.values()).sort_index(kind="stable")
+    table = pd.concat(result.estimates.values()).sort_index(kind="stable")
     chances = table["title"].isin([estimand.title for estimand in result.estimands if estimand.probability])
     if len(rows := table[~chances]):
         columns: dict[str, Any] = {key: map(estimate, rows[key], rows["sd"]) for key in ("mean", "sd", "median")}
-        ends = zip(rows["lower"], rows["upper"], rows["sd"], strict=True)
-        columns[f"{percent(result.level)} interval"] = (f"{estimate(a, sd)} to {estimate(b, sd)}" for a, b, sd in ends)
+        columns[f"{percent(result.level)} interval"] = map(span_text, rows["lower"], rows["upper"], rows["sd"])
         caption = ""
         if "holds" in rows:
             columns["holds"] = map(share, rows["holds"])
@@ -35,7 +34,7 @@ def estimand_parts(result: Compared, estimates: Mapping[str, pd.DataFrame]) -> I
         yield Heading("Probabilities") if not chances.all() else None
         figures = {"probability": rows["mean"], "MC error": rows["mean_mcse"]}
         yield _table(rows, {name: column.map(partial(share_text, form=".3f")) for name, column in figures.items()})
-    (_, first), *others = ((name, own.attrs["notes"]) for name, own in estimates.items())
+    (_, first), *others = ((name, own.attrs["notes"]) for name, own in result.estimates.items())
     yield from (Note(note) for note in first if note != ONLY_CHANCE)
     yield from (Note(f"Under {name}, {note}") for name, notes in others for note in notes if _is_news(note, first))
 

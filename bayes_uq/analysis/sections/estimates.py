@@ -11,11 +11,12 @@ from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.estimands import Parameters
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.naming import rewording
-from bayes_uq.analysis.sections.rows import are_numbered, key_table
+from bayes_uq.analysis.replication import densities
+from bayes_uq.analysis.sections.rows import key_table
 from bayes_uq.arrays import Array
 from bayes_uq.document import Badge, Figure, Figures, Folded, Heading, Legend, Method, Note, Part, Table, WithError
 from bayes_uq.fits.summary import effects_line
-from bayes_uq.wording import LEAST_CHANCE, cell_text, chance_interval, chance_text, estimate, number, percent
+from bayes_uq.wording import LEAST_CHANCE, cell_text, chance_interval, chance_text, estimate, number, percent, span_text
 
 MOST_INPUTS, MOST_PANELS, MOST_PARAMETERS, BINS = 30, 12, 40, 80
 MOST_LINES = 20  # in text
@@ -31,13 +32,13 @@ def split_parts(result: Compared) -> Iterator[Part]:
         return
     inputs = _row_labels(result.inputs, np.arange(min(len(result.at), MOST_INPUTS)))
     (first, table), *others = result.splits.items()
-    caption = (
-        f"By {first}, with Monte Carlo errors. Aleatoric is the noise in y; epistemic is what the data leave unknown. "
-    ) + (f"{NEW_GROUPS} The three variances add up." if _has_new(table) else "The two variances add up.")
+    caption = f"By {first}, with Monte Carlo errors."
+    caption += " Aleatoric is the noise in y; epistemic is what the data leave unknown."
+    caption += f" {NEW_GROUPS} The three variances add up." if _has_new(table) else " The two variances add up."
     caption += f" The first {MOST_INPUTS} of {len(table):,} rows are shown." * (len(table) > MOST_INPUTS)
     yield Table(inputs | _split_columns(table, result.level), caption, labels=len(inputs))
     yield from _notes(table.iloc[:MOST_INPUTS], result.inputs)
-    yield key_table(result.inputs, range(min(len(table), MOST_INPUTS))) if are_numbered(result.inputs) else None
+    yield key_table(result.inputs, range(min(len(table), MOST_INPUTS))) if result.inputs.numbered else None
     yield result.inputs.filled_line()
     if _has_new(table):
         yield _new_groups(table, result)
@@ -120,7 +121,7 @@ def _new_groups(table: pd.DataFrame, result: Compared) -> Table:
 
 def _row_labels(inputs: Inputs, places: Array) -> dict[str, Any]:
     """The columns that label rows. Their headings end in a space, so that none is one of the results'."""
-    if inputs.shown.shape[1] and not are_numbered(inputs):
+    if inputs.shown.shape[1] and not inputs.numbered:
         return {f"{name} ": list(column) for name, column in inputs.worded(places).items()}
     new = set(np.flatnonzero(inputs.complete)[inputs.new_group])
     return {"": [f"{inputs.unit} {row + 1}{' (new)' * (row in new)}" for row in places]}
@@ -131,7 +132,7 @@ def _notes(table: pd.DataFrame, inputs: Inputs) -> Iterator[Part]:
     notes = table["note"].mask((table["support"] == "outside") & table["unsteady"].eq(True), "").to_numpy()
     for note in dict.fromkeys(filter(None, notes)):
         rows = ", ".join(str(row + 1) for row in np.flatnonzero(notes == note)[:MOST_LINES])
-        yield Note(f"{inputs.unit.capitalize() if are_numbered(inputs) else 'Row'} {rows}: {note}.")
+        yield Note(f"{inputs.unit.capitalize() if inputs.numbered else 'Row'} {rows}: {note}.")
 
 
 def _share(share: float) -> str:
@@ -180,7 +181,7 @@ def _interval(low: float, high: float, sd: float) -> str:
         return "–"
     if all(float(end).is_integer() and abs(end) < 1e9 for end in (low, high)):
         return f"{low:.0f} to {high:.0f}"
-    return f"{estimate(low, sd)} to {estimate(high, sd)}"
+    return span_text(low, high, sd)
 
 
 def _worst(result: Compared, most: int) -> dict[str, pd.DataFrame]:
@@ -220,7 +221,7 @@ def parameter_parts(result: Compared) -> list[Part]:
 
 def scale_line(model: Any) -> str:
     """On what scale a formula's coefficients are, where that is not the response's own."""
-    if not hasattr(model, "predictors") or model.nonlinear:
+    if not getattr(model, "predictors", ()) or model.nonlinear:
         return ""
     link = model.family.link
     scale = {"identity": model.response, "logit": "log odds", "softmax": "log odds", "probit": "probits"}.get(link)
@@ -235,17 +236,9 @@ def _densities(name: str, draws: dict[str, Array]) -> Figure:
     ends = np.array([np.quantile(values, [0.002, 0.998]) for values in draws.values()] or [np.zeros(2)])
     low, high = ends[:, 0].min(), ends[:, 1].max()
     edges = np.linspace(1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low, BINS + 1)
-    x = (edges[1:] + edges[:-1]) / 2
-
-    def smoothed(values: Array) -> Array:
-        spread = np.subtract(*np.quantile(values, [0.84, 0.16])) / 2
-        width = max(spread * len(values) ** -0.2, (edges[1] - edges[0]) / 2)  # Scott's rule
-        kernel = np.exp(-0.5 * np.square(np.subtract.outer(x, x) / width))
-        return kernel @ np.histogram(values, edges)[0] / (len(values) * width)
-
     held = {method: values[0] for method, values in draws.items() if not np.ptp(values)}
-    heights = {method: smoothed(values) for method, values in draws.items() if high > low and method not in held}
-    shown = {"name": name, "x": x, "heights": heights, "held": held}
+    heights = {method: densities([own], edges)[0] for method, own in draws.items() if high > low and method not in held}
+    shown = {"name": name, "x": (edges[1:] + edges[:-1]) / 2, "heights": heights, "held": held}
     return Figure("densities", f"The posterior of {name} under each method", shown, keys={"parameter": name})
 
 
@@ -301,7 +294,7 @@ def brief_split(table: pd.DataFrame, inputs: Inputs, level: float, most: int | N
     yield from _notes(shown, inputs)
     if most:
         yield cut_line(len(table), "rows")
-        yield from ("The inputs:", key_table(inputs, range(len(shown)))) if are_numbered(inputs) else ()
+        yield from ("The inputs:", key_table(inputs, range(len(shown)))) if inputs.numbered else ()
 
 
 def estimate_parts(table: pd.DataFrame) -> Iterator[Part]:

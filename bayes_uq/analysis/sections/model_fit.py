@@ -6,7 +6,7 @@ from bayes_uq.analysis.checking.scores import score_table
 from bayes_uq.analysis.checking.sensitivity import SENSITIVE, prior_predictive, prior_sensitivity
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.findings import on_model
-from bayes_uq.analysis.sections.diagnostics import predictive_parts
+from bayes_uq.analysis.sections.replication import predictive_parts
 from bayes_uq.document import Heading, Note, Part, Table
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit

@@ -1,8 +1,6 @@
 """A comparison's document. It answers a reader's questions in their order, and folds the evidence after them."""
 
-from collections.abc import Callable, Iterator, Mapping
-
-import pandas as pd
+from collections.abc import Iterator
 
 from bayes_uq.analysis import findings
 from bayes_uq.analysis.compared import Compared
@@ -39,18 +37,16 @@ from bayes_uq.document import (
     reworded,
 )
 
-type ByMethod = Callable[[], Mapping[str, pd.DataFrame]]
 
-
-def comparison_document(result: Compared, advice: Recommendation | None, estimates: ByMethod) -> Document:
+def comparison_document(result: Compared, advice: Recommendation | None) -> Document:
     model, banners = result.model, alerts(result)
     lead = [
         *banners,
         Code(model.statement()),
         OnPage(lambda: [Note(" ".join([f"{model.rows_line()}.", *model.notes]))]),
+        Brief(lambda: [model.rows_line(), *model.notes]),
     ]
-    lead.append(Brief(lambda: [model.rows_line(), *model.notes]))
-    sections = [*_answers(result, advice, estimates), *_in_text(result), *_evidence(result)]
+    sections = [*_answers(result, advice), *_in_text(result), *_evidence(result)]
     # In a terminal the last lines are those that stay in view.
     closing = [*(own.text for own in banners), *([advice.sentence] if advice else [])]
     sections.append(Section("In short", [Brief(lambda: [Bullets(closing)] * bool(closing))]))
@@ -58,9 +54,9 @@ def comparison_document(result: Compared, advice: Recommendation | None, estimat
     return reworded(Document(title, lead, sections), rewording(model))
 
 
-def _answers(result: Compared, advice: Recommendation | None, estimates: ByMethod) -> list[Section]:
+def _answers(result: Compared, advice: Recommendation | None) -> list[Section]:
     found = Abreast([OnPage(lambda: pictures.main_picture(result)), Later(lambda: found_parts(result))])
-    asked = [Later(lambda: estimand_parts(result, estimates())), OnPage(lambda: pictures.estimand_forest(result))]
+    asked = [Later(lambda: estimand_parts(result)), OnPage(lambda: pictures.estimand_forest(result))]
     return [
         Section(TRUST, [Later(lambda: trust_parts(result))]),
         Section(FOUND, [found]),
@@ -74,11 +70,10 @@ def _answers(result: Compared, advice: Recommendation | None, estimates: ByMetho
 
 def _choice(result: Compared, advice: Recommendation | None) -> Iterator[Part]:
     said = findings.on_methods(result)
-    keys = list(key_tables(result, said))
+    details: list[Part] = [Bullets(said), *key_tables(result, said)] if said else []
     if advice is None:
-        yield from (Bullets(said), *keys) if said else ()
+        yield from details
         return
-    details = [Bullets(said), *keys] if said else []
     yield OnPage(lambda: [advice.sentence, choice_table(result, advice.work)])
     yield OnPage(lambda: [Folded("Findings for each method", details)] if details else [])
     yield Brief(lambda: [advice.sentence, *details])

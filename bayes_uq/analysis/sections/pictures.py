@@ -62,8 +62,10 @@ def forest_parts(result: Compared, most: int = MOST_FORESTS, alone: bool = False
     """
     tables = dict(list(result.effect_tables.items())[: 1 if alone else None])
     first, figures = tables[result.first.method], list[Figure]()
-    apart = first["parameter"].str.partition("[")[0].where(first["null"].isna(), "") if len(first) else []
-    for (part, measure, term), rows in first.groupby(["part", "measure", apart], sort=False) if len(first) else ():
+    if first.empty:
+        return []
+    apart = first["parameter"].str.partition("[")[0].where(first["null"].isna(), "")
+    for (part, measure, term), rows in first.groupby(["part", "measure", apart], sort=False):
         title = f"Effects on {part}" if part else ""
         what = f"{measure} ({percent(result.level)} interval)"
         keys = {key: str(own) for key, own in {"part": part, "measure": measure, "variable": term}.items() if own}
@@ -76,7 +78,7 @@ def estimand_forest(result: Compared) -> list[Part]:
     """A panel for each estimand but a probability, which has no interval."""
     figures, reword = list[Figure](), rewording(result.model)
     for title in (estimand.title for estimand in result.estimands if not estimand.probability):
-        ends = {name: table[table["title"] == title] for name, table in result.estimates.items()}  # type: ignore[attr-defined]
+        ends = {name: table[table["title"] == title] for name, table in result.estimates.items()}
         labels, what = ends[result.first.method]["quantity"].map(reword), f"median and {percent(result.level)} interval"
         heading = reword(title) if len(labels) > 1 else ""
         figures += _forests(heading, what, labels, ends, np.nan, False, {"estimand": title}, "estimands")
@@ -169,8 +171,10 @@ def _ring(draws: Array) -> Array:
     return (centre + sd * ((radius * lengths * np.c_[np.cos(angles), np.sin(angles)]) @ axes)).T
 
 
-def _listed(names: Names) -> list[str]:
-    return [] if names is None else list(names) if isinstance(names, list | tuple | pd.Index) else [names]  # type: ignore[list-item]
+def _listed(names: Any) -> list[str]:
+    if isinstance(names, list | tuple | pd.Index):
+        return list(names)
+    return [] if names is None else [names]
 
 
 def _parameters(result: Compared, names: Names) -> list[str]:

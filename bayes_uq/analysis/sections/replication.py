@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_uq.analysis import replication
 from bayes_uq.analysis.inputs import with_dates
 from bayes_uq.analysis.replication import ALARM, BAR, LeftOut, Replicas, Shares
-from bayes_uq.analysis.slices import MOST_LEVELS, Course, has_levels, quantile_bins
+from bayes_uq.analysis.slices import Course, commonest_levels, has_levels, quantile_bins
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.document import Figure, Figures, Note, Part
 from bayes_uq.errors import NotApplicable
@@ -52,9 +52,8 @@ def predictive_parts(fit: Fit, inputs: Sequence[str] = ()) -> list[Part]:
         drawn += [_distribution(thin, data.y, data.new), _coverage(thin, data.y, data.new, loo)]
     drawn += [_influence(thin, loo)] if loo else []
     rows = f"a random {most:,} of the rows" if len(data.y) == most else "all rows"
-    caption = " ".join(
-        [*(reading for _, reading in drawn), f"From {len(thin):,} draws of {fit.method} and {rows}."]
-    ).strip()
+    readings = [reading for _, reading in drawn if reading]
+    caption = " ".join([*readings, f"From {len(thin):,} draws of {fit.method} and {rows}."])
     return [Figures([figure for figures, _ in drawn for figure in figures], caption), *map(Note, lacking)]
 
 
@@ -71,9 +70,10 @@ def _classes(fit: Fit, data: Replicas, new: Array, inputs: Sequence[str]) -> Rea
     predicted, overall = replication.shares_by_prediction(chances, hits, again, fit.stream("ties"))
     shares = {k: f"share with {model.response} = {names[k]}" for k in kept}
     checks = []
-    for name in [] if data.rows is None else inputs or model.inputs[:MOST_CHECKED]:
-        course, bins = _binned(fit, data.rows[name])  # type: ignore[index]
-        checks += [(course, k, replication.shares_by_bin(bins, data.y == k, new == k)) for k in kept]
+    if data.rows is not None:
+        for name in inputs or model.inputs[:MOST_CHECKED]:
+            course, bins = _binned(fit, data.rows[name])
+            checks += [(course, k, replication.shares_by_bin(bins, data.y == k, new == k)) for k in kept]
     limit = replication.alarm_gap([own for *_, own in checks]) if checks else 0.0
     worst = sorted(checks, key=lambda check: -check[2].gap.max())[: None if inputs else MOST_SHOWN]
     figures = [
@@ -93,8 +93,7 @@ def _classes(fit: Fit, data: Replicas, new: Array, inputs: Sequence[str]) -> Rea
 def _binned(fit: Fit, column: pd.Series) -> tuple[Course, Array]:
     name, levels = str(column.name), has_levels(fit.model, str(column.name))
     if levels:
-        counts = column.value_counts()
-        x = counts[counts > 0].index[:MOST_LEVELS].sort_values().to_numpy()
+        x = commonest_levels(column)
         bins = pd.Index(x).get_indexer(column.to_numpy())
     else:
         bins = quantile_bins(column.to_numpy())
@@ -132,15 +131,11 @@ def _distribution(fit: Fit, y: Array, new: Array) -> Read:
     if cumulative := whole or censored or not np.ptp(y) or bool(family and family.heavy_tailed):
         x, heights = edges, (sets[:, :, None] <= edges).mean(axis=1)
     else:
-        x, step = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
-        width = np.subtract(*np.quantile(y, [0.84, 0.16])) / 2 * len(y) ** -0.2  # Scott's rule
-        binned = np.array([np.histogram(own, edges)[0] for own in sets]) / (len(y) * step)
-        heights = replication.smoothed(binned, max(width / step, 0.5))
+        x, heights = (edges[1:] + edges[:-1]) / 2, replication.densities(list(sets), edges)
     values = {"name": name, "x": x, "observed": heights[0], "simulated": heights[1:], "cumulative": cumulative}
     reading = "The data's distribution (dark) should look like one of those simulated from the fit (pale)."
-    return [
-        Figure("replicated", title, values, "predictive")
-    ], reading + " Those are censored as the data are." * censored
+    reading += " Those are censored as the data are." * censored
+    return [Figure("replicated", title, values, "predictive")], reading
 
 
 def _counts(new: Array, top: int) -> Array:

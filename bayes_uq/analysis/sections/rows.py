@@ -9,16 +9,12 @@ from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.document import Table
 
-MOST_SPELT, MOST_COLUMNS, MOST_ROWS = 4, 40, 200
-
-
-def are_numbered(inputs: Inputs) -> bool:
-    return inputs.shown.shape[1] > MOST_SPELT
+MOST_COLUMNS, MOST_ROWS = 40, 200
 
 
 def key_tables(result: Compared, texts: Iterable[str]) -> Iterator[Table]:
     """For the rows that these texts name."""
-    if not are_numbered(result.inputs):
+    if not result.inputs.numbered:
         return
     text = "\n".join(texts)
     for inputs in (result.inputs, Inputs.training(result.model)):

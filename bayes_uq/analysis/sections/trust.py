@@ -44,10 +44,7 @@ def _shortened(reply: Reply) -> Reply:
 
 def _computation(result: Compared) -> Reply:
     """Of the fit whose figures are reported. The approximations have their own verdicts."""
-    first, reference = result.first, result.reference
-    who = result.reference_called.lower() or (
-        first.method.upper() if first is reference and first.made_here else first.method
-    )
+    first, reference, who = result.first, result.reference, result.first_called
     answer = Badge("Not known", "open")
     if not first.passed:
         answer = Badge(f"No: {who} failed its checks", "bad")
