@@ -71,7 +71,8 @@ def chance_interval(low: float, high: float) -> str:
     return " to ".join(dict.fromkeys(chance_text(end, (high - low) / 2) for end in (low, high)))
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: Any, spread: float = math.inf) -> str:
+    """A short number in full, and any other to four digits, or more if its column's `spread` is small beside it."""
     import pandas as pd
 
     if pd.isna(value):
@@ -79,7 +80,11 @@ def cell_text(value: Any) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float):
-        return f"{value:.7g}" if len(f"{value:.15g}") < 9 else number(value, 4)
+        if len(f"{value:.15g}") < 9:
+            return f"{value:.8g}"
+        return (
+            estimate(value, spread / 10) if ROUNDING * abs(value) < spread / 10 < abs(value) / 100 else number(value, 4)
+        )
     return str(value)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.inputs import typical_row, with_dates
+from bayes_uq.analysis.inputs import as_text, spreads, typical_row, with_dates
 from bayes_uq.analysis.naming import baseline, rewording, variable
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
@@ -24,7 +24,7 @@ from bayes_uq.fits.summary import Summary, draws_of
 from bayes_uq.formulas.codings import Coding, Levels, Polynomial, Spline
 from bayes_uq.formulas.design import Block, Design
 from bayes_uq.formulas.expressions import column_of, names_in
-from bayes_uq.wording import LEVEL, cell_text, in_words, tails
+from bayes_uq.wording import LEVEL, in_words, tails
 
 COLUMNS = ["part", "term", "contrast", "label", "measure", "median", "lower", "upper", "ratio", "null"]
 COLUMNS += ["interaction", "curve", "parameter"]
@@ -91,8 +91,10 @@ def _contrasts(fit: Fit) -> Iterator[tuple[Reading, Contrast]]:
         first = model.locations if predictors else 0
         count, label = predictors[first - 1].span.stop if predictors else model.population, rewording(model)
         values = draws_of(fit, np.arange(min(count, MOST_PLAIN)))
+        cut = f"The table holds the first {MOST_PLAIN} of {count:,} parameters; uq.summary has them all."
+        reading = Reading("", "estimate", False, cut * (count > MOST_PLAIN))
         for name, draws in zip(model.parameter_names, values.T, strict=False):
-            yield Reading("", "estimate", False), Contrast(label(name), "", draws, parameter=name)
+            yield reading, Contrast(label(name), "", draws, parameter=name)
     for k in range(first, len(predictors)):
         design = predictors[k].basis.design
         curves = [own.term.columns for own in model.effects if own.predictor == k and not own.term.groups]
@@ -260,7 +262,7 @@ def _of_curves(fit: Fit, k: int, bent: dict[str, set[str]]) -> Iterator[Contrast
             lines = np.hstack([(eta if centre is None else centre)[k] for _, eta, centre, _ in parts])
         except InputError:  # the formula has no value at this mixture of typical values
             continue
-        said, curved = with_dates(model, rows).astype(object).map(cell_text), len(values) < model.data[name].nunique()
+        said, curved = as_text(with_dates(model, rows), spreads(rows)), len(values) < model.data[name].nunique()
         note = f"The effect of {name} is not one number, so its row compares two of its values: see its curve."
         for row in (row for row in range(len(rows)) if row % len(values)):
             base = row - row % len(values)

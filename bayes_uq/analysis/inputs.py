@@ -1,6 +1,7 @@
 """The inputs at which to predict: the user's, or a choice from the data."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,13 @@ class Inputs:
         more = f" and {len(held) - MOST_LISTED} more" * (len(held) > MOST_LISTED)
         return f"Inputs that were not given take typical values: {', '.join(held[:MOST_LISTED])}{more}." * bool(held)
 
+    @cached_property
+    def _spreads(self) -> pd.Series:
+        return spreads(self.shown)
+
     def worded(self, places: Array | slice) -> pd.DataFrame:
         """Those rows as text, with a mark on the label of each new group."""
-        text = self.shown.iloc[places].astype(object).map(cell_text)
+        text = as_text(self.shown.iloc[places], self._spreads)
         for name in {groups[-1] for groups in self.new}:
             new = np.zeros(len(self.shown), bool)
             new[self.complete] = np.any([own for groups, own in self.new.items() if groups[-1] == name], axis=0)
@@ -117,6 +122,18 @@ def _left_out(model: BaseModel, given: pd.DataFrame) -> tuple[str, ...]:
                 f"column {str(name)!r}, which may be meant for it. Rename that, or leave it out."
             ) from None
     return tuple(missing)
+
+
+def spreads(frame: pd.DataFrame) -> pd.Series:
+    """The range of each column of numbers."""
+    numbers = frame.select_dtypes(float)
+    return numbers.max() - numbers.min()
+
+
+def as_text(rows: pd.DataFrame, ranges: pd.Series) -> pd.DataFrame:
+    """With the digits that tell apart the values of columns that have these `ranges`."""
+    cells = {name: [cell_text(cell, ranges.get(name, np.inf)) for cell in own] for name, own in rows.items()}
+    return pd.DataFrame(cells, rows.index, dtype=object)
 
 
 def with_dates(model: BaseModel, frame: pd.DataFrame) -> pd.DataFrame:

@@ -37,12 +37,13 @@ def _predictions(result: Compared, fit: Fit) -> Iterator[pd.DataFrame]:
     for block in blocks(len(inputs.rows) * result.model.predicts, max(map(len, result.fits.values())), ROW_CELLS):
         chosen, rows = np.arange(block.start, block.stop), None
         estimand = PopulationMean(result.model.family, inputs.rows.iloc[block], inputs.labels(block))
+        table, _ = figures_of(fit, estimand, result.level)
         if grade and reference and grade.worst:
             with np.errstate(all="ignore"):
                 tables = prediction_rows(fit, reference, inputs, chosen)
             grading = Grading(fit, reference, inputs, grade.tolerance)
             rows = pd.DataFrame(with_holds(grading.judged(tables, len(inputs.rows) / len(chosen))))
             at = rows["column"] % len(chosen)  # the quantities go output by output, and each takes its input's rows
-            by_output = np.reshape(estimand.names, (-1, len(chosen)))
-            rows = pd.concat([rows.assign(quantity=names[at]) for names in by_output])
-        yield with_verdicts(fit, reference, figures_of(fit, estimand, result.level)[0], rows).assign(kind="prediction")
+            rows = pd.concat([rows.assign(quantity=first + at) for first in range(0, len(table), len(chosen))])
+        by_place = table.assign(quantity=range(len(table)))  # since two inputs may read alike
+        yield with_verdicts(fit, reference, by_place, rows).assign(quantity=table["quantity"], kind="prediction")

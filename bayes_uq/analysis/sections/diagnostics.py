@@ -110,11 +110,14 @@ def _summary(chains: Chains, level: float) -> Table:
     with np.errstate(all="ignore"):
         mean, sd, ends = draws.mean(axis=0), draws.std(axis=0, ddof=1), np.quantile(draws, tails(level), axis=0)
         errors = fit.error(draws)
+    spans = list(map(span_text, *ends, sd if fit.model.has_moments else (ends[1] - ends[0]) / 4))
+    if not fit.model.has_moments:
+        mean = sd = errors = np.full(len(kept), np.nan)
     columns = {
         "quantity": [chains.names[j] for j in kept],
         "mean": map(estimate, mean, sd),
         "sd": sd,
-        f"{percent(level)} interval": map(span_text, *ends, sd),
+        f"{percent(level)} interval": spans,
         "MC error of mean": [number(error, 2) for error in errors],
         "bulk ESS": map("{:,.0f}".format, chains.mixed.ess_bulk[kept]),
         "tail ESS": map("{:,.0f}".format, chains.mixed.ess_tail[kept]),

@@ -131,7 +131,9 @@ def _notes(table: pd.DataFrame, inputs: Inputs) -> Iterator[Part]:
     """Outside the data there is one piece of advice, and none on which figure to use."""
     notes = table["note"].mask((table["support"] == "outside") & table["unsteady"].eq(True), "").to_numpy()
     for note in dict.fromkeys(filter(None, notes)):
-        rows = ", ".join(str(row + 1) for row in np.flatnonzero(notes == note)[:MOST_LINES])
+        places = np.flatnonzero(notes == note)
+        rows = ", ".join(str(row + 1) for row in places[:MOST_LINES])
+        rows += f" and {len(places) - MOST_LINES:,} more" * (len(places) > MOST_LINES)
         yield Note(f"{inputs.unit.capitalize() if inputs.numbered else 'Row'} {rows}: {note}.")
 
 
@@ -206,7 +208,8 @@ def parameter_parts(result: Compared) -> list[Part]:
     columns[f"{percent(result.level)} interval, by {first}"] = _intervals(base, base["sd"])
 
     def cut(shown: int) -> str:
-        return f" These are the {shown} of {count:,} parameters on which the methods differ most." * (count > shown)
+        which = "on which the methods differ most" if len(tables) > 1 else "with the largest Monte Carlo errors"
+        return f" These are the {shown} of {count:,} parameters {which}." * (count > shown)
 
     values = {method: Parameters(list(drawn)).values(fit) for method, fit in result.fits.items()}
     labels = list(map(rewording(result.model), drawn))

@@ -84,10 +84,8 @@ def _classes(fit: Fit, data: Replicas, new: Array, inputs: Sequence[str]) -> Rea
     along = Course(title, title, pd.DataFrame(), predicted, (), np.full(len(predicted), "inside"), False)
     what = shares[1] if len(p) == 2 else "share observed"
     figures.append(_shares(along, what, overall, replication.alarm_gap([overall]), "calibration", {}))
-    chosen = " The inputs that fit worst are drawn" + f", among the first {MOST_CHECKED}" * (
-        len(checks) >= MOST_CHECKED
-    )
-    return figures, SHARES + f"{chosen}." * (len(worst) < len(checks))
+    among = f", among the first {MOST_CHECKED}" * (bool(checks) and len(model.inputs) > MOST_CHECKED)
+    return figures, SHARES + f" The inputs that fit worst are drawn{among}." * (len(worst) < len(checks))
 
 
 def _binned(fit: Fit, column: pd.Series) -> tuple[Course, Array]:
