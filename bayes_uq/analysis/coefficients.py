@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.inputs import as_text, spreads, typical_row, with_dates
-from bayes_uq.analysis.naming import baseline, rewording, variable
+from bayes_uq.analysis.inputs import as_text, require_fit, spreads, typical_row, with_dates
+from bayes_uq.analysis.naming import baseline, predictors_of, rewording, variable
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.families import Family
@@ -60,8 +60,7 @@ def effect_table(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     A model without linear coefficients gives its parameters as they are, and a network no rows.
     `attrs["notes"]` says how to read the rows.
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"effect_table takes one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
+    require_fit(fit, "effect_table")
     model: Any = fit.model
     rows, notes, ends = [], [], [0.5, *tails(level)]
     with np.errstate(all="ignore"):
@@ -86,7 +85,7 @@ def _contrasts(fit: Fit) -> Iterator[tuple[Reading, Contrast]]:
     model: Any = fit.model
     if not model.identified:
         return
-    predictors, first = getattr(model, "predictors", ()), 0
+    predictors, first = predictors_of(model), 0
     if not predictors or model.nonlinear:
         first = model.locations if predictors else 0
         count, label = predictors[first - 1].span.stop if predictors else model.population, rewording(model)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.inputs import typical_row
+from bayes_uq.analysis.inputs import require_fit, typical_row
 from bayes_uq.arrays import Array, spread_out
-from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import Summary
 from bayes_uq.formulas.curves import Curve
@@ -24,15 +24,14 @@ MEANING = (
 
 
 def curves_of(model: BaseModel) -> list[Effects]:
-    return [own for own in getattr(model, "effects", ()) if isinstance(own.term, Curve)]
+    return [own for own in model.effects if isinstance(own.term, Curve)]
 
 
 def smooths(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     """A row for each s() and gp(): its effective degrees of freedom with an interval, and the size of its basis."""
     from bayes_uq.modelling.regression.latent.curves import freedoms
 
-    if not isinstance(fit, Fit):
-        raise InputError(f"smooths takes one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
+    require_fit(fit, "smooths")
     if not (curves := curves_of(fit.model)):
         raise NotApplicable("This model has no smooth, such as s(x) or gp(x).")
     low, high = tails(level)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.inputs import Inputs, in_new_groups, typical_row, with_dates
+from bayes_uq.analysis.inputs import Inputs, in_new_groups, require_fit, typical_row, with_dates
 from bayes_uq.analysis.split import is_probability
 from bayes_uq.arrays import Array, blocks, spread_out
-from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.errors import NotApplicable
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
@@ -30,14 +30,14 @@ SCALES = {
 
 
 def group_effects(model: BaseModel) -> list[Effects]:
-    return [own for own in getattr(model, "effects", ()) if own.term.groups]
+    return [own for own in model.effects if own.term.groups]
 
 
 def location_effects(model: BaseModel) -> list[Effects]:
     """Those that add to the location's predictor, as a scale's and an unknown's do not."""
-    if getattr(model, "nonlinear", None):
+    if model.nonlinear:
         return []
-    return [own for own in group_effects(model) if own.predictor < len(model.family.locations)]
+    return [own for own in group_effects(model) if own.predictor < model.locations]
 
 
 def icc(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
@@ -46,8 +46,7 @@ def icc(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     Where that depends on the inputs, it is taken at typical ones. `scale` says on which scale it is, and
     `attrs["notes"]` says both in words.
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"Give one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
+    require_fit(fit, "icc")
     model, ends = fit.model, tails(level)
     if not (effects := location_effects(model)):
         raise NotApplicable("An intraclass correlation needs group effects in a linear formula, such as (1 | g).")
@@ -116,7 +115,7 @@ def _scale_line(family: Family, scale: str) -> str:
 def _taken_at(model: BaseModel, row: pd.DataFrame, scale: str) -> str:
     """The inputs that it can depend on, if there are any."""
     names = [name for own in location_effects(model) for name in own.term.columns]
-    constant = model.family.spreads_with_scale and set(getattr(model, "formulas", {}).values()) <= {"1"}
+    constant = model.family.spreads_with_scale and set(model.formulas.values()) <= {"1"}
     if scale != "latent":
         names += [name for name in model.needs if name not in model.groups and not (constant and name in model.inputs)]
     shown = with_dates(model, row)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from bayes_uq.analysis.inputs import require_fit
 from bayes_uq.document import Method, Part, Table
-from bayes_uq.errors import InputError, NotApplicable
+from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.summary import Summary, draws_of
 from bayes_uq.wording import LEVEL, estimate, number, percent, share_text, span_text, tails
@@ -23,10 +24,9 @@ def linearised(fit: Fit, level: float = LEVEL) -> pd.DataFrame:
     With normal noise of one sd these are least squares and Student's t, as in R's nls and SciPy's curve_fit. The
     fit's own quantiles follow, and `holds` is the share of its draws inside the linearised interval.
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"linearised takes one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
+    require_fit(fit, "linearised")
     model: Any = fit.model
-    if not getattr(model, "nonlinear", None):
+    if not model.nonlinear:
         raise NotApplicable("Only a nonlinear formula, which has unknowns, is linearised.")
     if model.effects:
         raise NotApplicable(
@@ -57,7 +57,7 @@ def linearised_values(fit: Fit, level: float) -> dict[str, Any]:
 
 
 def linearised_parts(fit: Fit, level: float) -> Iterator[Part]:
-    if not getattr(fit.model, "nonlinear", None):
+    if not fit.model.nonlinear:
         return
     try:
         table = linearised(fit, level)

@@ -1,23 +1,20 @@
 """Parameters as a reader knows them: "sex (male vs female)" for the coefficient sex[T.male]."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from bayes_uq.formulas.codings import Coding, Levels
 from bayes_uq.formulas.design import Design
+from bayes_uq.modelling.parts import HasParameters
+from bayes_uq.modelling.regression.model import Model
+from bayes_uq.modelling.regression.predictors import Predictor
 
 
-def reader_label(model: Any, text: str) -> str:
-    """A parameter's label, or any text with each parameter's name changed to its label."""
-    return rewording(model)(text)
-
-
-def rewording(model: Any) -> Callable[[str], str]:
-    """`reader_label` for many texts."""
+def rewording(model: HasParameters) -> Callable[[str], str]:
+    """What changes each parameter's name, in any text, to its label."""
     labels = {name: label for design in _designs(model) for name, label in _labels(design) if name != label}
     if not labels:
         return str
@@ -37,9 +34,14 @@ def baseline(coding: Levels) -> int | None:
     return int(empty[0]) if len(empty) == 1 and np.isin(weights, (0, 1)).all() else None
 
 
-def _designs(model: Any) -> list[Design]:
-    fixed = [predictor.basis.design for predictor in getattr(model, "predictors", ())]
-    varying = [getattr(own.term, "_design", None) for own in getattr(model, "effects", ())]
+def predictors_of(model: HasParameters) -> Sequence[Predictor]:
+    """Only a regression has coefficients that a formula names."""
+    return model.predictors if isinstance(model, Model) else ()
+
+
+def _designs(model: HasParameters) -> list[Design]:
+    fixed = [predictor.basis.design for predictor in predictors_of(model)]
+    varying = [getattr(own.term, "_design", None) for own in model.effects]
     return list({id(design): design for design in (*fixed, *varying) if isinstance(design, Design)}.values())
 
 

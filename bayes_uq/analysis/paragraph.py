@@ -7,7 +7,7 @@ from bayes_uq.analysis.checking.patterns import FOUND, NOT_FOUND, UNCHECKED
 from bayes_uq.analysis.checking.scores import INCONCLUSIVE
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.grading.grades import JOINT
-from bayes_uq.analysis.naming import baseline, rewording, variable
+from bayes_uq.analysis.naming import baseline, predictors_of, rewording, variable
 from bayes_uq.analysis.recommendation import PARTS
 from bayes_uq.fits.fit import Fit
 from bayes_uq.formulas.codings import Levels
@@ -28,7 +28,7 @@ def _model(model: Any) -> Iterator[str]:
         yield f"We analysed draws of {model.size:,} parameters from {model.response}, made by other software."
         return
     _, *details = (" ".join(line.split()) for line in model.statement())
-    if not (formula := getattr(model, "settings", {}).get("formula")):
+    if not (formula := model.settings.get("formula")):
         yield f"We fitted a Bayesian model written in PyMC, in which {'; '.join(details) or 'nothing was observed'}."
         yield f"The data had {model.rows_line()}." * model.predicts
         return
@@ -45,7 +45,7 @@ def _model(model: Any) -> Iterator[str]:
     elif classes := model.family.classes:
         what = f"{model.response} = {classes[1]}" if len(model.family.outputs) == 1 else "each class"
         yield f"It gives the probability of {what}, against {classes[0]}."
-    designs = (predictor.basis.design for predictor in getattr(model, "predictors", ()))
+    designs = (predictor.basis.design for predictor in predictors_of(model))
     factors = (c for design in designs for block in design.blocks for c, _ in block if isinstance(c, Levels))
     if bases := list(dict.fromkeys(f"{c.levels[baseline(c) or 0]} for {variable(c)}" for c in factors)):
         yield f"The baseline{' was' if len(bases) == 1 else 's were'} {in_words(bases, MOST_BASELINES)}."
@@ -56,7 +56,7 @@ def _priors(model: Any) -> Iterator[str]:
         return
     listed = "; ".join(line.removesuffix(DEFAULT) for line in lines[:MOST_PRIORS])
     more = f"; and {len(lines) - MOST_PRIORS:,} more" * (len(lines) > MOST_PRIORS)
-    linear = getattr(model, "predictors", ()) and not model.unknowns
+    linear = predictors_of(model) and not model.unknowns
     defaults = linear and model.settings.get("priors") in (None, "default")
     opening = "We used weakly informative default priors, scaled to the data" if defaults else "The priors were"
     yield f"{opening}: {listed}{more}."

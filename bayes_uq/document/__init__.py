@@ -52,6 +52,7 @@ from bayes_uq.document.elements import (
     every_block,
     harmless,
     markup,
+    tag,
     wrapped,
 )
 from bayes_uq.document.results import Document, Result, Section, Wording, reworded

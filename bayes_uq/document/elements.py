@@ -199,6 +199,7 @@ class Figures(Element):
 
     figures: Sequence[Figure]
     caption: str = ""
+    large: bool = False  # for a few panels that deserve the room
 
     def html(self, artist: Artist | None) -> Markup:
         return artist.pictures(self) if artist and self.figures else Markup()

@@ -23,7 +23,7 @@ from matplotlib.transforms import Bbox, ScaledTranslation
 
 from bayes_uq import document, plots
 from bayes_uq.plots.lettering import as_written
-from bayes_uq.plots.style import PANEL, style
+from bayes_uq.plots.style import PANEL, WIDE, style
 
 Size = tuple[float, float] | Callable[..., tuple[float, float]]
 Drawer = Callable[..., None]
@@ -97,9 +97,10 @@ def finished(places: Sequence[Axes]) -> Figure:
 
 
 @style()
-def draw(figure: document.Figure) -> Figure:
+def draw(figure: document.Figure, large: bool = False) -> Figure:
     """One panel in our style. One measurement lays it out, at a fraction of the cost of a constrained layout."""
-    whole = Figure(size_of(figure), dpi=72)
+    width, height = size_of(figure)
+    whole = Figure((WIDE[0], height + WIDE[1] - PANEL[1]) if large and width < WIDE[0] else (width, height), dpi=72)
     axes = whole.add_subplot()
     draw_on(axes, figure)
     plain_logarithms(axes)

@@ -41,9 +41,15 @@ def _upright(course: Course) -> bool:
     return not course.levels or len(course.levels) * (2 + max(map(cell_len, course.levels))) <= ABREAST
 
 
+def _shaded(course: Course) -> list[str]:
+    """What the shading is called, if there is any. It is in the legend, since a curve can run anywhere on the plot."""
+    kinds = sorted(set(course.support) - {"inside"})
+    return [" or ".join(kinds)] if kinds else []
+
+
 def _size(course: Course, names: Sequence[str], marks: int) -> tuple[float, float]:
     if _upright(course):
-        return PANEL[0], PANEL[1] + legend_height(names) - 0.17
+        return PANEL[0], PANEL[1] + legend_height([*names, *_shaded(course)]) - 0.17
     return WIDE[0], max(PANEL[1], 1.1 + legend_height(names) + rows_height(course.levels, MARK * marks))
 
 
@@ -52,6 +58,7 @@ class _Along:
 
     def __init__(self, axes: Axes, course: Course, what: str, marks: int) -> None:
         self.axes, self.levels, self.upright = axes, bool(course.levels), _upright(course)
+        self.shading = {name: Patch(**shade()) for name in _shaded(course)}
         self.offsets = dodged(marks) * (0.8 if self.upright else 1)
         across, up = self._pair(course.title, what)
         label(axes, xlabel=across, ylabel=up)
@@ -93,7 +100,7 @@ class _Along:
     def finish(self, title: str, limits: tuple[float, float | None], entries: Mapping[str, Any]) -> None:
         (self.axes.set_ylim if self.upright else self.axes.set_xlim)(*limits)
         label(self.axes, title=title) if self.upright else side_title(self.axes, title)
-        legend(self.axes, entries)
+        legend(self.axes, {**entries, **self.shading})
 
 
 def _shade(axes: Axes, course: Course) -> None:
@@ -101,10 +108,6 @@ def _shade(axes: Axes, course: Course) -> None:
     for run in np.split(np.arange(len(x)), np.flatnonzero(kinds[1:] != kinds[:-1]) + 1):
         if kinds[run[0]] != "inside":
             axes.axvspan(x[max(run[0] - 1, 0)], x[run[-1]], **shade())
-            if len(run) > len(x) / 15:
-                place: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "top"}
-                turn = 90 * (len(run) < len(x) / 5)
-                axes.text(x[run[len(run) // 2]], 0.98, kinds[run[0]], color=GREY, rotation=turn, **place)
     if x[-1] > x[0]:
         axes.set_xlim(x[0] - (x[-1] - x[0]) / 80, x[-1] + (x[-1] - x[0]) / 80)
     date_ticks(axes, x)

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 import bayes_uq
 from bayes_uq import files
-from bayes_uq.document import MOST_EMS, STEP, Alert, Document, Figure, Figures, captioned, markup
+from bayes_uq.document import MOST_EMS, STEP, Alert, Document, Figure, Figures, captioned, markup, tag
 from bayes_uq.plots.colours import colour
 from bayes_uq.plots.drawing import draw
 from bayes_uq.plots.style import style
@@ -29,19 +29,19 @@ class _Artist:
     colour = staticmethod(colour)
 
     def __init__(self) -> None:
-        self._drawn: dict[tuple[str, str], tuple[Figure, Picture]] = {}
+        self._drawn: dict[tuple[str, str, bool], tuple[Figure, Picture]] = {}
 
-    def _picture(self, figure: Figure) -> Picture:
+    def _picture(self, figure: Figure, large: bool) -> Picture:
         """One that a page shows twice is drawn once."""
-        earlier = self._drawn.get(key := (figure.name, figure.alt))
+        earlier = self._drawn.get(key := (figure.name, figure.alt, large))
         if earlier is None or pickle.dumps(earlier[0].values) != pickle.dumps(figure.values):
-            self._drawn[key] = figure, embed(draw(figure), figure.alt)
+            self._drawn[key] = figure, embed(draw(figure, large), figure.alt)
         return self._drawn[key][1]
 
     def pictures(self, figures: Figures) -> Markup:
-        drawn = (own if isinstance(own, Picture) else self._picture(own) for own in figures.figures)
+        drawn = (own if isinstance(own, Picture) else self._picture(own, figures.large) for own in figures.figures)
         images = Markup("\n").join(IMAGE.format(alt=picture.alt, **picture.values) for picture in drawn)
-        return captioned(Markup('<div class="pictures">{}</div>').format(images), figures.caption)
+        return captioned(tag("div", images, "pictures large" if figures.large else "pictures"), figures.caption)
 
 
 @style()  # once, for all of its figures

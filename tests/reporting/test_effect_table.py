@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 import bayes_uq as uq
-from bayes_uq.analysis.naming import reader_label
+from bayes_uq.analysis.naming import rewording
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +117,6 @@ def test_transformations_are_named(data):
 
 def test_labels_name_the_baseline_inside_any_name(data):
     model = uq.Model("y ~ x * C(g, contr.treatment('b')) + (h | b)", data, sigma="h")
-    labels = [reader_label(model, name) for name in model.parameter_names]
+    labels = list(map(rewording(model), model.parameter_names))
     assert {"x × g (a vs b)", "sigma_h (v vs u)", "sd(h (v vs u) | b)"} <= set(labels)
     assert len(set(labels)) == len(labels) and not any("[T." in label for label in labels)

@@ -93,6 +93,13 @@ def test_the_split_and_the_methods_are_each_fits_own(counts):
         np.testing.assert_allclose(median.get_ydata(), table["mean_median"])
 
 
+def test_shading_is_named_where_no_curve_can_cross_the_name(sine, counts):
+    ax = uq.plot(uq.fit(uq.Model("y ~ poly(x, 5)", sine), "laplace", draws=100), "split")
+    assert len(ax.patches) == 3 and not ax.texts and texts(ax.get_legend().get_texts())[-1] == "gap or outside"
+    ax = uq.plot(counts, "bands", x="smoke")
+    assert texts(ax.get_legend().get_texts()) == ["new value", "mean"]
+
+
 def test_a_zero_or_one_is_two_levels(counts):
     ax = uq.plot(counts, "bands", x="smoke")
     assert texts(ax.get_xticklabels()) == ["0", "1"] and all(line.get_linestyle() == "None" for line in ax.lines)

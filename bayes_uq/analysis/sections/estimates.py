@@ -10,12 +10,13 @@ from bayes_uq.analysis.advice import next_measurements
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.estimands import Parameters
 from bayes_uq.analysis.inputs import Inputs
-from bayes_uq.analysis.naming import rewording
+from bayes_uq.analysis.naming import predictors_of, rewording
 from bayes_uq.analysis.replication import densities
 from bayes_uq.analysis.sections.rows import key_table
 from bayes_uq.arrays import Array
 from bayes_uq.document import Badge, Figure, Figures, Folded, Heading, Legend, Method, Note, Part, Table, WithError
 from bayes_uq.fits.summary import effects_line
+from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.wording import LEAST_CHANCE, cell_text, chance_interval, chance_text, estimate, number, percent, span_text
 
 MOST_INPUTS, MOST_PANELS, MOST_PARAMETERS, BINS = 30, 12, 40, 80
@@ -222,9 +223,9 @@ def parameter_parts(result: Compared) -> list[Part]:
     ]
 
 
-def scale_line(model: Any) -> str:
+def scale_line(model: BaseModel) -> str:
     """On what scale a formula's coefficients are, where that is not the response's own."""
-    if not getattr(model, "predictors", ()) or model.nonlinear:
+    if not predictors_of(model) or model.nonlinear:
         return ""
     link = model.family.link
     scale = {"identity": model.response, "logit": "log odds", "softmax": "log odds", "probit": "probits"}.get(link)

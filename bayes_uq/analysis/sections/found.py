@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_uq.analysis.compared import Compared
-from bayes_uq.analysis.naming import rewording
+from bayes_uq.analysis.naming import predictors_of, rewording
 from bayes_uq.document import Brief, Folded, Note, OnPage, Part, Table
 from bayes_uq.wording import in_words, interval_texts, percent
 
@@ -90,9 +90,9 @@ def _source(result: Compared) -> str:
 
 def _others(result: Compared, table: pd.DataFrame) -> str:
     """The noise and the spread of groups, which are findings too."""
-    model: Any = result.model
-    names = [own.names[0] for own in getattr(model, "predictors", ()) if own.positive]
-    names += [name for own in getattr(model, "effects", ()) if own.term.groups for name in own.hyper_names]
+    model = result.model
+    names = [own.names[0] for own in predictors_of(model) if own.positive]
+    names += [name for own in model.effects if own.term.groups for name in own.hyper_names]
     summary, said = result.summaries[result.first.method], []
     for name in [name for name in names if name in summary.index and name not in set(table["parameter"])][:MOST_OTHERS]:
         said.append("{} = {} ({})".format(name, *interval_texts(*summary.loc[name, ["median", "lower", "upper"]])))

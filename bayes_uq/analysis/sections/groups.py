@@ -5,7 +5,7 @@ from typing import Any
 
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.grouping import group_effects, icc, location_effects
-from bayes_uq.analysis.naming import reader_label
+from bayes_uq.analysis.naming import rewording
 from bayes_uq.document import Figure, Figures, Heading, Method, Part, Table
 from bayes_uq.fits.summary import MOST_LEVELS
 from bayes_uq.wording import number, percent
@@ -49,7 +49,7 @@ def _caterpillar(result: Compared, name: str, levels: tuple[str, ...]) -> Figure
     method, labels = result.first.method, {f"{name}[{level}]": level for level in levels}
     table = result.summaries[method]
     table = table[table.index.isin(labels)].sort_values("median", kind="stable")
-    values = {"name": reader_label(result.model, name), "method": method, "medians": table["median"].to_numpy()}
+    values = {"name": rewording(result.model)(name), "method": method, "medians": table["median"].to_numpy()}
     values["ends"] = table[["lower", "upper"]].to_numpy().T
     values["labels"] = [labels[key] for key in table.index] if len(levels) <= MOST_NAMED else []
     return Figure("caterpillar", f"{name} in each group, with its interval", values, keys={"effect": name})

@@ -137,7 +137,7 @@ def prediction_parts(result: Compared) -> Iterator[Part]:
         caption += " Aleatoric is the noise, which stays. Epistemic is what more data would shrink."
         if len(chosen) < len(along):
             caption += f" The mean moves most along {chosen[0].course.name}; uq.plot draws these along any input."
-        yield Figures(figures, caption)
+        yield Figures(figures, caption, large=True)
     if not maps and (lacking := [name for name in model.inputs if name not in {own.course.name for own in along}]):
         yield Note(f"Not drawn: {in_words(lacking)}. A page holds {MOST_INPUTS} inputs, where the formula has a value.")
 
@@ -186,7 +186,8 @@ def banded(along: list[Slice]) -> Figures:
             len(model.family.outputs) == 1 < len(model.inputs)
         )
     text += f" A random {MOST_POINTS:,} of the {model.rows:,} rows are drawn." * (model.rows > MOST_POINTS)
-    return Figures([figure for own in along for figure in own.bands()], text)
+    figures = [figure for own in along for figure in own.bands()]
+    return Figures(figures, text, large=len(figures) <= MOST_IN_FULL)
 
 
 def _what(model: BaseModel, mean: str = "", of_several: str = "probability") -> str:
