@@ -45,8 +45,8 @@ class Inputs:
         typed, complete = model.new_rows(given.assign(**typical_row(model).iloc[0][list(filled)]) if filled else given)
         shown = with_dates(model, typed).set_axis(given.index)
         rows = typed[complete].reset_index(drop=True)
-        terms = [own.term for own in model.effects if own.term.groups and len(rows)]
-        new = {term.groups: term.design(rows)[0] < 0 for term in terms}
+        unseen = model.new_groups(rows) if len(rows) else {}
+        new = {own.term.groups: unseen[name] for own in model.effects if (name := ":".join(own.term.groups)) in unseen}
         return cls(shown, complete, rows, given=at is not None, new=new, filled=filled)
 
     @classmethod
