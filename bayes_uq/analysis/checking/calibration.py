@@ -33,7 +33,7 @@ SMALLEST_MISS = 0.1  # in sds of one row's outcome: 5 points at 50%, 2 at 95%
 EVERYWHERE = "all rows"
 COLUMNS = ["input", "region", "measure", "rows", "expected", "observed", "error", "chance", "flagged"]
 
-type Line = dict[str, Any]  # of a table
+type TableLine = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class HeldOut:
         count = len(self.model.family.classes)
         return range(1 if count == 2 else 0, count)
 
-    def _in_region(self, chosen: Array) -> list[Line]:
+    def _in_region(self, chosen: Array) -> list[TableLine]:
         if self.model.family.takes_classes:
             return [self._share(chosen, k) for k in self._classes]
         above = self._between(chosen, 0.5, 1.0) | {"measure": "share above the predicted median"}
@@ -90,10 +90,10 @@ class HeldOut:
         squares = [np.square(np.bincount(codes[chosen], misses)).sum() for codes in self.clusters]
         return share / max([1.0, *(square / (variance + 1e-300) for square in squares)])
 
-    def _coverage(self, chosen: Array, level: float) -> Line:
+    def _coverage(self, chosen: Array, level: float) -> TableLine:
         return self._between(chosen, *tails(level)) | {"measure": f"{percent(level)} interval"}
 
-    def _between(self, chosen: Array, low: float, high: float) -> Line:
+    def _between(self, chosen: Array, low: float, high: float) -> TableLine:
         """The share of rows between two predictive quantiles. A count on an end counts in part, to keep it exact."""
         level, below, up_to = round(high - low, 10), self.points["below"][chosen], self.points["up_to"][chosen]
         overlap = np.clip(up_to, low, high) - np.clip(below, low, high)
@@ -106,7 +106,7 @@ class HeldOut:
         figures = {"expected": level, "observed": hits / count, "error": np.sqrt(level * (1 - level) / count)}
         return {"rows": len(covered), **figures, "chance": 2 * min(at_most, at_least)}
 
-    def _share(self, chosen: Array, k: int) -> Line:
+    def _share(self, chosen: Array, k: int) -> TableLine:
         p, hits = self.points[f"p{k}"][chosen], self.y[chosen] == k
         misses, variance = hits - p, np.sum(p * (1 - p))
         variance /= self._worth(misses, chosen, variance)
@@ -130,7 +130,7 @@ def _regions(column: pd.Series | Array, levels: bool) -> Iterator[tuple[str, Arr
             yield f"= {low}" if stop - start == 1 else f"from {low} to {high}", (start <= codes) & (codes < stop)
 
 
-def _table(lines: list[Line]) -> pd.DataFrame:
+def _table(lines: list[TableLine]) -> pd.DataFrame:
     for line in lines:
         notable = abs(line["observed"] - line["expected"]) > SMALLEST_MISS * line["error"] * line["rows"] ** 0.5
         line["flagged"] = bool(line.get("judged", True) and notable and line["chance"] < FALSE_ALARM / len(lines))
