@@ -132,5 +132,6 @@ def test_a_grown_basis_refits_alike_when_copied_or_loaded(sine, tmp_path):
     fit = uq.fit(uq.Model("y ~ gp(x)", sine), "empirical-bayes", 5)
     uq.save(fit, tmp_path / "fit.nc")
     assert fit.model.density.near is not None
+    assert fit.model.with_response(-fit.model.y).density.near is None
     for model in (copy.copy(fit.model), uq.load(tmp_path / "fit.nc").model):
         np.testing.assert_allclose(uq.fit(model, "empirical-bayes", 5).theta, fit.theta, rtol=0, atol=1e-11)

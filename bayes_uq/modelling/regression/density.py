@@ -11,7 +11,7 @@ from bayes_uq.modelling.observations import Observations
 from bayes_uq.modelling.priors.compiled import Shape
 from bayes_uq.modelling.regression import kernel, starts
 from bayes_uq.modelling.regression.joint_prior import JointPrior
-from bayes_uq.modelling.regression.packing import Packed, compressed, plan_of, without_rows
+from bayes_uq.modelling.regression.packing import Packed, compressed, plan_of, prior_slots, without_rows
 from bayes_uq.modelling.regression.predictors import Predictor
 from bayes_uq.native.plan import Plan
 from bayes_uq.numerics import secants
@@ -31,13 +31,13 @@ class FixedDensity(Density):
     packed: Packed
     observations: Observations
     prior: JointPrior
-    prior_slots: dict
     linear = True
 
     def __post_init__(self) -> None:
         size, family = self.predictors[-1].span.stop, self.observations.family
         self.proper, self._count = self.prior.proper, len(family.locations)
-        self.plan = self._whole = plan_of(self.packed, self.observations, self.prior_slots, size)
+        self._prior_slots = prior_slots(self.prior)
+        self.plan = self._whole = plan_of(self.packed, self.observations, self._prior_slots, size)
         if family.least_squares and self.predictors[-1].positive and self.packed.rows > 2 * size:
             self.plan = compressed(self._whole, self.packed, self.observations)
         self.many_rows = self.packed.rows >= MANY_ROWS
@@ -48,7 +48,7 @@ class FixedDensity(Density):
 
     @cached_property
     def _prior(self) -> Plan:
-        return without_rows(self._whole, self.prior_slots)
+        return without_rows(self._whole, self._prior_slots)
 
     def log_prior(self, theta: Array) -> Array:
         return self._prior.derivatives(theta)[0]
@@ -71,7 +71,7 @@ class FixedDensity(Density):
             packed, observations = packed.taken(rows), observations.taken(rows, packed.rows / kept)
         others = starts.other_starts(self.predictors, packed, observations, self.prior.centred(self.start, rng), rng)
         if packed is not self.packed:
-            part = plan_of(packed, observations, self.prior_slots, self.size).derivatives
+            part = plan_of(packed, observations, self._prior_slots, self.size).derivatives
             others = distinct_peaks(holding_last(part) if family.robust else part, others, [])
         return heaviest_modes(self.derivatives, others, first, family.robust)
 
@@ -128,8 +128,7 @@ class FixedDensity(Density):
     def movable_precision(self) -> Array:
         forms = self.plan["forms"].copy()
         forms[forms[:, kernel.EXPONENTIATES] > 0, kernel.SHAPE] = Shape.FLAT
-        lower = np.tril(self._prior.changed(forms=forms).derivatives(self.centre()[None], True)[2][0])
-        return -lower - np.tril(lower, -1).T
+        return _precision(self._prior.changed(forms=forms), self.centre())
 
     def _funnel(self) -> tuple[int, float]:
         return self._following(self.observations.family.sd_power, self.predictors[1:])
@@ -139,11 +138,8 @@ class FixedDensity(Density):
         if not (power and scales[0].basis.design.has_intercept and (mode := self.modes[0]).found):
             return 0, 0.0
         count = scales[0].span.start
-        lower, scale = (
-            np.tril(self._prior.derivatives(mode.theta[None], True)[2][0, :count, :count]),
-            mode.scale[:count],
-        )
-        prior_share = -np.sum((lower + np.tril(lower, -1).T) * (scale @ scale.T)) / count
+        precision, scale = _precision(self._prior, mode.theta)[:count, :count], mode.scale[:count]
+        prior_share = np.sum(precision * (scale @ scale.T)) / count
         return count, power * float(np.clip(1 - prior_share, 0, 1))
 
     def score_products(self, theta: Array) -> Array:
@@ -158,3 +154,9 @@ class FixedDensity(Density):
             scores = np.hstack([m[block] * g[block, None] for m, g in zip(matrices, gradient, strict=True)])
             products += scores.T @ scores
         return products
+
+
+def _precision(plan: Plan, theta: Array) -> Array:
+    """Minus its whole Hessian at one theta."""
+    lower = np.tril(plan.derivatives(theta[None], True)[2][0])
+    return -lower - np.tril(lower, -1).T

@@ -16,6 +16,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.families import Family
 from bayes_uq.formulas.codings import Levels
+from bayes_uq.formulas.groups import GroupTerm
 from bayes_uq.formulas.processes import GaussianProcess
 from bayes_uq.formulas.terms import Term
 from bayes_uq.modelling.names import variable_names
@@ -33,6 +34,20 @@ class Effects:
     hyper: slice  # the sds, then any lengths or correlations
     span: slice
     default_scales: Array  # of the sds' priors
+
+    @property
+    def process(self) -> GaussianProcess | None:
+        """Its term, if that is a Gaussian process."""
+        return self.term if isinstance(self.term, GaussianProcess) else None
+
+    @property
+    def sd_places(self) -> Array:
+        """Those of its log sds in theta."""
+        return self.hyper.start + np.arange(len(self.labels))
+
+    @property
+    def length_places(self) -> Array:
+        return self.hyper.start + len(self.labels) + np.arange(len(self.term.lengths))
 
     @property
     def sd_names(self) -> list[str]:
@@ -88,7 +103,7 @@ class Effects:
 
     def spread(self, hyper: Any, xp: Any = np) -> Any:
         """What multiplies that at each level, as (..., level) from (..., hyper) values; 1 unless it has lengths."""
-        return self.term.spread(hyper[..., 1:], xp) if self.term.lengths else np.ones(1)  # type: ignore[attr-defined]
+        return self.process.spread(hyper[..., 1:], xp) if self.process else np.ones(1)
 
     def sds(self, hyper: Array) -> Array:
         """(..., level), of a term that has one effect."""
@@ -96,12 +111,9 @@ class Effects:
 
     def for_user(self, values: Any) -> Any:
         """(effect, ...) values in the user's coordinates."""
-        change = self.term.to_user
-        return (
-            values
-            if change is None
-            else sum(change[(slice(None), k) + (None,) * (values.ndim - 1)] * values[k] for k in range(len(change)))
-        )
+        if (change := self.term.to_user) is None:
+            return values
+        return sum(column.reshape(-1, *[1] * (values.ndim - 1)) * values[k] for k, column in enumerate(change.T))
 
     def shown(self, hyper: Any, xp: Any = np) -> list[Any]:
         """The sds and correlations."""
@@ -139,24 +151,26 @@ class Effects:
             eta += theta[:, self.span] @ values.T
             return
         for k, column in enumerate(values.T):
-            eta += theta[:, self.span.start + k * len(self.term.levels) + np.maximum(index, 0)] * (
-                column * (index >= 0)
-            )
+            places = self.span.start + k * len(self.term.levels) + np.maximum(index, 0)
+            eta += theta[:, places] * (column * (index >= 0))
 
     def add_beyond(self, eta: Array, theta: Array, frame: pd.DataFrame) -> None:
         """Add a Gaussian process's part at the rows that its basis does not reach."""
-        if isinstance(self.term, GaussianProcess) and len(rows := self.term.outside(frame)):
-            rng = stream(0, digest(theta[:8, : self.hyper.stop], self.variables))
-            eta[:, rows] += self.term.beyond(theta[:, self.hyper], theta[:, self.span], frame.iloc[rows], rng)
+        if self.process and len(rows := self.process.outside(frame)):
+            rng = stream(0, self._key(theta))
+            eta[:, rows] += self.process.beyond(theta[:, self.hyper], theta[:, self.span], frame.iloc[rows], rng)
 
     def anew(self, theta: Array, values: Array, labels: Sequence[object]) -> tuple[Array, Array]:
         """In groups that the fit never saw: its part of the predictor, drawn for each label, and that part's sd."""
         loadings = np.einsum("ikd,ri->kdr", self.root(theta[:, self.hyper].T), values)
-        key, shape = digest(theta[:8, : self.hyper.stop], self.variables), loadings.shape[:2]
+        key, shape = self._key(theta), loadings.shape[:2]
         z = {label: stream(0, key, label).standard_normal(shape) for label in dict.fromkeys(labels)}
-        return (loadings * np.stack([z[label] for label in labels], axis=2)).sum(axis=0), np.linalg.norm(
-            loadings, axis=0
-        )
+        drawn = (loadings * np.stack([z[label] for label in labels], axis=2)).sum(axis=0)
+        return drawn, np.linalg.norm(loadings, axis=0)
+
+    def _key(self, theta: Array) -> str:
+        """Of the random numbers that a prediction needs. They follow the draws, and so are the same at any rows."""
+        return digest(theta[:8, : self.hyper.stop], self.variables)
 
 
 def place_effects(
@@ -183,8 +197,9 @@ def place_effects(
             hyper = slice(first, first := first + count)
             found.append(Effects(term, k, labels, hyper, hyper, np.zeros(0)))
     named = {id(own.term) for own in found if {"*", own.matrix_name, *own.sd_names} & set(stated)}
-    for term in {id(own.term): own.term for own in found if own.pairs and id(own.term) not in named}.values():
-        sizes[id(term)] = term.centred(frame)  # type: ignore[attr-defined]
+    for term in (term for own in terms.values() for term in own if id(term) not in named):
+        if isinstance(term, GroupTerm) and term.correlated:
+            sizes[id(term)] = term.centred(frame)
     # In theta, Gaussian processes come first. The effects of one grouping lie together, and the largest comes last.
     totals = Counter[tuple[str, ...]]()
     for own in found:

@@ -106,8 +106,7 @@ def separating_terms(matrix: Array, occurs: Array, basis: Basis) -> list[str]:
         if shortfall.max() <= SLACK:
             break
         chosen[np.argsort(shortfall)[-FIRST_ROWS:]] = True
-    effects = np.abs(direction[:, : len(basis.to_user)] @ basis.to_user.T).max(axis=0) * np.linalg.norm(
-        basis.from_user, axis=0
-    )
+    in_user = direction[:, : len(basis.to_user)] @ basis.to_user.T
+    effects = np.abs(in_user).max(axis=0) * np.linalg.norm(basis.from_user, axis=0)
     names = [name for name, effect in zip(basis.design.names, effects, strict=True) if effect > 1e-5 * effects.max()]
     return [name for name in names if name != "Intercept"] or names

@@ -74,8 +74,8 @@ class JointPrior:
 
     def first(self, count: int) -> "JointPrior":
         """That of the first parameters alone."""
-        kept = (each[:count] for each in (self.shift, self.texts, self.parts, self.direct))
-        return JointPrior(self.matrix[:count, :count], *kept, self.lines)  # type: ignore[arg-type,call-arg]
+        shift, texts, parts, direct = self.shift[:count], self.texts[:count], self.parts[:count], self.direct[:count]
+        return JointPrior(self.matrix[:count, :count], shift, texts, parts, direct, self.lines)
 
     @property
     def compiled(self) -> bool:
@@ -183,7 +183,8 @@ def given_priors(predictors: Sequence[Predictor], effects: Sequence[Effects], pr
     lengths = {
         name: f"LogNormal({math.log(usual)!r}, 1)"
         for own in effects
-        for name, usual in zip(own.length_names, getattr(own.term, "usual_lengths", ()), strict=True)
+        if own.process
+        for name, usual in zip(own.length_names, own.process.usual_lengths, strict=True)
     }
     rules |= {name: (default, False) for name, default in lengths.items()}
     for name in stated.keys() - {"*", *rules, *matrices}:

@@ -19,7 +19,7 @@ from bayes_uq.modelling.regression.density import FixedDensity
 from bayes_uq.modelling.regression.joint_prior import JointPrior, Priors
 from bayes_uq.modelling.regression.latent.density import LatentDensity
 from bayes_uq.modelling.regression.nonlinear.unknowns import Unknown, check_linear
-from bayes_uq.modelling.regression.packing import Packed, prior_slots
+from bayes_uq.modelling.regression.packing import Packed
 from bayes_uq.modelling.regression.predictors import Predictor, build_predictors
 from bayes_uq.modelling.tabular import TabularModel
 
@@ -66,11 +66,11 @@ class Linear:
         return Cuts.of(family, names)
 
     def fixed(
-        self, predictors: tuple[Predictor, ...], packed: Packed, rows: Any, prior: JointPrior, fingerprint: Lazy[str]
+        self, predictors: tuple[Predictor, ...], packed: Packed, rows: Any, prior: JointPrior, fingerprint: str
     ) -> FixedDensity:
-        return FixedDensity(predictors, packed, rows, prior, prior_slots(prior))
+        return FixedDensity(predictors, packed, rows, prior)
 
-    def latent(self, *parts: Any, fixed: Lazy[Any]) -> Density:
+    def latent(self, *parts: Any, fixed: Lazy[Any]) -> LatentDensity:
         return LatentDensity(*parts)
 
     def identified(self, fixed: Lazy[Any], whole: Density | None, frame: pd.DataFrame) -> tuple[str, ...]:

@@ -17,21 +17,26 @@ from bayes_uq.formulas.curves import Curve
 from bayes_uq.formulas.terms import Term
 from bayes_uq.modelling.density import Density
 from bayes_uq.modelling.names import variable_names
+from bayes_uq.modelling.observations import Observations
 from bayes_uq.modelling.parts import Labelled, Record
 from bayes_uq.modelling.regression import identification, version_1
+from bayes_uq.modelling.regression.density import FixedDensity
 from bayes_uq.modelling.regression.effects import AT_ZERO, check_groups, place_effects
 from bayes_uq.modelling.regression.joint_prior import JointPrior, Priors, joint_prior, population_of
+from bayes_uq.modelling.regression.latent.curves import wanted_resolutions
+from bayes_uq.modelling.regression.latent.density import LatentDensity
 from bayes_uq.modelling.regression.linear import Linear, PredictorBlocks
 from bayes_uq.modelling.regression.nonlinear.statement import Nonlinear
 from bayes_uq.modelling.regression.nonlinear.unknowns import Unknowns
-from bayes_uq.modelling.regression.packing import Packed, prior_slots
+from bayes_uq.modelling.regression.packing import Packed
 from bayes_uq.modelling.tabular import TabularModel, all_formulas
 from bayes_uq.native.plan import checked_theta
 from bayes_uq.tables.frames import as_frame
 from bayes_uq.threads import one_blas_thread
 
 MOST_ENLARGEMENTS = 8
-CRAMPED = 1.5  # times the resolution that a basis has; a Gaussian process is within a few percent of exact until then
+# Times the resolution that a basis has. Until it is cramped, a Gaussian process is within a few percent of exact.
+WORTH_GROWING, CRAMPED = 1.04, 1.5
 
 
 class Model(TabularModel):
@@ -103,7 +108,8 @@ class Model(TabularModel):
         curves = [term for own in terms.values() for term in own if isinstance(term, Curve)]
         for curve, resolution in zip(curves, saved.get("bases", []), strict=False):
             curve.resolution = resolution
-        self._near = saved.get("near")  # the peak under the last smaller bases, for these very rows
+        # The peak under the last smaller bases, by the fingerprint of the rows that it was found on.
+        self._near = {self.fingerprint: saved.get("near")}
         self.predictors, matrices = self.mean.predictors(self, fixed, frame, terms)
         self.packed, self._curves = Packed.of(matrices), curves
         if (counted := self.counted) is not None:
@@ -134,17 +140,14 @@ class Model(TabularModel):
         return len(self.unknowns or self.family.locations)
 
     @cached_property
-    def fitted_rows(self) -> Any:
+    def fitted_rows(self) -> Observations:
         """The observations, as functions of this model's own predictors."""
         return self.mean.rows(self.observations, self.data)
 
     def _place(self, terms: Mapping[str, Sequence[Term]], priors: Priors) -> None:
         """Lay out the terms' parameters, after the fixed effects."""
-        stated = (
-            [name for name, text in priors.items() if (name, text) != ("*", "Flat")]
-            if isinstance(priors, Mapping)
-            else []
-        )
+        given = priors if isinstance(priors, Mapping) else {}
+        stated = [name for name, text in given.items() if (name, text) != ("*", "Flat")]
         wraps = [(own.name, own.label + "_{}") for own in self.mean.unknowns]
         self.effects = place_effects(terms, self.family, self.predictors, self._counted_rows(), stated, wraps)
         check_groups(self.effects, self.fitted_rows.family, self.predictors, self.rows)
@@ -162,22 +165,21 @@ class Model(TabularModel):
 
     def _enlarge(self, terms: Mapping[str, Sequence[Term]], priors: Priors) -> tuple[str, ...]:
         """Grow each curve's basis until a fit asks for no more. Gives a note on any that its limit stops."""
-        from bayes_uq.modelling.regression.latent.curves import wanted_resolutions
-
         for _ in range(MOST_ENLARGEMENTS):
             with one_blas_thread(self.latent.small_products):
                 wanted = wanted_resolutions(self.latent)
             allowed = {curve: curve.within_limit(own) for curve, own in wanted.items()}
-            if not (
-                growing := [c for c, own in allowed.items() if (np.array(own) > 1.04 * np.array(c.resolution)).any()]
-            ):
+            growing = [c for c, own in allowed.items() if np.greater(own, WORTH_GROWING * np.array(c.resolution)).any()]
+            if not growing:
                 break
             for curve in growing:
                 curve.resolution = allowed[curve]
-            self._near = None if self.latent.out_of_reach else self.latent.peak.population.tolist()
+            self._near[self.fingerprint] = None if self.latent.out_of_reach else self.latent.peak.population.tolist()
             self._place(terms, priors)
             del self.density, self.latent
-            if not self.prior.compiled:
+            if self.prior.compiled:
+                self.density = self.latent
+            else:
                 self._compile()
         return tuple(
             f"The data vary faster than the largest basis of {curve.label} ({len(curve.levels)} functions) can follow, "
@@ -210,26 +212,17 @@ class Model(TabularModel):
         return *notes, through, self.density.modes_note()  # type: ignore[attr-defined]
 
     @cached_property
-    def fixed_density(self) -> Any:
+    def fixed_density(self) -> FixedDensity:
         """That of the model without its effects."""
         prior = self.prior.first(self.predictors[-1].span.stop) if self.effects else self.prior
-        return self.mean.fixed(self.predictors, self.packed, self.fitted_rows, prior, lambda: self.fingerprint)
+        return self.mean.fixed(self.predictors, self.packed, self.fitted_rows, prior, self.fingerprint)
 
-    def _fixed(self) -> Any:
+    def _fixed(self) -> FixedDensity:
         return self.fixed_density
-
-    def _latent(self, prior: JointPrior) -> Any:
-        parts = self.predictors, self.effects, self.packed, self.fitted_rows, prior, prior_slots(prior), self.data
-        density: Any = self.mean.latent(*parts, fixed=self._fixed)
-        density.near = self._near
-        return density
-
-    def _changed(self, **attributes: Any) -> Self:
-        return super()._changed(**attributes, _near=None)
 
     def _density(self) -> Density:
         if self._graphs is None:
-            return self._latent(self.prior) if self.effects else self.fixed_density
+            return self.latent if self.effects else self.fixed_density
         from bayes_uq.modelling.pymc.density import GraphDensity
 
         density = GraphDensity(self._graphs, self.weights, self.y)
@@ -237,11 +230,11 @@ class Model(TabularModel):
         return density
 
     @cached_property
-    def latent(self) -> Any:
-        """Its `LatentDensity`. Where only PyMC knows one of the priors, others stand in for them."""
-        if self._graphs is None:
-            return self.density
-        return self._latent(self.mean.stand_in(self.prior, self._default_prior))
+    def latent(self) -> LatentDensity:
+        """The density of a model with effects. Where only PyMC knows one of the priors, others stand in for them."""
+        prior = self.prior if self.prior.compiled else self.mean.stand_in(self.prior, self._default_prior)
+        parts = self.predictors, self.effects, self.packed, self.fitted_rows, prior, self.data
+        return self.mean.latent(*parts, self._near.get(self.fingerprint), fixed=self._fixed)
 
     def _default_prior(self) -> JointPrior:
         return self._prior(None, [each.basis.matrix(self._counted_rows()) for each in self.predictors])
@@ -298,10 +291,8 @@ class Model(TabularModel):
         from bayes_uq.modelling.regression.pymc_form import pymc_axes
 
         steps = 1e-4 * np.eye(count, self.size)
-        moves = (self.own_coordinates(self.mode.theta + steps) - self.own_coordinates(self.mode.theta - steps))[
-            :, :count
-        ] / 2e-4
-        axes, order = pymc_axes(self.prior, self._axes(), moves)
+        ahead, behind = (self.own_coordinates(self.mode.theta + own)[:, :count] for own in (steps, -steps))
+        axes, order = pymc_axes(self.prior, self._axes(), (ahead - behind) / 2e-4)
         return (*(names[j] for j in order), *self.parameter_names[count:]), axes
 
     def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
@@ -350,10 +341,10 @@ class Model(TabularModel):
 
     def record(self) -> Record:
         record, (stated, arrays) = super().record(), self.prior.record(self._population)
-        bases = {"bases": [curve.resolution for curve in self._curves], "near": self._near} if self._curves else {}
-        return replace(
-            record, settings=record.settings | {"prior": stated} | bases | dict(self.mean.saved), prior=arrays
-        )
+        settings = record.settings | {"prior": stated}
+        if self._curves:
+            settings |= {"bases": [own.resolution for own in self._curves], "near": self._near.get(self.fingerprint)}
+        return replace(record, settings=settings | dict(self.mean.saved), prior=arrays)
 
     def to_pymc(self) -> Any:
         from bayes_uq.modelling.regression.pymc_form import to_pymc

@@ -15,6 +15,7 @@ from bayes_uq.native.plan import Plan, aligned_zeros, bands_of
 
 LONG_RUN = 24
 ROUNDING = 64 * np.finfo(float).eps
+_NO_GROUPS: dict[str, Any] = dict.fromkeys(["owners", "places", "values", "runs"])
 _NO_PRIOR: dict[str, Any] = {
     "matrix": np.empty((0, 0)),
     "bands": np.empty((0, 2)),
@@ -116,12 +117,12 @@ def runs_of(places: Array) -> Array:
     return runs
 
 
-def without_rows(plan: Plan, prior: dict[str, Any], size: int | None = None) -> Plan:
+def without_rows(plan: Plan, prior: dict[str, Any]) -> Plan:
     """That of the prior alone."""
     return plan.changed(
-        **dict.fromkeys(["owners", "places", "values", "runs"]),
+        **_NO_GROUPS,
         sparse=0,
-        size=plan["population"] if size is None else size,
+        size=plan["population"],
         rows=0,
         response=plan["response"][:, :0],
         weights=None,
@@ -148,7 +149,5 @@ def compressed(plan: Plan, packed: Packed, observations: Observations) -> Plan:
     first, *others = np.split(design, np.cumsum(widths[predictors == 0])[:-1], axis=1)
     small = Packed.of([first, np.full((len(rows), 1), packed.matrix(1)[0, 0]), *others], predictors, places)
     data = {"rows": len(rows), "arrays": 1, "response": rows[None, :, -1], "weights": weights, "offset": None}
-    data |= dict.fromkeys(["owners", "places", "values", "runs"]) | {
-        "first_bands": bands_of(small.table[:, : widths[0]])
-    }
-    return plan.changed(**small.slots, blocks=len(small.table), **data)
+    data["first_bands"] = bands_of(small.table[:, : widths[0]])
+    return plan.changed(**small.slots, blocks=len(small.table), **data, **_NO_GROUPS)

@@ -82,8 +82,7 @@ class Conditional:
     def __init__(self, structure: Structure, precision: Precision, roots: Roots, inner: Array, prior: Array) -> None:
         self.structure, self.precision, self.roots, self.inner = structure, precision, roots, inner
         self.root, self.schur, count = roots.largest, precision.rest.copy(), len(inner)
-        self._varies = np.ones(structure.rest)
-        self._varies[:count] = inner
+        self._varies = 1.0 * structure.varying(inner)
         self.inverses, self.halves = out = np.zeros(precision.own.shape), np.zeros(precision.own.shape)
         self.scaled, self.log_determinant = np.zeros(precision.coupling.shape), 0.0
         if structure.largest is not None:
@@ -138,8 +137,18 @@ class Conditional:
         if outer is not None:
             rest -= outer @ (self.schur[:count] @ self.covariance)
             rest[:, :count] += outer
+        return self._with_largest(rest, z[:, size:])
+
+    def following(self, span: slice, moves: Array) -> Array:
+        """(draw, size): how theta's mean follows (draw, span) moves of some bases' weights."""
+        v = moves / self.forth(np.ones(self.structure.rest))[span]
+        rest = self.forth(np.linalg.solve(self.inverse[span, span], v.T).T @ self.inverse[span])
+        return self._with_largest(rest, np.zeros((len(rest), self.structure.size - self.structure.rest)))
+
+    def _with_largest(self, rest: Array, z: Array) -> Array:
+        """Deviations of the rest, and beside them those of the largest factor's effects, from standard normals."""
         if self.structure.largest is None:
             return rest
-        white = z[:, size:].reshape(len(z), *self.structure.shape[::-1]).mT.copy()
+        white = z.reshape(len(z), *self.structure.shape[::-1]).mT.copy()
         algebra.couple(self.structure.rows, self.scaled, np.negative(rest, order="C"), white)
         return np.hstack([rest, np.einsum("jik,djk->dij", self.halves, white).reshape(len(z), -1)])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayes_uq.arrays import Array
+from bayes_uq.formulas.processes import GaussianProcess
 from bayes_uq.modelling.regression.latent import algebra, kernel, process
 from bayes_uq.modelling.regression.latent.conditional import Conditional, Roots
 from bayes_uq.modelling.regression.latent.marginal import Point, definite
@@ -88,7 +89,7 @@ def _population(
     told, centre, covariance = told[~inner], peak.population[~inner].copy(), np.linalg.inv(definite(precision))
     folds, folded = np.where(told > 0, 1 / np.sqrt(np.maximum(told, 1e-300)), 0), told > 0
     shears, places = np.zeros_like(covariance), np.cumsum(~inner) - 1
-    for own in (own for factor in peak.marginal.structure.factors for own in factor.members if own.term.lengths):
+    for own, _ in peak.marginal.structure.processes:
         sd, *lengths = places[own.hyper]
         shears[sd, lengths] = np.linalg.solve(covariance[np.ix_(lengths, lengths)], covariance[lengths, sd])
     covariance = (np.eye(len(shears)) - shears) @ covariance @ (np.eye(len(shears)) - shears).T
@@ -96,7 +97,7 @@ def _population(
     covariance = np.where(loose | loose[:, None], np.diag(covariance.diagonal()), covariance)
     centre[folded] = np.arcsinh(np.exp(centre[folded]) / folds[folded])
     slopes = np.where(folded, np.tanh(centre), 1)  # of w in the log sd, and of log cosh w in w
-    drift = np.array([other.mean - peak.mean for other in near]) / steps[:, None]
+    drift = peak.drift(steps, near)
     drift = (drift[:, : len(inner)] - drift[:, len(inner) :][:, : shift.shape[1]] @ shift.T)[:, inner]
     drift = (drift + shears.T @ drift) / np.square(slopes)[:, None]
     root = np.linalg.cholesky(_given_waves(peak).covariance[cells])
@@ -112,19 +113,17 @@ def _population(
     shares = np.einsum("ia,hik,ka->ha", axes, growth, axes).clip(0)
     shares /= np.maximum(1, shares.sum(axis=0) / (1 - LEAST_SHARE))
     caps = np.einsum("ia,ik,ka->a", root @ axes, peak.prior_bend[cells], root @ axes).clip(0, 0.9)
-    hyper = {
-        "caps": caps,
-        "hyper_places": np.flatnonzero(~inner),
+    return {
+        "hyper_places": outer,
         "hyper_centre": centre,
+        "hyper_scale": slopes[:, None] * np.linalg.cholesky(covariance),
         "folds": folds,
         "shears": shears,
-    }
-    hyper["hyper_scale"] = slopes[:, None] * np.linalg.cholesky(covariance)
-    return hyper | {
         "inner_places": np.flatnonzero(inner),
         "inner_scale": (root @ axes).T,
         "drift": drift,
         "shares": shares,
+        "caps": caps,
     }
 
 
@@ -137,7 +136,7 @@ def _given_waves(point: Point, widened: int | None = None) -> Conditional:
     if widened is not None:
         population[widened] += FAR
         prior = np.abs(prior) * np.exp(-2 * FAR) * np.eye(len(population))
-    elif not structure.factors[0].lengths:
+    elif not structure.processes:
         return point.conditional
     roots = [factor.root(population)[0] * (not factor.lengths) for factor in structure.factors]
     return Conditional(structure, point.conditional.precision, Roots(structure, roots), point.marginal.inner, prior)
@@ -149,13 +148,12 @@ def _factors(structure: Structure, frozen: Point, inner: Array, sharper: float) 
     The likelihood may be so many times `sharper` than at the mode.
     """
     conditional, rows, told, plan = frozen.conditional, structure.rows, np.zeros(structure.population), None
-    varies = np.append(inner, np.ones(structure.rest - len(inner), bool))
+    varies = structure.varying(inner)
 
     def planned(factor: Factor, own: Array, pull: Array, coupling: Array, **slots: Any) -> Plan:
         values, vectors = np.linalg.eigh(own)
         own = (vectors * values.clip(0)[:, None]) @ vectors.mT
-        sds = np.concatenate([member.hyper.start + np.arange(len(member.labels)) for member in factor.members])
-        told[sds] = own.diagonal(axis1=1, axis2=2).mean(axis=0)
+        told[factor.sds] = own.diagonal(axis1=1, axis2=2).mean(axis=0)
         hypers = [(member.hyper.start, len(member.labels), bool(member.pairs)) for member in factor.members]
         slots = dict.fromkeys(["cells_of", "places", "values"], np.zeros(0)) | slots
         slots |= {"first": factor.first, "source": factor.first, "bound": 2**31, "hypers": hypers, "later": plan}
@@ -206,10 +204,12 @@ def _factors(structure: Structure, frozen: Point, inner: Array, sharper: float) 
         own = (schur[:population, :population] + definite(frozen.prior_bend))[np.ix_(fixed, fixed)]
         shift[fixed] = -np.linalg.solve(own, schur[fixed, population:])
         schur = np.pad(schur[population:, population:] + schur[population:, :population] @ shift, (population, 0))
-    for factor, root in (pair for pair in others if pair[0].lengths):
+    for factor, root in others:
+        if (term := factor.members[0].process) is None:
+            continue
         span, sds, count = factor.span, root.diagonal(), len(root)
         own = shift[:, span.start - population : span.stop - population]
-        waves, following = _process(factor, sds, schur, frozen, own, sharper)
+        waves, following = _process(factor, term, sds, schur, frozen, own, sharper)
         plan = planned(factor, np.zeros((count, 1, 1)), np.zeros(count), np.zeros((0, count)), process=waves)
         told[factor.members[0].hyper.start] = SEEN_PROCESS * schur.diagonal()[span].clip(0) @ sds**2 / (sds @ sds)
         schur = schur[: span.start, : span.start] - schur[: span.start, span] @ following
@@ -217,10 +217,10 @@ def _factors(structure: Structure, frozen: Point, inner: Array, sharper: float) 
 
 
 def _process(
-    factor: Factor, sds: Array, schur: Array, frozen: Point, shift: Array, sharper: float
+    factor: Factor, term: GaussianProcess, sds: Array, schur: Array, frozen: Point, shift: Array, sharper: float
 ) -> tuple[Plan, Array]:
     """Its plan, and how its mean follows the earlier parameters."""
-    span, own, term = factor.span, factor.members[0], factor.members[0].term
+    span, own = factor.span, factor.members[0]
     values, vectors = np.linalg.eigh(schur[span, span])
     block, before = (vectors * values.clip(0)) @ vectors.T, schur[span, : span.start]
     whole = np.eye(len(sds)) + block * np.outer(sds, sds)
@@ -230,7 +230,7 @@ def _process(
     alone = np.append(np.zeros(head), np.square(lower[head:, head:]).sum(axis=1) - 1).clip(0) / sds**2
     pull = np.append(block[:head] @ mode, (alone * mode)[head:]) + mode / sds**2
     slots = {"own": block[:head], "alone": alone, "pull": pull, "coupling": before[:head].T}
-    slots |= {"power": [term.power], "log_weights": term.log_weights, "bends": term.bends}  # type: ignore[attr-defined]
+    slots |= {"power": [term.power], "log_weights": term.log_weights, "bends": term.bends}
     slots |= {"shift": shift, "shifted": -shift @ mode}
     plan = Plan(process.step, process.LAYOUT, first=span.start, hyper=own.hyper.start, **slots)
     return plan, following
@@ -273,16 +273,13 @@ def _skews(frozen: Point) -> Array:
 
 def _squares(frozen: Point, inner: Array, sigma: int) -> dict[str, Any]:
     """The sum of squared residuals over sigma's frozen value squared, as a quadratic in the rest of theta."""
-    structure, weights, precision = (
-        frozen.marginal.structure,
-        frozen.marginal.observations.weights,
-        frozen.conditional.precision,
-    )
+    structure, precision = frozen.marginal.structure, frozen.conditional.precision
+    weights = frozen.marginal.observations.weights
     weight, u = structure.packed.rows if weights is None else weights.sum(), frozen.theta_effects
     squares = (
         frozen.pull[0][sigma] + weight + 2 * np.vdot(frozen.pull[1], u) + np.einsum("ji,jik,jk", u, precision.own, u)
     )
-    varies = np.append(inner, np.ones(structure.rest - len(inner), bool))
+    varies = structure.varying(inner)
     algebra.couple_back(structure.rows, precision.coupling, u, slope := frozen.pull[0].copy())
     pairs = np.nonzero(precision.rest * np.outer(varies, varies))
     return {

@@ -1,6 +1,7 @@
 """The log posterior of a formula model with effects whose sds are inferred."""
 
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -64,12 +65,12 @@ class LatentDensity(Density):
     packed: Packed
     observations: Observations
     prior: JointPrior
-    prior_slots: dict
     frame: pd.DataFrame
     near: list[float] | None = None  # the population, where its peak is roughly known
 
     def __post_init__(self) -> None:
         self.structure = structure = Structure.of(self.packed, self.effects, self.frame)
+        self._prior_slots = prior_slots(self.prior)
         self.proper, self.geometry, family = self.prior.proper, "latent", self.observations.family
         if bases := [own.term for own in self.effects if not own.term.groups]:
             small = sum(len(term.levels) for term in bases) < MANY_WEIGHTS and self.packed.rows < THREADED_ROWS
@@ -95,14 +96,16 @@ class LatentDensity(Density):
     def plan(self) -> Plan:  # type: ignore[override]
         """All but the effects' prior."""
         sparse, packed = self.structure.sparse(self.structure.factors), self.structure.packed
-        plan = plan_of(packed, self.observations, self.prior_slots, self.size, **sparse, runs=runs_of(sparse["places"]))
+        plan = plan_of(
+            packed, self.observations, self._prior_slots, self.size, **sparse, runs=runs_of(sparse["places"])
+        )
         if self._quadratic and self.clusters is None and packed.rows > 2 * self.size:
             return compressed(plan, packed, self.observations)
         return plan
 
     @cached_property
     def _prior(self) -> Plan:
-        return without_rows(plan_of(self.packed, self.observations, self.prior_slots, self.size), self.prior_slots)
+        return without_rows(plan_of(self.packed, self.observations, self._prior_slots, self.size), self._prior_slots)
 
     @cached_property
     def clusters(self) -> Array | None:  # type: ignore[override]
@@ -141,9 +144,8 @@ class LatentDensity(Density):
             with np.errstate(all="ignore"):
                 stepped = own.root(hyper[:, :, None] + 1e-20j * np.eye(len(hyper))[:, None])
                 root = np.moveaxis(stepped[..., 0].real, 2, 0)
-                usable = (np.isfinite(root).all(axis=(1, 2)) & root.diagonal(axis1=1, axis2=2).all(axis=1))[
-                    :, None, None
-                ]
+                usable = np.isfinite(root).all(axis=(1, 2)) & root.diagonal(axis1=1, axis2=2).all(axis=1)
+                usable = usable[:, None, None]
                 back = np.where(usable, np.linalg.inv(np.where(usable, root, np.eye(len(own.labels)))), np.nan)
                 spread = own.spread(hyper.T[:, None] + 1e-20j * np.eye(len(hyper))) * np.ones((1, 1, 1))
                 growth, spread = spread.imag / spread.real * 1e20, spread[:, :1].real
@@ -188,17 +190,17 @@ class LatentDensity(Density):
     @cached_property
     def start(self) -> Array:  # type: ignore[override]
         """The groups are taken to differ by about half of the noise."""
-        theta, fixed = np.zeros(self.size), least_squares_start(self.predictors, self.packed, self.observations)
-        theta[: len(fixed)] = fixed
-        for own in self.effects:
-            sd = (
-                np.exp(fixed[self._noise]) / self.predictors[0].basis.unit if self._noise and not own.predictor else 1.0
-            )
-            theta[own.hyper.start : own.hyper.start + len(own.labels)] = np.log(
-                own.default_scales * sd / LOCATION_SCALE / 2
-            )
-            for j in range(own.hyper.start + 1, own.hyper.start + 1 + len(own.term.lengths)):
-                theta[j] = self.prior.parts[j].typical
+        fixed = least_squares_start(self.predictors, self.packed, self.observations)
+        noise = np.exp(fixed[self._noise]) / self.predictors[0].basis.unit if self._noise else 1.0
+        scales = (own.default_scales * (1.0 if own.predictor else noise) for own in self.effects)
+        return self._theta_at(fixed, [own / LOCATION_SCALE / 2 for own in scales])
+
+    def _theta_at(self, fixed: Array, sds: list[Array]) -> Array:
+        """With these fixed effects and each term's sds. Any lengths are typical of their priors, and the rest is 0."""
+        theta = np.append(fixed, np.zeros(self.size - len(fixed)))
+        for own, values in zip(self.effects, sds, strict=True):
+            theta[own.sd_places] = np.log(values)
+            theta[own.length_places] = [self.prior.parts[j].typical for j in own.length_places]
         return theta
 
     def marginal(self, inner: Array, prior: bool = True) -> Marginal:
@@ -208,7 +210,8 @@ class LatentDensity(Density):
     def first_point(self, marginal: Marginal, fixed: Array | None = None) -> Point:
         """From `start`, or with other fixed effects."""
         start = self.start[: self.structure.population].copy()
-        start[: 0 if fixed is None else len(fixed)] = 0 if fixed is None else fixed
+        if fixed is not None:
+            start[: len(fixed)] = fixed
         try:
             with np.errstate(all="ignore"):
                 return marginal.at(start)
@@ -238,18 +241,26 @@ class LatentDensity(Density):
 
         Where rows can be set aside as outliers, each mode of the fixed part alone is a start too.
         """
-        marginal, starts = self.marginal(self.coefficients), [np.array(self.near) if self.near else None]
+        starts = [np.array(self.near) if self.near else None]
         if self.observations.family.robust:
             prior = self.prior.first(self.predictors[-1].span.stop)
-            fixed = FixedDensity(self.predictors, self.packed, self.observations, prior, prior_slots(prior))
+            fixed = FixedDensity(self.predictors, self.packed, self.observations, prior)
             starts += [mode.theta for mode in fixed.modes]
-        found: list[Point] = []
+        return self._with_mass(sorted(self._maxima(starts), key=lambda point: -point.value))
+
+    def _maxima(self, starts: Iterable[Array | None]) -> list[Point]:
+        """Where the climbs end, from each start that has a first point."""
+        marginal, found = self.marginal(self.coefficients), []
         for start in starts:
             with suppress(NotApplicable):
                 found += [point for point, _ in self.climbs(marginal, self.first_point(marginal, start), 1e-3)]
         if not found:
             raise NotApplicable(NO_PEAK)
-        best, *others = sorted(found, key=lambda point: -point.value)
+        return found
+
+    def _with_mass(self, maxima: list[Point]) -> list[Point]:
+        """The first, and those others that hold real mass apart from it."""
+        best, *others = maxima
         return [best, *(p for p in others if p.value > best.value + np.log(REAL_MASS) and self._apart(best, p))]
 
     def _apart(self, best: Point, other: Point) -> bool:
@@ -339,14 +350,10 @@ class LatentDensity(Density):
             except Unsolved:
                 own[:] = np.nan
                 continue
-            conditional = point.conditional
-            own[:] = point.theta + conditional.sample(own)
-            for draw in own if bases else ():  # the weights of any curves stay the member's
-                held, pull = slice(bases[0].start, bases[-1].stop), np.zeros(structure.rest)
-                sds = conditional.forth(np.ones(structure.rest))[held]
-                pull[held] = np.linalg.solve(conditional.inverse[held, held], (member[held] - draw[held]) / sds)
-                step = conditional.solve(pull, 0 * point.effects)
-                draw += np.append(conditional.forth(step[0]), conditional.root @ step[1].T)
+            own[:] = point.theta + point.conditional.sample(own)
+            if bases:  # the weights of any curves stay the member's
+                held = slice(bases[0].start, bases[-1].stop)
+                own += point.conditional.following(held, member[held] - own[:, held])
         return theta.reshape(-1, self.size)
 
     def _member(self, marginal: Marginal, own: Array, replicates: Replicates) -> Marginal:
@@ -370,7 +377,5 @@ def _stratified_normals(shape: tuple[int, ...], rng: np.random.Generator) -> Arr
 
 
 def _gaussian(point: Point, precision: Array, steps: Array, near: list[Point]) -> Mode:
-    drift = np.array([other.mean - point.mean for other in near]) / steps[:, None]
-    return Mode(
-        point.mean, LatentCurvature(point.conditional, np.linalg.cholesky(np.linalg.inv(definite(precision))), drift)
-    )
+    root = np.linalg.cholesky(np.linalg.inv(definite(precision)))
+    return Mode(point.mean, LatentCurvature(point.conditional, root, point.drift(steps, near)))

@@ -20,6 +20,7 @@ WALL = 100.0
 CREEP, LEAP = 0.25, 8.0  # in a logarithm
 GAIN, NEAR = 0.01, 10.0  # an old Hessian must cut the decrement to this share at each step, and to below NEAR
 STEP_FOR_CURVATURE = 0.02  # in rough sds
+LEAST_EIGENVALUE = 1e-6  # of a precision with a unit diagonal
 
 
 class Unsolved(ArithmeticError):
@@ -64,7 +65,7 @@ class Marginal:
                 and length == 1
                 and (self.prior is None or abs(trial.joint - point.joint - decrement / 2) < 1e-4)
             ):
-                vars(trial).update(conditional=conditional, exact=True)  # its Hessian has not changed
+                trial.conditional = conditional  # its Hessian has not changed
                 return trial
             point, kept, last = trial, conditional if length == 1 and not self.quadratic else None, decrement
         raise Unsolved
@@ -93,20 +94,16 @@ class Marginal:
             step = inverse @ point.gradient
             if (decrement := step @ point.gradient) < done:
                 return point, bool((np.abs(step[~point.logarithms]) < LONGEST_STEP).all())
-            if (
-                may_leap
-                and decrement < CREEP**2 / 4
-                and (way := np.sign(step) * point.logarithms * (np.abs(step) > CREEP)).any()
-            ):
+            way = np.sign(step) * point.logarithms * (np.abs(step) > CREEP)
+            if may_leap and decrement < CREEP**2 / 4 and way.any():
                 trial, may_leap = self.moved(point, step + LEAP * way), False
                 if trial is not None and trial.value > point.value and (trial.gradient * way >= 0).all():
                     point, inverse = trial, inverse * np.outer(way == 0, way == 0) + np.diag(np.abs(way))
                     continue
             step /= max(1, np.abs(step[point.logarithms]).max(initial=0))
             for _attempt in range(12):
-                if (trial := self.moved(point, step)) is not None and trial.value > point.value - 1e-10 * abs(
-                    point.value
-                ):
+                trial = self.moved(point, step)
+                if trial is not None and trial.value > point.value - 1e-10 * abs(point.value):
                     break
                 step /= 4
             else:
@@ -166,10 +163,10 @@ class Point:
         if marginal.prior is not None:
             (value,), (self._prior_slope,), (lower,) = marginal.prior.derivatives(self.population[None], True)
             self.joint, self.prior_bend = self.joint + value, np.diag(lower.diagonal()) - lower - lower.T
-        for own in (factor.members[0] for factor in structure.factors if factor.lengths and marginal.prior is None):
+        for own, term in structure.processes if marginal.prior is None else ():
             # The likelihood alone may rise for ever with a length, so a steep wall keeps it where its basis holds.
-            lengths = np.arange(own.hyper.start + 1, own.hyper.stop)
-            excess = self.population[lengths] - self.population[lengths].clip(*own.term.length_limits)  # type: ignore[attr-defined]
+            lengths = own.length_places
+            excess = self.population[lengths] - self.population[lengths].clip(*term.length_limits)
             self.joint, self._prior_slope[lengths] = self.joint - WALL * excess @ excess / 2, -WALL * excess
 
     def stepped(self, step: tuple[Array, Array], length: float) -> "Point":
@@ -271,6 +268,10 @@ class Point:
         """Of theta, given the outer parameters."""
         return self.theta + np.append(self.conditional.forth(self._skew[0]), self.conditional.root @ self._skew[1].T)
 
+    def drift(self, steps: Array, near: list["Point"]) -> Array:
+        """(outer, size): the slopes of that in the outer parameters, from the steps and points of `Marginal.around`."""
+        return np.array([other.mean - self.mean for other in near]) / steps[:, None]
+
     @cached_property
     def gradient(self) -> Array:
         """Of `value`, in the outer parameters. The mode moves with them, which matters only to the determinant."""
@@ -312,10 +313,9 @@ class Point:
     @cached_property
     def logarithms(self) -> Array:
         """Which outer parameters are logarithms or correlations, in which long steps are unsafe."""
-        return (
-            np.arange(len(self.population))
-            >= self.marginal.structure.packed.layout[0, 2] * len(self.marginal.observations.family.locations)
-        )[~self.marginal.inner]
+        marginal = self.marginal
+        locations = marginal.structure.packed.layout[0, 2] * len(marginal.observations.family.locations)
+        return np.flatnonzero(~marginal.inner) >= locations
 
     @cached_property
     def rough_precision(self) -> Array:
@@ -343,8 +343,8 @@ class Point:
         return definite((matrix + self.prior_bend)[np.ix_(outer, outer)])
 
 
-def definite(matrix: Array, least: float = 1e-6) -> Array:
+def definite(matrix: Array) -> Array:
     """With each eigenvalue's size, on the scale of its diagonal."""
     sizes = np.sqrt(np.maximum(np.abs(matrix.diagonal()), 1e-300))
     values, vectors = np.linalg.eigh(matrix / np.outer(sizes, sizes))
-    return (vectors * np.maximum(np.abs(values), least)) @ vectors.T * np.outer(sizes, sizes)
+    return (vectors * np.maximum(np.abs(values), LEAST_EIGENVALUE)) @ vectors.T * np.outer(sizes, sizes)

@@ -11,6 +11,7 @@ import pandas as pd
 from bayes_uq import limits
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
+from bayes_uq.formulas.processes import GaussianProcess
 from bayes_uq.modelling.regression.effects import Effects
 from bayes_uq.modelling.regression.latent import algebra
 from bayes_uq.modelling.regression.latent.algebra import Rows
@@ -38,6 +39,11 @@ class Factor:
     @cached_property
     def lengths(self) -> tuple[str, ...]:
         return self.members[0].term.lengths
+
+    @cached_property
+    def sds(self) -> Array:
+        """Their places in theta."""
+        return np.concatenate([own.sd_places for own in self.members])
 
     @cached_property
     def span(self) -> slice:
@@ -74,17 +80,12 @@ class Structure:
             members = tuple(same)
             designs = [own.term.design(frame) for own in members]
             index, values = designs[0][0], np.hstack([values for _, values in designs]).T
+            leader = members[0]
             if index is None:
-                bases.append((values.T, members[0].predictor, members[0].span.start))
-            factors.append(
-                Factor(
-                    members,
-                    members[0].span.start,
-                    1 if members[0].term.lengths else len(members[0].term.levels),
-                    index,
-                    values[: None if index is not None else 0],
-                )
-            )
+                bases.append((values.T, leader.predictor, leader.span.start))
+                values = values[:0]
+            levels = 1 if leader.process else len(leader.term.levels)
+            factors.append(Factor(members, leader.span.start, levels, index, values))
         if bases:
             fixed = [(packed.matrix(k), predictor, place) for k, (predictor, _, _, place) in enumerate(packed.layout)]
             matrices, predictors, places = zip(*fixed, *bases, strict=True)
@@ -120,6 +121,14 @@ class Structure:
         return (1, 0) if self.largest is None else (self.largest.levels, len(self.largest.owners))
 
     @cached_property
+    def processes(self) -> list[tuple[Effects, GaussianProcess]]:
+        return [(own, own.process) for factor in self.factors for own in factor.members if own.process]
+
+    def varying(self, inner: Array) -> Array:
+        """Which of the rest vary: the population's parameters that are `inner`, and all effects."""
+        return np.append(inner, np.ones(self.rest - len(inner), bool))
+
+    @cached_property
     def units(self) -> list[float]:
         """Each predictor's, which is the root mean square of any column of its fixed effects."""
         firsts = self.packed.layout[: len(self.dense), 1]
@@ -128,7 +137,7 @@ class Structure:
     @cached_property
     def sds(self) -> Array:
         """Their places in theta."""
-        return np.concatenate([own.hyper.start + np.arange(len(own.labels)) for f in self.factors for own in f.members])
+        return np.concatenate([factor.sds for factor in self.factors])
 
     def sparse(self, factors: Sequence[Factor]) -> dict[str, Array]:
         """Their effects' predictors, and each one's place in theta and value in each row."""

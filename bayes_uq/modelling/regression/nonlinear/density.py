@@ -1,17 +1,16 @@
 """The densities of a nonlinear model. They are a linear model's, apart from where their modes are looked for."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from bayes_uq.arrays import Array
+from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import NotApplicable
 from bayes_uq.modelling.priors.compiled import Prior
 from bayes_uq.modelling.regression.density import FixedDensity
-from bayes_uq.modelling.regression.latent.density import NO_PEAK, LatentDensity
+from bayes_uq.modelling.regression.latent.density import LatentDensity
 from bayes_uq.modelling.regression.latent.marginal import Marginal, Point
 from bayes_uq.modelling.regression.nonlinear.mean import ComposedRows
 from bayes_uq.modelling.regression.nonlinear.search import FAR, Surface, remoteness
@@ -44,10 +43,9 @@ class NonlinearDensity(FixedDensity):
     @cached_property
     def surface(self) -> Surface:
         """In the coefficients as the user sees them, but for the logarithms of positive ones."""
-        rows, kept = self.observations, np.arange(self.packed.rows)
-        if len(kept) > (most := max(MOST_ROWS, 200 * self.count)):
-            kept = np.sort(np.random.default_rng(0).choice(kept, most, replace=False))
-            rows = rows.taken(kept, self.packed.rows / most)
+        rows, kept = self.observations, spread_out(self.packed.rows, max(MOST_ROWS, 200 * self.count))
+        if len(kept) < self.packed.rows:
+            rows = rows.taken(kept, self.packed.rows / len(kept))
         matrices = [self.packed.matrix(k)[kept] @ own.basis.from_user for k, own in enumerate(self._own)]
         return Surface(rows, matrices, *np.transpose([normal_like(part) for part in self.prior.parts[: self.count]]))
 
@@ -216,15 +214,13 @@ class NonlinearLatentDensity(LatentDensity):
     @cached_property
     def start(self) -> Array:  # type: ignore[override]
         """The groups are taken to move the mean by about half of the scatter that there is without them."""
-        fixed, theta = self.fixed, np.zeros(self.size)
-        theta[: fixed.size] = fixed.modes[0].theta
+        fixed, theta = self.fixed, self.fixed.modes[0].theta
         share = min(1.0, fixed.surface.residual(fixed.coefficients(theta)) / fixed.observations.plain.location.unit)
-        for own in self.effects:
-            sds = own.default_scales / LOCATION_SCALE / 2 * (share if own.predictor < len(fixed.unknowns) else 1)
-            theta[own.hyper.start : own.hyper.start + len(own.labels)] = np.log(sds)
-            for j in range(own.hyper.start + 1, own.hyper.start + 1 + len(own.term.lengths)):
-                theta[j] = self.prior.parts[j].typical
-        return theta
+        sds = [
+            own.default_scales / LOCATION_SCALE / 2 * (share if own.predictor < len(fixed.unknowns) else 1)
+            for own in self.effects
+        ]
+        return self._theta_at(theta, sds)
 
     def first_point(self, marginal: Marginal, fixed: Array | None = None) -> Point:
         """Unless told otherwise, near the peak that proved highest."""
@@ -233,12 +229,7 @@ class NonlinearLatentDensity(LatentDensity):
     @cached_property
     def _climbed(self) -> list[Point]:
         """From each peak without the effects, since two that were equal there need not be so with them."""
-        marginal, found = self.marginal(self.coefficients), []
-        for mode in self.fixed.peaks[:MOST_CLIMBS] or self.fixed.modes:
-            with suppress(NotApplicable):
-                found += [point for point, _ in self.climbs(marginal, self.first_point(marginal, mode.theta), 1e-3)]
-        if not found:
-            raise NotApplicable(NO_PEAK)
+        found = self._maxima(mode.theta for mode in self.fixed.peaks[:MOST_CLIMBS] or self.fixed.modes)
         return [found[k] for k in self.fixed.ranked([p.value for p in found], [p.population for p in found])]
 
     @cached_property
@@ -249,6 +240,4 @@ class NonlinearLatentDensity(LatentDensity):
 
     @cached_property
     def peaks(self) -> list[Point]:
-        best, *others = self._climbed
-        real = (p for p in others if p.value > best.value + np.log(REAL_MASS) and self._apart(best, p))
-        return [best, *(p for p in real if not any(p.population is image for image in self.images))]
+        return [p for p in self._with_mass(self._climbed) if not any(p.population is own for own in self.images)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
+from bayes_uq.modelling.density import Density
 from bayes_uq.modelling.regression.joint_prior import listed
 from bayes_uq.modelling.regression.nonlinear.density import WITHIN_REACH, NonlinearDensity, NonlinearLatentDensity
 from bayes_uq.modelling.regression.predictors import check_residual
@@ -15,8 +16,8 @@ NO_FALL = 0.01  # in log likelihood
 MOST_NAMED, MOST_PLACES = 6, 2
 
 
-def identified(fixed: NonlinearDensity, density: object) -> tuple[str, ...]:
-    """The notes on a model whose whole density is `density`; or the error, if it has no posterior."""
+def identified(fixed: NonlinearDensity, density: Density | None) -> tuple[str, ...]:
+    """The notes on a model, or the error if it has no posterior. `density` is its whole one, unless PyMC gives that."""
     names = np.array([name for predictor in fixed.predictors for name in predictor.names])
     surface, best = fixed.surface, fixed.ends[0]
     residual = np.sqrt(np.square(surface.working - surface.linearised(best[None])[0]).mean())
@@ -32,7 +33,7 @@ def identified(fixed: NonlinearDensity, density: object) -> tuple[str, ...]:
         modes, images = [point.population for point in density.peaks], density.images
     else:
         modes, images = [mode.theta for mode in fixed.modes], fixed.images
-    if len(modes) > 1 and isinstance(density, NonlinearDensity | NonlinearLatentDensity):
+    if len(modes) > 1 and density is not None:
         notes.append(
             f"The posterior has {len(modes)} modes that hold real mass: {_places(fixed, modes)}. Laplace and the "
             "bootstraps describe only the first. If you know which is meant, say so in the priors."

@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from bayes_uq.arrays import Array, blocks
+from bayes_uq.arrays import Array, blocks, spread_out
 from bayes_uq.modelling.regression.nonlinear.mean import ComposedRows
 from bayes_uq.modelling.regression.nonlinear.unknowns import Unknown
 
@@ -39,8 +39,8 @@ class Surface:
     @classmethod
     def pooled(cls, rows: ComposedRows) -> "Surface":
         """With each unknown the same in every row, of which a large table gives a part."""
-        if (count := len(rows.y)) > MOST_ROWS:
-            rows = rows.taken(np.sort(np.random.default_rng(0).choice(count, MOST_ROWS, replace=False)))
+        if len(rows.y) > MOST_ROWS:
+            rows = rows.taken(spread_out(len(rows.y), MOST_ROWS))
         unknowns = rows.family.curve.unknowns
         centres, spreads = np.array([(own.centre, own.spread) for own in unknowns]).T
         return cls(rows, [np.ones((len(rows.y), 1))] * len(unknowns), centres, spreads)

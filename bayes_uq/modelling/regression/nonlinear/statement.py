@@ -11,6 +11,7 @@ import pandas as pd
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing
 from bayes_uq.families.base import Family
+from bayes_uq.families.ordinal import Ordinal
 from bayes_uq.families.predictive import Predictive
 from bayes_uq.formulas import expressions
 from bayes_uq.formulas.expressions import names_in, quoted
@@ -32,7 +33,7 @@ from bayes_uq.modelling.regression.nonlinear.unknowns import (
     read_formula,
     read_unknowns,
 )
-from bayes_uq.modelling.regression.packing import Packed, prior_slots
+from bayes_uq.modelling.regression.packing import Packed
 from bayes_uq.modelling.regression.predictors import Predictor, scale_predictors
 from bayes_uq.modelling.tabular import TabularModel
 
@@ -103,12 +104,11 @@ class Nonlinear(Linear):
         return None
 
     def fixed(
-        self, predictors: tuple[Predictor, ...], packed: Packed, rows: Any, prior: JointPrior, fingerprint: Lazy[str]
+        self, predictors: tuple[Predictor, ...], packed: Packed, rows: Any, prior: JointPrior, fingerprint: str
     ) -> NonlinearDensity:
-        prior = with_normals(prior)
-        return NonlinearDensity(predictors, packed, rows, prior, prior_slots(prior), self._pooled.get(fingerprint()))
+        return NonlinearDensity(predictors, packed, rows, with_normals(prior), self._pooled.get(fingerprint))
 
-    def latent(self, *parts: Any, fixed: Lazy[NonlinearDensity]) -> Density:
+    def latent(self, *parts: Any, fixed: Lazy[NonlinearDensity]) -> NonlinearLatentDensity:
         return NonlinearLatentDensity(*parts, fixed=fixed())
 
     def identified(self, fixed: Lazy[NonlinearDensity], whole: Density | None, frame: pd.DataFrame) -> tuple[str, ...]:
@@ -152,8 +152,8 @@ class Nonlinear(Linear):
 def link_note(family: Family, response: str) -> tuple[str, ...]:
     """What the expression is, where that is not the mean of y itself."""
     name, link = family.parameters[0].name, family.link
-    if family.ordered:
-        anchor = family.anchor  # type: ignore[attr-defined]
+    if isinstance(family, Ordinal):
+        anchor = family.anchor
         return (
             f"The expression is the {link} of the chance that {response} is above {family.classes[anchor]}. The gaps "
             "place the other cuts.",
