@@ -67,7 +67,7 @@ def _unit_columns(factor: Array) -> tuple[Array, Array]:
     return factor / np.where(norms > 0, norms, 1), norms
 
 
-def crossed_levels(design: Design, frame: pd.DataFrame) -> list[list[str]]:
+def _crossed_levels(design: Design, frame: pd.DataFrame) -> list[list[str]]:
     """For each interaction, its columns that hold levels or two values."""
     used = [[name for coding, _ in block for name in names_in(coding.argument)] for block in design.blocks if block[1:]]
     crossed = (tuple(n for n in dict.fromkeys(own) if n in design.factors or frame[n].nunique() == 2) for own in used)
@@ -76,7 +76,7 @@ def crossed_levels(design: Design, frame: pd.DataFrame) -> list[list[str]]:
 
 def sparse_cells(design: Design, frame: pd.DataFrame) -> str:
     """Why an interaction is not determined, in words."""
-    for names in (crossed := crossed_levels(design, frame)):
+    for names in (crossed := _crossed_levels(design, frame)):
         counts = frame.groupby([frame[name].astype("category") for name in names], observed=False).size()
         if len(empty := counts.index[counts == 0]):
             first = " with ".join(f"{name} = {level_of(v)}" for name, v in zip(names, empty[0], strict=True))
@@ -87,7 +87,7 @@ def sparse_cells(design: Design, frame: pd.DataFrame) -> str:
 def _every_cell(design: Design, frame: pd.DataFrame) -> pd.DataFrame | None:
     """Training rows, moved to each combination of the levels that interact."""
     grids = []
-    for names in crossed_levels(design, frame):
+    for names in _crossed_levels(design, frame):
         cells = reduce(partial(pd.merge, how="cross"), (frame[[name]].drop_duplicates() for name in names))
         cells = cells.iloc[np.repeat(np.arange(len(cells)), ROWS_A_CELL)].reset_index(drop=True)
         picks = (np.arange(len(cells)) * GOLDEN % 1 * len(frame)).astype(int)  # no random numbers: saved fits need it

@@ -5,7 +5,8 @@ formulaic does the algebra of terms, but sees only stand-in names, never the use
 
 import ast
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from itertools import accumulate
@@ -51,14 +52,39 @@ def parse_formula(text: str, columns: Iterable[str]) -> Formula:
     taken = {*explained, *(Expression(offset, names).names if offset else ())}
     taken.update(row_name_columns(names))
     if any(piece == "." for piece, _, _ in _pieces(terms)):
-        others = split_terms(_without_dots(terms, []), names)[1]
-        taken.update(name for term in others for name in (*term.groups, *getattr(term, "columns", ())))
+        for term in _separated(_without_dots(terms, []), names)[1]:
+            taken.update(term.groups if isinstance(term, Grouped) else term.columns)
     terms = _without_dots(terms, [name for name in names if name not in taken])
     fixed, _ = split_terms(terms, names)
-    if trials is None and len(explained) == 1 and explained[0] in term_columns(fixed, names):
+    used = term_columns(fixed, names)
+    if trials is None and len(explained) == 1 and explained[0] in used:
         raise InputError(f"The response {explained[0]!r} is also among the terms of {text!r}. Remove it there.")
-    expand(fixed, names)
     return Formula(response, trials, offset, terms)
+
+
+def self_contained(text: str, columns: Iterable[str]) -> str:
+    """A formula that means the same on the columns that a model keeps, which are those it uses, in its terms' order.
+
+    Most do as they are. Others, such as "y ~ . - id" and "y ~ log(z) + .", have their terms written out.
+    """
+    written, kept = _written_out(text, tuple(columns))
+    with suppress(InputError):
+        if _written_out(text, kept)[0] == written:
+            return text
+    return written
+
+
+def _written_out(text: str, names: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+    """The formula with each term by itself, and the columns that it uses."""
+    parsed, left = parse_formula(text, names), _sides(text)[0]
+    fixed, others = _taken_out(parsed.terms, _has_effects)
+    others += [f"offset({parsed.offset})"] if parsed.offset else []
+    products = expand(fixed, names)
+    terms = [":".join(variable.text for variable in product) for product in products if product]
+    right = " + ".join(["0"] * (() not in products) + terms + others)
+    named = (expressions.find_name(token[0], names) for token, _ in tokens(" ".join(others)) if token["name"])
+    used = dict.fromkeys([*_left_side(left, names)[2], *term_columns(fixed, names), *filter(None, named)])
+    return f"{left} ~ {right or 1}", tuple(used)
 
 
 def term_columns(terms: str, columns: Iterable[str]) -> tuple[str, ...]:
@@ -152,20 +178,43 @@ class Grouped:
 
 
 def split_terms(text: str, columns: Iterable[str]) -> tuple[str, list[Term | Grouped]]:
-    """A right side's fixed effects, and its other terms."""
+    """A right side's fixed effects, with those that its other terms bring; and the other terms."""
     names = tuple(columns)
-    fixed, taken = _taken_out(text, lambda whole: _bars(whole) or _kind_called(whole))
+    fixed, found = _separated(text, names)
+    if found:
+        spelt = _spelt(expand(fixed, names))
+        fixed = " + ".join([fixed, *(own for term in found if isinstance(term, Term) for own in term.fixed(spelt))])
+        if not expand(fixed, names):
+            raise InputError(
+                f"The terms {text!r} leave no fixed effect for curves or group effects to vary about. Remove the 0 or "
+                "-1. To hold the intercept at 0, give it a narrow prior, such as 'Normal(0, 1e-6)'."
+            )
+    return fixed, found
+
+
+def _separated(text: str, names: tuple[str, ...]) -> tuple[str, list[Term | Grouped]]:
+    """The fixed effects as they are written, and the other terms."""
+    fixed, taken = _taken_out(text, _has_effects)
     found: list[Term | Grouped] = []
     for whole in taken:
         if bars := _bars(whole):
             found += _grouped(whole, bars, names)
         else:
             found.append(_kind_called(whole)(expressions.parse(whole, names), names))
-    if any(isinstance(term, Term) and term.fixed({}) for term in found):
-        coded = [variable for variable in _variables(fixed, names) if variable.transform in ("C", "poly", "bs", "cr")]
-        spelt = {(variable.transform == "C", spell(variable.argument)): variable.label for variable in coded}
-        fixed = " + ".join([fixed, *(own for term in found if isinstance(term, Term) for own in term.fixed(spelt))])
     return fixed, found
+
+
+def _spelt(products: Sequence[Product]) -> dict[tuple[bool, str], str]:
+    """As `Term.fixed` takes it. A polynomial or a spline holds a line only where it is a term of its own."""
+    factors = [variable for product in products for variable in product if variable.transform == "C"]
+    alone = [product[0] for product in products if len(product) == 1]
+    lines = [own for own in alone if own.transform in ("poly", "bs", "cr") and own.options.get("degree") != 0]
+    return {(variable.transform == "C", spell(variable.argument)): variable.label for variable in factors + lines}
+
+
+def _has_effects(text: str) -> bool:
+    """Whether it states a term whose sd is inferred."""
+    return bool(_bars(text) or _kind_called(text))
 
 
 def _kind_called(text: str) -> Any:

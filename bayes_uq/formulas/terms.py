@@ -38,7 +38,7 @@ class Term(ABC):
     def fixed(self, spelt: Mapping[tuple[bool, str], str]) -> list[str]:
         """The fixed effects that come with it.
 
-        `spelt` has the formula's own codings, by whether each is of levels and by its argument.
+        `spelt` has the formula's own codings of levels, and those that hold a line, by (is of levels, argument).
         """
         return []
 

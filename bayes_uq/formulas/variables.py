@@ -49,6 +49,11 @@ class Variable:
     options: dict[str, Any]
 
     @property
+    def text(self) -> str:
+        """As it is written among terms."""
+        return spell(self.tree) if isinstance(self.tree, ast.Name | ast.Call) else f"{{{spell(self.tree)}}}"
+
+    @property
     def columns(self) -> tuple[str, ...]:
         return expressions.names_in(self.argument)
 

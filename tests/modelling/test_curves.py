@@ -162,6 +162,15 @@ def test_a_member_keeps_its_own_curve_beside_the_known_groups():
 
 
 @pytest.mark.parametrize(
+    ("side", "has_line"),
+    [("poly(x, 2)", False), ("z * bs(x, df=4)", False), ("poly(x, 2):z", True), ("bs(x, df=4, degree=0)", True)],
+)
+def test_a_smooth_brings_its_line_unless_another_term_holds_it(side, has_line):
+    fixed, _ = split_terms(f"{side} + s(x)", ("x", "z"))
+    assert fixed == side + " + x" * has_line
+
+
+@pytest.mark.parametrize(
     ("formula", "message"),
     [
         ("y ~ s(x, z)", "takes one and gp"),
@@ -179,6 +188,8 @@ def test_a_member_keeps_its_own_curve_beside_the_known_groups():
         ("y ~ gp(x, nu=2)", "1.5, 2.5 or 3.5"),
         ("y ~ gp(x, x)", "same input twice"),
         ("y ~ gp(log(x - 1))", "is nan where x"),
+        ("y ~ 0 + gp(x)", "no fixed effect for curves .* narrow prior"),
+        ("y ~ (1 | g) - 1", "no fixed effect for curves or group effects"),
         ("y ~ gp(y)", "also among"),
         ("y ~ gp(x) + gp(x)", "Two parameters would be named"),
     ],
