@@ -35,7 +35,8 @@ class Column:
     @cached_property
     def ranks(self) -> Array:
         """From 0 to 1, and equal for ties."""
-        return (pd.Series(self.values).rank().to_numpy() - 0.5) / len(self.values)
+        _, codes, counts = np.unique(self.values, return_inverse=True, return_counts=True)
+        return (counts.cumsum() - counts / 2)[codes] / len(codes)
 
     @cached_property
     def matrix(self) -> Array:

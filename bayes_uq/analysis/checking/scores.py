@@ -325,7 +325,7 @@ def _scores(
     if shared:
         error = np.max([mean_and_error(values, counts, grouping.codes)[1] for grouping in shared], axis=0)
     table = pd.DataFrame({"mean": mean, "error": error}, [SCORES[key] for key in kinds])
-    if lost := np.count_nonzero(~np.isfinite(values).all(axis=1)):
+    if lost := int(np.sum(~np.isfinite(values).all(axis=1))):
         notes.append(f"{lost:,} rows have no finite score, as their predictions overflow.")
     if not fit.passed:
         notes.append(f"{fit.method} failed its checks, so these scores are unreliable.")
