@@ -7,7 +7,7 @@ import pytest
 import bayes_uq as uq
 from bayes_uq.numerics.chains import ess
 
-SCALE = "HalfNormal(5)"
+SCALE, ROWS = "HalfNormal(5)", 80
 
 
 def positive(name):
@@ -58,18 +58,27 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("family", CASES)
-def test_the_posterior_is_that_of_plain_pymc(table, family):
-    table, (response, options, likelihood) = table.iloc[:80], CASES[family]
-    model = uq.Model(
-        f"{response} ~ x", table, family, **options | {"priors": {"*": "Normal(0, 2)"} | options.get("priors", {})}
-    )
+def our_model(table, family):
+    response, options, _ = CASES[family]
+    priors = {"*": "Normal(0, 2)"} | options.get("priors", {})
+    return uq.Model(f"{response} ~ x", table.iloc[:ROWS], family, **options | {"priors": priors})
+
+
+@pytest.fixture(scope="module")
+def posterior(table):
+    """The cases share no parameter, so one model holds them all, and is compiled once."""
     with pm.Model():
-        distribution, arguments = likelihood(table)
-        distribution("y", **arguments, observed=model.y)
-        posterior = pm.sample(1500, tune=500, chains=4, cores=1, random_seed=0, progressbar=False).posterior
-    ours = uq.summary(uq.fit(model))
-    theirs = np.array([posterior[name] for name in ours.index])
+        for family, (_, _, likelihood) in CASES.items():
+            with pm.Model(name=family):
+                distribution, arguments = likelihood(table.iloc[:ROWS])
+                distribution("y", **arguments, observed=our_model(table, family).y)
+        return pm.sample(1500, tune=500, chains=4, cores=1, random_seed=0, progressbar=False).posterior
+
+
+@pytest.mark.parametrize("family", CASES)
+def test_the_posterior_is_that_of_plain_pymc(table, posterior, family):
+    ours = uq.summary(uq.fit(our_model(table, family)))
+    theirs = np.array([posterior[f"{family}::{name}"] for name in ours.index])
     mean, sd = theirs.mean(axis=(1, 2)), theirs.std(axis=(1, 2))
     squares = np.square(theirs - mean[:, None, None])
     mean_error = np.hypot(ours["mean_mcse"], sd / np.sqrt(ess(theirs)))

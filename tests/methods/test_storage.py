@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import dedent
 
 import h5py
 import numpy as np
@@ -39,16 +40,29 @@ def test_a_file_of_version_1_still_predicts_what_it_did():
     assert (fit.method, fit.seed, fit.model.dropped, fit.stats["diverging"].dtype) == ("nuts", 1, 1, bool)
 
 
-def test_another_process_predicts_identical_numbers(each_model, table, tmp_path):
-    at, expected = table.iloc[:3], {}
+@pytest.fixture(scope="module")
+def split_elsewhere():
+    """One other process, which has fitted nothing, loads each file that it is sent."""
+    script = """
+    import json, sys, bayes_uq as uq
+    for path, at in map(json.loads, sys.stdin):
+        print(json.dumps(uq.split(uq.load(path), at).to_dict("list")), flush=True)
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", dedent(script)], **pipes) as other:
+
+        def split(path, at):
+            print(json.dumps([str(path), at.to_dict("list")]), file=other.stdin, flush=True)
+            return json.loads(other.stdout.readline())
+
+        yield split
+
+
+def test_another_process_predicts_identical_numbers(each_model, table, tmp_path, split_elsewhere):
+    at = table.iloc[:3]
     for method in ("nuts", "bootstrap", "meanfield"):
         fit = uq.fit(each_model, method, 100)
-        expected[uq.save(fit, tmp_path / f"{method}.nc")] = uq.split(fit, at).to_dict("list")
-    script = "import json, sys, bayes_uq as uq; at = json.load(sys.stdin)\n"
-    script += "print(json.dumps([uq.split(uq.load(path), at).to_dict('list') for path in sys.argv[1:]]))"
-    command = [sys.executable, "-c", script, *expected]
-    done = subprocess.run(command, input=json.dumps(at.to_dict("list")), capture_output=True, text=True, check=True)
-    assert json.loads(done.stdout) == list(expected.values())
+        assert split_elsewhere(uq.save(fit, tmp_path / f"{method}.nc"), at) == uq.split(fit, at).to_dict("list")
 
 
 def test_awkward_names_are_saved_loaded_and_open_in_plain_arviz(tmp_path):
