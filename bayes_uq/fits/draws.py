@@ -64,12 +64,7 @@ class Draws:
 
     @property
     def provenance(self) -> dict[str, Any]:
-        facts = {
-            "method": self.method,
-            "seed": self.seed,
-            "draws": len(self),
-            "settings": dict(self.settings),
-        }
+        facts = {"method": self.method, "seed": self.seed, "draws": len(self), "settings": dict(self.settings)}
         return facts | {"versions": dict(self.versions), "data": self.model.fingerprint}
 
     @cached_property

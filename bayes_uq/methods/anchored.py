@@ -17,8 +17,9 @@ from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
-from bayes_uq.methods.bootstrap import MOST_FAILED
-from bayes_uq.methods.declaring import Mismatch, declares
+from bayes_uq.methods.bootstrap import fit_of_members
+from bayes_uq.methods.declaring import declares
+from bayes_uq.methods.mismatch import Mismatch
 from bayes_uq.methods.trained import MOST_GAIN, NOT_CONVERGED
 from bayes_uq.modelling.density import LatentEffects
 from bayes_uq.modelling.network.model import Network
@@ -31,6 +32,7 @@ FADE = 2.0  # sds along its tilt, beyond where a Gaussian posterior would put a 
 STEPS, RATE = 4000, 0.01  # slower than for a plain mode: at 0.03 the tilts throw a tenth of the members off
 ASTRAY = 20.0  # a trained member this many sds of a Gaussian's log density below the median one has run away
 RETRAINED = 5
+NO_MODE = "did not reach a mode"
 LATENT = (
     "An anchored member is a joint mode, and effects whose sds are inferred have none that stands for their "
     "posterior. Use nested-laplace or the bootstrap."
@@ -58,26 +60,13 @@ def anchored_ensemble(
         raise NotApplicable(LATENT)
     if isinstance(model, Network) and model.hidden:
         return _of_networks(model, training, draws, rng)
-    return _counted(model, *_in_blocks(_climbed(model), draws, model.density.plan["rows"] + model.size**2, rng))
+    theta, found = _in_blocks(_climbed(model), draws, model.density.plan["rows"] + model.size**2, rng)
+    return fit_of_members(model, theta, found, NO_MODE)
 
 
 def _in_blocks(members: Members, count: int, width: int, rng: np.random.Generator) -> tuple[Array, Array]:
     parts = map_blocks(lambda block, rng: members(block.stop - block.start, rng), count, width, "Fitting members", rng)
     return np.vstack([theta for theta, _ in parts]), np.concatenate([found for _, found in parts])
-
-
-def _counted(model: BaseModel, theta: Array, found: Array) -> Fit:
-    members, failed = len(found), int((~found).sum())
-    lost = f"{failed:,} of {members:,} members ({failed / members:.1%}) did not reach a mode"
-    if members - failed < 2:
-        raise NotApplicable(f"{lost}.")
-    return Fit(
-        model,
-        theta[found][None],
-        checks=(at_most("share of failed members", failed / members, MOST_FAILED, ".3g"),),
-        notes=(f"{lost}, and are left out.",) if failed else (),
-        counts={"members": members, "failed": failed},
-    )
 
 
 def _climbed(model: BaseModel) -> Members:
@@ -136,7 +125,8 @@ def _of_networks(network: Network, training: Training, draws: int, rng: np.rando
 
     theta, values = _in_blocks(members, draws, 2 * network.size * min(network.rows, training.batch), rng)
     floor = np.quantile(values, 0.5, method="higher") - ASTRAY * np.sqrt(network.size / 2)
-    fit, longer = _counted(network, theta, values > floor), replace(training, steps=training.steps + STEPS)
+    fit = fit_of_members(network, theta, values > floor, NO_MODE)
+    longer = replace(training, steps=training.steps + STEPS)
     before, after = (members(RETRAINED, deepcopy(rng), each)[1] for each in (training, longer))
     gain = max(float(np.median(after - before)), 0) / max(network.rows, network.size)
     check = at_most("gain a row from further training", gain, MOST_GAIN, ".2g")
@@ -151,8 +141,7 @@ def _row_tilts(network: Network) -> Callable[[int, np.random.Generator], dict[st
     keeps its size. For the location of counts and classes it is added, which keeps their totals from going negative.
     """
     seen, locations = network.observations, network.perceptron.locations
-    family, eta = seen.family, network.perceptron.eta(network.centre()[None], network.standardised)
-    eta[0] += seen.offset
+    family, eta = seen.family, network.target.eta(network.centre()[None])
     factors = np.full(eta.shape, -1.0)
     factors[:locations] = 1 if family.discrete else -1
     scale = {"tilted_at": eta[1, 0], "spreads": family.spreads_with_scale} if len(eta) > locations else {}

@@ -10,7 +10,8 @@ from bayes_uq.errors import InputError, NotApplicable, listing
 from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
-from bayes_uq.methods.declaring import Mismatch, declares
+from bayes_uq.methods.declaring import declares
+from bayes_uq.methods.mismatch import Mismatch
 from bayes_uq.modelling.density import LatentEffects, Replicates
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.threads import map_blocks
@@ -149,24 +150,26 @@ def ensemble(
     density = model.density
     results = map_blocks(work, members, model.rows + density.member_cells, "Refitting members", rng, density.threaded)
     theta, found, lost = (np.concatenate(part) for part in zip(*results, strict=True))
-    failed = int((~found).sum())
-    if members - failed < 2:
-        raise NotApplicable(f"{failed:,} of {members:,} members have no unique fit on their resampled data.")
-    notes = []
-    if np.isclose(theta[found], theta[found][0], rtol=1e-6, atol=1e-9).all():
+    fit = fit_of_members(model, theta, found, "have no unique fit")
+    if np.isclose(fit.draws, fit.draws[0], rtol=1e-6, atol=1e-9).all():
         raise NotApplicable("Every resample gives the same fit, as it does without any event, so there is no spread.")
-    if lost.any():
-        notes.append(f"The data of {lost.sum():,} of {members:,} members ({lost.mean():.1%}) lost a class or a level.")
-    if failed:
-        notes.append(
-            f"{failed:,} of {members:,} members ({failed / members:.1%}) have no unique fit, and are left out."
-        )
+    note = f"The data of {lost.sum():,} of {members:,} members ({lost.mean():.1%}) lost a class or a level."
+    notes = (note, *fit.notes) if lost.any() else fit.notes
+    return replace(fit, notes=notes, counts={**fit.counts, "lost_level": int(lost.sum())})
+
+
+def fit_of_members(model: BaseModel, theta: Array, found: Array, failure: str) -> Fit:
+    """The members that were found. `failure` says what is wrong with the others."""
+    members, failed = len(found), int((~found).sum())
+    lost = f"{failed:,} of {members:,} members ({failed / members:.1%}) {failure}"
+    if members - failed < 2:
+        raise NotApplicable(f"{lost}.")
     return Fit(
         model,
         theta[found][None],
         checks=(at_most("share of failed members", failed / members, MOST_FAILED, ".3g"),),
-        notes=tuple(notes),
-        counts={"members": members, "failed": failed, "lost_level": int(lost.sum())},
+        notes=(f"{lost}, and are left out.",) if failed else (),
+        counts={"members": members, "failed": failed},
     )
 
 

@@ -12,7 +12,8 @@ from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
-from bayes_uq.methods.declaring import Mismatch, declares
+from bayes_uq.methods.declaring import declares
+from bayes_uq.methods.mismatch import Mismatch
 from bayes_uq.modelling.density import LatentEffects
 from bayes_uq.modelling.parts import BaseModel
 

@@ -10,7 +10,9 @@ from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.checks import Check, at_least
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
-from bayes_uq.methods.declaring import Mismatch, declares
+from bayes_uq.formulas.processes import GaussianProcess
+from bayes_uq.methods.declaring import declares
+from bayes_uq.methods.mismatch import Mismatch
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.effects import AT_ZERO
 from bayes_uq.modelling.regression.latent.conditional import Conditional
@@ -129,7 +131,9 @@ def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml
     density, inner = _latent(model, "Empirical Bayes"), np.zeros(model.population, bool)
     exact = density.observations.family.restricted  # which it is not at a nonlinear mean
     curves_only = density.clusters is None
-    integrated = density.predictors[: reml * (len(density.predictors) if curves_only else exact)]
+    integrated = density.predictors if curves_only else density.predictors[:1]
+    if not (reml and (curves_only or exact)):
+        integrated = ()
     for predictor in integrated:
         inner[predictor.span] = density.coefficients[predictor.span]
     marginal = density.marginal(inner, prior=False)
@@ -140,11 +144,9 @@ def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml
     estimated, root = density.coefficients & ~inner, np.zeros((0, 0))
     if estimated.any():
         free = ~np.isin(np.arange(len(inner)), zeros)[~inner]
-        covariance, own = (
-            np.linalg.inv(definite(marginal.around(point)[0][np.ix_(free, free)])),
-            estimated[~inner][free],
-        )
-        root = np.linalg.cholesky(covariance[np.ix_(own, own)])
+        covariance = np.linalg.inv(definite(marginal.around(point)[0][np.ix_(free, free)]))
+        drawn = estimated[~inner][free]
+        root = np.linalg.cholesky(covariance[np.ix_(drawn, drawn)])
     theta = rng.standard_normal((draws, model.size))
     theta -= theta.mean(axis=0)
     for block in blocks(draws, model.size):
@@ -158,7 +160,8 @@ def empirical_bayes(model: BaseModel, draws: int, rng: np.random.Generator, reml
     notes += [f"It estimates {model.parameter_names[j]} as 0." for j in zeros]
     notes += [
         f"The likelihood does not settle {name}, which is held at the limit of its basis."
-        for own in model.effects  # type: ignore[attr-defined]
+        for own in model.effects
+        if isinstance(own.term, GaussianProcess)
         for k, name in enumerate(own.length_names)
         if not own.term.length_limits[0, k] < point.population[own.hyper][1 + k] < own.term.length_limits[1, k]
     ]

@@ -7,11 +7,14 @@ import numpy as np
 
 from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.fit import Fit
+from bayes_uq.limits import whole
+from bayes_uq.methods.sampling import theta_from_pymc
 from bayes_uq.modelling.parts import BaseModel
 
 
 def pathfinder(model: BaseModel, draws: int, rng: np.random.Generator, paths: int = 4) -> Fit:
     """Its draws are already resampled by PSIS, so they have no density of their own."""
+    paths = whole("paths", paths, 1)
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             from pymc_extras.inference import fit_pathfinder
@@ -30,5 +33,4 @@ def pathfinder(model: BaseModel, draws: int, rng: np.random.Generator, paths: in
         raise NotApplicable(f"Pathfinder failed on this model ({cause(error)}).") from error
     finally:
         chatter.setLevel(level)
-    values = {str(name): array.to_numpy().reshape(-1, *array.shape[2:]) for name, array in result["posterior"].items()}
-    return Fit(model, model.from_pymc(values)[None], settings={"paths": paths})
+    return Fit(model, theta_from_pymc(model, result["posterior"])[None], settings={"paths": paths})

@@ -10,7 +10,7 @@ from bayes_uq.fits.checks import CHAINS
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.declaring import declares
-from bayes_uq.methods.sampling import checked_chains, given_settings, thinned_statistics, until_passed
+from bayes_uq.methods.sampling import checked_chains, given_settings, theta_from_pymc, thinned_statistics, until_passed
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.progress import progress
 
@@ -38,10 +38,9 @@ def pymc_nuts(
     def attempt(length: int, effort: dict[str, Any]) -> Fit:
         thin = effort["thin"]
         result = _sample(model.to_pymc(), length * thin, effort, int(rng.integers(2**63)))
-        kept = result["posterior"].isel(draw=slice(None, None, thin))
-        values = {str(name): array.to_numpy().reshape(-1, *array.shape[2:]) for name, array in kept.items()}
+        theta = theta_from_pymc(model, result["posterior"].isel(draw=slice(None, None, thin)))
         stats = thinned_statistics({name: result["sample_stats"][name].to_numpy() for name in STATISTICS}, thin)
-        return checked_chains(model, model.from_pymc(values).reshape(CHAINS, length, -1), stats, effort)
+        return checked_chains(model, theta.reshape(CHAINS, length, -1), stats, effort)
 
     return until_passed(attempt, [effort | given for effort in EFFORTS], draws, retry)
 

@@ -128,11 +128,9 @@ def fit(
     """
     model = as_model(model)
     chosen, name = method_named(method), method.removesuffix(CORRECTED)
-    run, draws, seed = (
-        chosen.load(),
-        checked_draws(chosen.default_draws(model) if draws is None else draws, chosen.fewest),
-        checked_seed(seed),
-    )
+    run = chosen.load()
+    draws = checked_draws(chosen.default_draws(model) if draws is None else draws, chosen.fewest)
+    seed = checked_seed(seed)
     if draws > ALWAYS_HELD:
         limits.DRAW_CELLS.check(draws * model.size)
     accepted = list(inspect.signature(run).parameters)[3:]

@@ -54,6 +54,11 @@ def thinned_statistics(stats: dict[str, Array], thin: int) -> dict[str, Array]:
     }
 
 
+def theta_from_pymc(model: BaseModel, posterior: Any) -> Array:
+    """(draw, size), chain after chain, from ArviZ's group of draws of the model's PyMC form."""
+    return model.from_pymc({str(name): own.to_numpy().reshape(-1, *own.shape[2:]) for name, own in posterior.items()})
+
+
 def checked_chains(model: BaseModel, theta: Array, stats: dict[str, Array], settings: dict[str, Any]) -> Fit:
     flat, kept = theta.reshape(-1, model.size), np.arange(len(model.parameter_names))
     extra, limits = _visits(model, theta), np.full(len(kept), RHAT_LIMIT)

@@ -69,8 +69,7 @@ def tuned[T](network: Network, candidates: Sequence[T], draw: Callable[[Network,
 
 def _log_scores(network: Network, theta: Array) -> Array:
     """Of each of its rows. A run that overflowed scores FAR_OFF."""
-    seen, eta = network.observations, network.perceptron.eta(theta, network.standardised)
-    eta[0] += seen.offset
+    seen, eta = network.observations, network.target.eta(theta)
     scores = logsumexp(seen.family.log_density(seen.y, eta, seen.known), axis=0) - np.log(len(theta))
     return np.fmax(scores * (1 if seen.weights is None else seen.weights), FAR_OFF)
 

@@ -10,7 +10,8 @@ from bayes_uq.families.normal import Normal
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods.bootstrap import resampled
-from bayes_uq.methods.declaring import Mismatch, declares
+from bayes_uq.methods.declaring import declares
+from bayes_uq.methods.mismatch import Mismatch
 from bayes_uq.modelling.density import Replicates
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.model import Model

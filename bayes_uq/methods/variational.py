@@ -16,8 +16,9 @@ from bayes_uq.errors import NotApplicable
 from bayes_uq.fits.checks import at_most
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
-from bayes_uq.methods.declaring import MOST_EFFECTS, Mismatch, declares
+from bayes_uq.methods.declaring import declares
 from bayes_uq.methods.laplace import gaussian_draws
+from bayes_uq.methods.mismatch import MOST_EFFECTS, Mismatch
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.model import Model
 from bayes_uq.threads import map_blocks
@@ -152,7 +153,7 @@ def _require_identified(model: BaseModel) -> None:
 
 
 def _fit(family: _Gaussians, draws: int, rng: np.random.Generator, steps: int, notes: tuple[str, ...]) -> Fit:
-    size = family.model.size
+    size, steps = family.model.size, limits.whole("steps", steps, 1)
     vector, moved, passes = np.zeros(size + len(family.free[0])), np.inf, 0
     for attempt in range(ROUNDS):
         pairs = max(32, 2 * (min(size, MOST_MATCHED) if len(family.free[0]) == size else size)) * 4**attempt

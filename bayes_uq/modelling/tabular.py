@@ -153,12 +153,8 @@ class TabularModel(BaseModel):
         return own or self.response in reference or () not in expand(self._sides[""][0], tuple(self.data.columns))
 
     def _read_response(self, family: type[Family] | None, may_rank: bool, link: str | None) -> None:
-        if (
-            self._censoring
-            and family is None
-            and not may_rank
-            and self.data.get(self.response, np.ones(0)).dtype == float
-        ):
+        numeric = self.response not in self.data or self.data[self.response].dtype == float
+        if self._censoring and family is None and not may_rank and numeric:
             family = Normal
             self.notes += (f"No family was given; {self.response!r} is numeric, so the family is {family.name}.",)
         response = Response.of(self.response, self.data, family, may_rank).linked(link)
@@ -305,10 +301,9 @@ class TabularModel(BaseModel):
         """The same statement on those rows alone, which then set its design and its default priors."""
         source, kept = self._source
         other = type(self)(data=source.iloc[kept[positions]], **self.settings)
-        weights = [np.ones(len(positions)) if own is None else own for own in (other.weights, self.weights)]
-        if not np.allclose(other.y, self.y[positions]) or not np.array_equal(
-            weights[0], weights[1] if self.weights is None else weights[1][positions]
-        ):
+        ours = 1 if self.weights is None else self.weights[positions]
+        theirs = 1 if other.weights is None else other.weights
+        if not (np.allclose(other.y, self.y[positions]) and np.all(ours == theirs)):
             raise NotApplicable("On a part of its table this model would have other responses or weights.")
         return other
 
@@ -352,11 +347,8 @@ class TabularModel(BaseModel):
         cls.__init__(model, data=data, **settings["arguments"])
         del model._saved
         model._origin = settings.get("origin")
-        model.dropped, model.notes, model.dates = (
-            settings["dropped"],
-            tuple(settings["notes"]),
-            tuple(settings["dates"]),
-        )
+        model.dropped = settings["dropped"]
+        model.notes, model.dates = tuple(settings["notes"]), tuple(settings["dates"])
         return model
 
 

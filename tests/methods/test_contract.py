@@ -86,6 +86,8 @@ def test_contract(each_model, reference, table, method, tmp_path, monkeypatch):
         ({"seed": -1}, "seed"),
         ({"tune": 0}, "tune"),
         ({"target_accept": 2}, "between 0 and 1"),
+        ({"method": "meanfield", "steps": 0}, "steps is a whole number"),
+        ({"method": "pathfinder", "paths": "4"}, "paths is a whole number"),
         ({"members": 3}, "no setting of nuts called 'members'"),
         ({"method": "bootstrap", "psis": True}, "bootstrap has none"),
     ],

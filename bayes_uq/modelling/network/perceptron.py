@@ -1,4 +1,4 @@
-"""A network's shape and prior, and the calls of its compiled pass on arrays."""
+"""A network's shape, and the calls of its compiled pass on arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -20,7 +20,7 @@ def to_pymc(target: Target, own: list[str], response: str) -> pm.Model:
         values = target.inputs
         for w, b in zip(hidden[::2], hidden[1::2], strict=True):
             values = pt.tanh(pt.dot(w, values) + b[:, None])
-        outputs = [*(pt.dot(weights[k], values) for k in range(perceptron.heads))]
+        outputs = [pt.dot(weights[k], values) for k in range(perceptron.heads)]
         outputs += [np.zeros(target.inputs.shape[1])] * (len(perceptron.outputs) - perceptron.heads)
         eta = [centre + unit * (biases[k] + outputs[k]) for k, (centre, unit, _) in enumerate(perceptron.outputs)]
         observe(target.observations, response, eta)

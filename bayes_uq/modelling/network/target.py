@@ -28,6 +28,12 @@ class Target:
             self.inputs, **self.observations.slots, precision=self.prior_sd**-2.0, tuning=tuning
         )
 
+    def eta(self, theta: Array) -> Array:
+        """(predictor, draw, row) at its own rows, with their offset."""
+        eta = self.perceptron.eta(theta, self.inputs)
+        eta[0] += self.observations.offset
+        return eta
+
     def log_prior(self, theta: Array) -> Array:
         return -(0.5 * np.square(theta / self.prior_sd) + np.log(self.prior_sd) + HALF_LOG_TWO_PI).sum(axis=1)
 

@@ -15,6 +15,7 @@ from bayes_uq.errors import InputError
 from bayes_uq.limits import whole
 from bayes_uq.modelling.network import kernel
 from bayes_uq.modelling.network.adam import climb
+from bayes_uq.modelling.network.perceptron import UNTUNED
 from bayes_uq.modelling.network.target import Target
 
 STEPS = 2000
@@ -70,7 +71,8 @@ class Trainer:
         self._state = np.zeros((len(start), 3, start.shape[1]))
         self._state[:, 0] = start
         self._beta = training.beta * target.observations.family.spreads_with_scale
-        self._tuning = np.array([0.0, 1.0, 0.0, training.dropout, BOUND, 0.0])
+        self._tuning = UNTUNED.copy()
+        self._tuning[[kernel.DROPOUT, kernel.BOUND]] = training.dropout, BOUND
         plan = target.plan.changed(tuning=self._tuning, precision=target.plan["precision"] * training.to_mode)
         own = {**each, "noise": rng.integers(2**62, size=len(start))}
         self._plans, self._kept_alive = plan.tables(np.arange(len(start)), own)

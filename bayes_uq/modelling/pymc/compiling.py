@@ -81,7 +81,7 @@ class GraphFunction(ABC):
 class ByNumpy(GraphFunction):
     def __init__(self, inputs: list[Any], outputs: Sequence[Any]) -> None:
         with in_python():
-            self.graph = simplified(inputs, outputs, "local_pow_to_nested_squaring")  # which is slow in Python
+            self.graph = simplified(inputs, outputs)
 
     def _call(self, *arrays: Array) -> Any:
         with np.errstate(all="ignore"):

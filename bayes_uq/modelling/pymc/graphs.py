@@ -22,14 +22,7 @@ from pytensor.xtensor.type import XTensorType, as_xtensor
 
 from bayes_uq.arrays import Array, blocks
 from bayes_uq.errors import InputError, NotApplicable, listing
-from bayes_uq.modelling.pymc.compiling import (
-    LOCK,
-    ByNumba,
-    GraphFunction,
-    cause,
-    for_arrays,
-    in_python,
-)
+from bayes_uq.modelling.pymc.compiling import LOCK, ByNumba, GraphFunction, cause, for_arrays, in_python
 from bayes_uq.modelling.pymc.differences import Differences, slopes
 from bayes_uq.modelling.pymc.interpreting import suits_numpy
 from bayes_uq.modelling.pymc.roles import Roles, core_op, fixed_value

@@ -30,10 +30,11 @@ _WHOLE: dict[str, Callable[..., Any]] = {
 }
 
 
-def simplified(inputs: list[Any], outputs: Sequence[Any], *without: str) -> FunctionGraph:
+def simplified(inputs: list[Any], outputs: Sequence[Any]) -> FunctionGraph:
     """A copy with PyTensor's rewrites for stability and economy, in which a parameter out of range gives -inf."""
     include = ("canonicalize", "stabilize", "specialize", "merge", "local_check_parameter_to_ninf_switch")
-    return rewrite_graph(FunctionGraph(inputs, list(outputs)), include=include, exclude=("cxx_only", *without))
+    exclude = ("cxx_only", "local_pow_to_nested_squaring")  # which is slow in Python
+    return rewrite_graph(FunctionGraph(inputs, list(outputs)), include=include, exclude=exclude)
 
 
 def _nodes(outputs: Sequence[Any]) -> Iterator[Any]:

@@ -104,13 +104,10 @@ class Likelihood:
 
     def predictors(self, theta: Array, frame: pd.DataFrame) -> tuple[Array, Array]:
         """(predictor, draw, row) eta and each row's trials."""
-        data = [
-            np.array(
-                frame[own if self.graphs.model[name].ndim == 2 else own[0]], self.graphs.model[name].dtype, order="C"
-            )
-            for name, own in self.sources.items()
-        ]
-        for values, own in zip(data, self.sources.values(), strict=True):
+        data = []
+        for name, own in self.sources.items():
+            variable = self.graphs.model[name]
+            data.append(values := np.array(frame[own if variable.ndim == 2 else own[0]], variable.dtype, order="C"))
             if values.dtype.kind in "iu" and (values.reshape(len(frame), -1) != frame[own].to_numpy()).any():
                 raise InputError(f"{own[0]!r} is pm.Data of integers, so it takes no fractions. State it as floats.")
         known, *parts = self._function(theta, *data)

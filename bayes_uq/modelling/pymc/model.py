@@ -100,7 +100,6 @@ class PymcModel(BaseModel):
 
     def _follow_rows(self, probes: Array) -> None:
         self.data, columns = _row_data(self.graphs)
-        self.inputs = self.needs = ()
         try:
             self._likelihood = Likelihood.of(self.graphs, self.data, columns, probes)
         except NotApplicable as reason:
