@@ -148,7 +148,7 @@ def posterior_vs_ensemble(page):
     page.claim(
         "Here Laplace's sd is # times the posterior's, and the bootstrap's #", few["laplace"][1], few["bootstrap"][1]
     )
-    assert few["laplace"][1] < 0.9, "Laplace is called too sure"
+    assert max(apart["laplace"][1], few["laplace"][1]) < 0.9, "Laplace is called too sure"
     x = np.linspace(-2, 2, rows)
     true = math.sqrt((x**2 * (0.2 + x**2 / 2) ** 2).sum()) / (x**2).sum()
     same([page.captions[1][0], page.captions[3][0]], [(x**2).sum() ** -0.5, true])

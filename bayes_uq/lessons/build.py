@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bayes_uq import files
-from bayes_uq.document import Document, Note, Part, Section
+from bayes_uq.document import Code, Document, Part, Section
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.files import PAGE_MARKER
 from bayes_uq.lessons import ALWAYS, BUILDS_ON, EXPLORER, FEWEST_ROWS, MOST_ROWS, PAGES, WITH_IMAGES
@@ -54,7 +54,7 @@ def build_lessons(
                 write_lesson(paths[name], name, computed(name, setting), setting, present)
             update(done)
     _write_index(paths["index"], present)
-    terms: list[Part] = [Macro("style"), Macro("home"), Macro("glossary", [meanings()])]
+    terms: list[Part] = [Macro("style"), Macro("glossary", [meanings()])]
     write_document(Document("Glossary", terms), paths["glossary"])
     return [paths[name] for name in ("index", *chosen)]
 
@@ -79,7 +79,8 @@ def _write_index(path: Path, present: list[str]) -> None:
     ]
     running: list[Part] = [
         Macro("install"),
-        Note("For other data, or to build the pages that have no link: bayes-uq lesson all --seed 1 --rows 100"),
+        "For other data, or to build any pages that have no link:",
+        Code(["bayes-uq lesson all --seed 1 --rows 100"]),
     ]
     sections = [Section("What you need to know", before), Section("Running the code", running)]
     write_document(Document("Lessons on uncertainty", lead, sections), path)

@@ -31,10 +31,9 @@ def lesson(setting: Setting) -> Lesson:
         "larger K fits them nearly as well, while a much lower one does not. So the posterior is lopsided.",
         *_shown(short, first),
         "A curve fitter cannot say that. It replaces the curve by its tangent in Vm and K at the best fit, which is "
-        f"called linearising, and so always gives the estimate ± {T_VALUE} standard errors. The posterior's interval "
-        f"reaches {_arms(first)} times as far above the estimate as below it."
-        + " The linearised one even allows a negative K, which has no meaning."
-        * bool(first["lower"] < 0),
+        f"called linearising, and so always gives the estimate ± {T_VALUE} standard errors (with many more rows "
+        f"it would be 1.96). The posterior's interval reaches {_arms(first)} times as far above the estimate as "
+        "below it." + " The linearised one even allows a negative K, which has no meaning." * bool(first["lower"] < 0),
     ]
     remedy: list[Part] = [
         f"Take twelve rows again, but up to a concentration of {HIGH}, where the curve has nearly levelled off. Now "
@@ -42,7 +41,8 @@ def lesson(setting: Setting) -> Lesson:
         *_shown(long, second),
         f"The standard error has gone from {first['se'] / first['estimate']:.0%} of the estimate to "
         f"{second['se'] / second['estimate']:.0%}, and the posterior's interval reaches {_arms(second)} times as far "
-        "above as below. The larger that share, the less a symmetric interval can be trusted.",
+        "above as below. The larger the standard error is beside the estimate, the less a symmetric interval can be "
+        "trusted.",
         "When you have only a fitter's output for a positive unknown, linearise its logarithm instead: with r = "
         f"standard error / estimate, multiply and divide the estimate by exp({T_VALUE} r). That interval is lopsided "
         "the right way, and never negative.",

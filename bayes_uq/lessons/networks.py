@@ -109,8 +109,9 @@ def _dropout(fit: Fit) -> Section:
         [
             f"MC dropout switches each unit off with a chance r, the dropout rate, which we set to {RATE}. It scales "
             "the other units up to keep the mean. A draw is just one choice of units, and training under a prior "
-            f"leaves some of the {UNITS} with nothing to do. So many draws are the same curve. The {len(means)} above "
-            f"fall on {len(firsts)} that the eye can tell apart, with {in_words(np.sort(counts)[::-1])} draws.",
+            f"leaves some of the {UNITS} with nothing to do. Many draws are therefore the same curve. The "
+            f"{len(means)} above fall on {len(firsts)} that the eye can tell apart, with "
+            f"{in_words(np.sort(counts)[::-1])} draws.",
             Figures([_coinciding(means[firsts], counts)]),
             "For a given network, the sd of such draws is √(r / (1 - r)) times the size of the units' contributions "
             "(the root of their sum of squares). The number of rows nearby appears nowhere in that. Training afresh "

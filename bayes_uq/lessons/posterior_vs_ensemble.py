@@ -7,7 +7,7 @@ import pandas as pd
 
 import bayes_uq as uq
 from bayes_uq.arrays import Array
-from bayes_uq.document import Badge, Bullets, Figures, Method, Part, Section, Table
+from bayes_uq.document import Bullets, Figures, Method, Part, Section, Table
 from bayes_uq.fits.fit import Fit
 from bayes_uq.lessons import data
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, band
@@ -55,22 +55,21 @@ class Case:
         centred = self.rows["x"] - self.rows["x"].mean()
         return float(np.linalg.norm(centred * self.rows["sd"]) / np.square(centred).sum())
 
-    def width(self, method: str) -> Badge:
+    def width(self, method: str) -> str:
+        """A plain word, and no coloured verdict: under a wrong model the method that differs is the better one."""
         ratio = self.ratio(method)
-        if 1 - CLOSE <= ratio <= 1 + CLOSE:
-            return Badge("similar", "good")
-        return Badge("narrower" if ratio < 1 else "wider", "open")
+        return "narrower" if ratio < 1 - CLOSE else "wider" if ratio > 1 + CLOSE else "similar"
 
-    def shown(self, caption: str = "") -> list[Part]:
+    def shown(self, caption: str = "", labels: tuple[str, str] = ("x", "y")) -> list[Part]:
         table = {
             "method": [Method(name) for name in METHODS],
             "slope": [self.slopes(name).mean() for name in METHODS],
             "its sd": [self.sd(name) for name in METHODS],
             "÷ the posterior's": [f"{self.ratio(name):.2f}" for name in METHODS],
-            "so it is": ["exact", *map(self.width, METHODS[1:])],
+            "so it is": ["the posterior", *map(self.width, METHODS[1:])],
         }
         return [
-            Figures([_curves(self.fits["nuts"]), _curves(self.fits["bootstrap"]), _slopes(self)]),
+            Figures([_curves(self.fits["nuts"], *labels), _curves(self.fits["bootstrap"], *labels), _slopes(self)]),
             Table(table, caption),
         ]
 
@@ -80,15 +79,16 @@ def lesson(setting: Setting) -> Lesson:
     sets = data.separated(), data.line(count, seed), data.line(data.FEW_ROWS, seed), data.line(count, seed, fan=True)
     apart, many, few, wrong = cases = [Case.of(rows, seed) for rows in sets]
     closer = min(("nuts", "bootstrap"), key=lambda name: abs(wrong.sd(name) - wrong.true_sd))
-    off = [NAMES[name] for name in METHODS[1:] if many.width(name).tone != "good"]
+    off = [NAMES[name] for name in METHODS[1:] if many.width(name) != "similar"]
     separation = [
         "One threshold divides these patients without a mistake, which is called separation. The steeper the curve, "
         "the better it fits, so the data say only that the slope is large. The posterior keeps every large slope that "
         "the prior allows. But every resample is separated too, so the members all stop at much the same slope, where "
         "the prior holds them back.",
-        *apart.shown(f"The last column calls an sd within {CLOSE:.0%} of the posterior's similar."),
+        *apart.shown(f"An sd within {CLOSE:.0%} of the posterior's is called similar.", ("dose", "chance of recovery")),
         f"The bootstrap's sd is {apart.ratio('bootstrap'):.2f} times the posterior's. Members that agree show that "
-        "the fit is stable, not that the slope is known.",
+        "the fit is stable, not that the slope is known. Laplace is too sure as well: it looks only at the peak, and "
+        "misses the long tail of steep slopes.",
     ]
     agreement = [
         f"Take {count:,} rows from a straight line with constant normal noise, and fit that very model. With a right "
@@ -163,10 +163,10 @@ def lesson(setting: Setting) -> Lesson:
     )
 
 
-def _curves(fit: Fit) -> Picture:
+def _curves(fit: Fit, xlabel: str, ylabel: str) -> Picture:
     rows, few = fit.model.data, fit.thinned(LINES)
     title = f"{len(few)} {'draws of the posterior' if fit.traits.exact else 'bootstrap members'}"
-    axes, x = panel(title=title, xlabel="x", ylabel="y"), np.linspace(rows["x"].min(), rows["x"].max(), 60)
+    axes, x = panel(title=title, xlabel=xlabel, ylabel=ylabel), np.linspace(rows["x"].min(), rows["x"].max(), 60)
     means = predicted(fit.model, few.draws, pd.DataFrame({"x": x})).mean()[0]
     crowded = len(rows) > LINES
     axes.plot(rows["x"], fit.model.y, ".", color=INK, markersize=3 if crowded else 9, alpha=0.3 if crowded else 1)
@@ -181,9 +181,9 @@ def _slopes(case: Case) -> Picture:
     edges = np.linspace(ends.min(), ends.max(), BINS)
     for name in METHODS:
         heights = np.histogram(case.slopes(name), edges)[0] / len(case.slopes(name)) / np.diff(edges)
-        exact = case.fits[name].traits.exact
-        axes.stairs(heights, edges, color=colour(name), fill=exact, alpha=0.4 if exact else 1, lw=1.5, label=name)
+        exact, label = case.fits[name].traits.exact, NAMES[name].removeprefix("the ")
+        axes.stairs(heights, edges, color=colour(name), fill=exact, alpha=0.4 if exact else 1, lw=1.5, label=label)
     axes.locator_params("x", nbins=5)
     axes.set(yticks=[], ylim=(0, 1.2 * axes.get_ylim()[1]))
-    axes.legend(loc="upper center", ncols=3, columnspacing=0.8, handlelength=1.2)
+    axes.legend(loc="upper center", ncols=3, columnspacing=0.6, handlelength=0.9, handletextpad=0.4)
     return embed(axes, "The distribution of the slope by each method")

@@ -51,7 +51,10 @@ def lesson(setting: Setting) -> Lesson:
             ],
             caption=f"The dashed line is the truth. At most {sine.MOST_POINTS:,} rows are drawn.",
         ),
-        Table({"rows": growth.index} | {f"{key} sd": growth[f"{key}_sd"] for key in (*PARTS, "total")}, "At x = 2."),
+        Table(
+            {"rows": growth.index} | {f"{key} sd": growth[f"{key}_sd"] for key in (*PARTS, "total")},
+            "The sds of a new y at x = 2.",
+        ),
         f"The epistemic sd went {change['epistemic']}. The aleatoric sd went {change['aleatoric']}. More rows do not "
         "remove noise: they only measure it better, so its estimate can move either way. The true noise sd is "
         f"{number(data.sine_noise(np.array(2)).item())}.",
@@ -97,7 +100,7 @@ def lesson(setting: Setting) -> Lesson:
 
 
 def _against_rows(growth: pd.DataFrame) -> Picture:
-    axes = panel(title="The split at x = 2", xlabel="rows", ylabel="sd")
+    axes = panel(title="The sds at x = 2", xlabel="rows", ylabel="sd")
     for key, tint, look in (("total", INK, ":"), ("aleatoric", ORANGE, "o-"), ("epistemic", BLUE, "o-")):
         axes.plot(growth.index, growth[f"{key}_sd"], look, color=tint, label=key, zorder=2 + (key == "total"))
     axes.set(xscale="log", ylim=(0, 1.3 * growth["total_sd"].max()))
@@ -122,10 +125,14 @@ def _four_inputs(split: pd.DataFrame) -> Section:
         "What each tells you to do",
         [
             "Where the aleatoric part is the larger, more rows hardly help, and you need a better instrument or "
-            "another input. Where the epistemic part is, measure more. And where there are no rows, both figures rest "
-            "on the model's shape alone, so a small epistemic part is no comfort. bayes_uq's advice follows these "
-            "three rules.",
-            _by_input("posterior", _sds(split) | {"true noise sd": truth}),
+            "another input. Where the epistemic part is the larger, collect more rows. And where there are no rows, "
+            "both figures rest on the model's shape alone, so a small epistemic part is no comfort. bayes_uq's advice "
+            "follows these three rules.",
+            _by_input(
+                "posterior",
+                _sds(split) | {"true noise sd": truth},
+                "Two inputs among the rows, one in the gap, and one beyond the last row.",
+            ),
             Bullets(
                 [
                     f"At x = {x}, {place}, {split['epistemic_share'][x]:.0%} of the variance is epistemic. The "

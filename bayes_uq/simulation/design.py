@@ -78,7 +78,7 @@ class Setup:
 
     def in_known_groups(self, design: str) -> "Setup":
         """Without the default inputs that are in new groups. The user's own are refused."""
-        new = self.model.new_groups(self.inputs.rows) if self.model.groups else {}  # type: ignore[attr-defined]
+        new = self.model.new_groups(self.inputs.rows)
         names = [name for name, rows in new.items() if rows.any()]
         if not names:
             return self

@@ -7,6 +7,7 @@ import runpy
 import tomllib
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ def built(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(build, "computed", lambda name, setting: lessons.setdefault(name, computed(name, setting)))
         patch.setitem(explorer.SCENES, "gp", replace(explorer.SCENES["gp"], sizes=(40, 1000), many=60))
+        patch.setitem(explorer.SCENES, "wrong", replace(explorer.SCENES["wrong"], sizes=(10, 3000)))
         build_lessons(folder)
     return folder, lessons
 
@@ -122,18 +124,17 @@ def test_the_table_of_arrhenius(built):
 
 def test_the_methods_part_where_theory_says(built):
     fits = built[1]["posterior-vs-ensemble"].fits
-    apart, many, few, wrong = np.reshape(
-        [fit.parameters["x"].std() for fit in fits], (4, 3)
-    )  # nuts, laplace, bootstrap
+    sds = [fit.parameters["x"].std() for fit in fits]
+    apart, many, few, wrong = np.reshape(sds, (4, 3))  # each by NUTS, Laplace and the bootstrap
     assert apart[2] < apart[0] / 3 and few[1] < 0.8 * few[0]
     assert many == pytest.approx(np.full(3, (1000 * 4 / 3) ** -0.5), rel=0.1)
     assert wrong[2] > 1.25 * wrong[0] and "the bootstrap is the closer" in text(built[0] / "posterior-vs-ensemble.html")
 
 
-def test_the_floor_on_mnist(shared, tmp_path, capsys, monkeypatch):
-    setting, page = Setting(images=shared / "mnist.npz"), tmp_path / "page.html"
-    lesson = computed("irreducible-error", setting)
-    said = text(write_lesson(page, "irreducible-error", lesson, setting))
+def test_the_floor_on_mnist(shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(shared)
+    page = CLAIMS["rebuilt"]("irreducible-error", Setting(images=shared / "mnist.npz"), tmp_path / "page.html")
+    said = text(page)
     for figures in ("125 = 25 + 100", "52.73 = 10.93", "41.80 within", "explains 21%", "for 1 (22.5)", "for 2 (50.8)"):
         assert figures in said
     assert row(page, "3")[1:] == pytest.approx([89.9, 5, 9.7, 8, 13.2], abs=0.051)
@@ -141,8 +142,6 @@ def test_the_floor_on_mnist(shared, tmp_path, capsys, monkeypatch):
     assert 41.798 <= row(page, "network 10-256-784")[0] < 41.86 < row(page, "network 10-1-784")[0]
     assert row(page, "a random image of the label") == pytest.approx([2 * 41.798], rel=0.01)
     assert "generated here" not in said and "--images mnist.npz" in said and str(shared) not in said
-    monkeypatch.chdir(shared)
-    assert printed(lesson, capsys) == lesson.printed
 
 
 def test_labels_keep_their_images_in_colour_and_past_ten(tmp_path):
@@ -364,11 +363,15 @@ def expected(fit, x):
 
 
 def test_each_control_moves_by_keyboard_and_shows_the_products_split(browser, built):
+    @cache
+    def fitted(scene, rows, method="nuts", draws=None):
+        return uq.fit(uq.Model(explorer.CUBIC, explorer.SCENES[scene].rows(rows, 0)), method, draws)
+
     def check(page, rows, members, x, scene="good", method="bootstrap"):
-        model = uq.Model(explorer.CUBIC, explorer.SCENES[scene].rows(rows, 0))
-        chosen = uq.Fit(model, uq.fit(model, method, explorer.SCENES[scene].many).theta[:, members])
+        many = fitted(scene, rows, method, explorer.SCENES[scene].many)
+        chosen = uq.Fit(many.model, many.theta[:, members])
         assert shown(page, "ensemble") == expected(chosen, x)
-        assert shown(page, "posterior") == expected(uq.fit(model), x)
+        assert shown(page, "posterior") == expected(fitted(scene, rows), x)
         own, many, few = map(float, re.findall(r"\d+\.\d\d", page.inner_text("#reading")))
         assert [own, many * few] == pytest.approx([shown(page, "ensemble")[1] / shown(page, "posterior")[1]] * 2, 0.03)
         assert page.locator("#ensemble .member").count() == len(chosen)
