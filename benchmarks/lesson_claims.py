@@ -155,6 +155,7 @@ def posterior_vs_ensemble(page):
     lead = abs(wrong["nuts"][0] - true) - abs(wrong["bootstrap"][0] - true)
     closer = "" if abs(lead) < 0.01 * true else "bootstrap" if lead > 0 else "posterior"
     page.claim(f"The bootstrap's sd is # times the posterior's, and *{closer} is the closer", wrong["bootstrap"][1])
+    page.only_if(page.says("the posterior is the closer") is not None, "an accident of these rows")
     page.claim("collect # rows in place of #", 4 * rows, rows)
     page.claim("halve both, to about # and #", wrong["nuts"][0] / 2, wrong["bootstrap"][0] / 2)
 

@@ -79,13 +79,18 @@ def lesson(setting: Setting) -> Lesson:
     sets = data.separated(), data.line(count, seed), data.line(data.FEW_ROWS, seed), data.line(count, seed, fan=True)
     apart, many, few, wrong = cases = [Case.of(rows, seed) for rows in sets]
     closer = min(("nuts", "bootstrap"), key=lambda name: abs(wrong.sd(name) - wrong.true_sd))
+    luck = " That is an accident of these rows." if closer == "nuts" else ""
     off = [NAMES[name] for name in METHODS[1:] if many.width(name) != "similar"]
     separation = [
         "One threshold divides these patients without a mistake, which is called separation. The steeper the curve, "
         "the better it fits, so the data say only that the slope is large. The posterior keeps every large slope that "
         "the prior allows. But every resample is separated too, so the members all stop at much the same slope, where "
         "the prior holds them back.",
-        *apart.shown(f"An sd within {CLOSE:.0%} of the posterior's is called similar.", ("dose", "chance of recovery")),
+        *apart.shown(
+            f"An sd within {CLOSE:.0%} of the posterior's is called similar. A few very steep draws weigh heavily in "
+            "the posterior's sd here, so it is only rough.",
+            ("dose", "chance of recovery"),
+        ),
         f"The bootstrap's sd is {apart.ratio('bootstrap'):.2f} times the posterior's. Members that agree show that "
         "the fit is stable, not that the slope is known. Laplace is too sure as well: it looks only at the peak, and "
         "misses the long tail of steep slopes.",
@@ -115,8 +120,8 @@ def lesson(setting: Setting) -> Lesson:
         "fix the slope are the noisiest.",
         *wrong.shown(f"Over repeated data sets the estimated slope really has an sd of {number(wrong.true_sd)}."),
         f"The bootstrap's sd is {wrong.ratio('bootstrap'):.2f} times the posterior's, and {NAMES[closer]} is the "
-        "closer of the two to the real sd. A posterior is no better than its model. When the two still differ with "
-        "many rows, suspect the model.",
+        f"closer of the two to the real sd.{luck} A posterior is no better than its model. When the two still differ "
+        "with many rows, suspect the model.",
     ]
     return Lesson(
         opening=[

@@ -21,9 +21,9 @@ from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.formulas.expressions import Expression
 from bayes_uq.methods import registry
+from bayes_uq.modelling.density import LatentEffects
 from bayes_uq.modelling.draws_only import DrawsOnly
 from bayes_uq.modelling.parts import BaseModel
-from bayes_uq.modelling.regression.latent.density import LatentDensity
 from bayes_uq.modelling.response import family_named
 from bayes_uq.simulation.design import Experiment, Setup, predicted
 
@@ -148,7 +148,7 @@ def _fitted(model: BaseModel, truth: Any) -> tuple[TrueModel, str, Redraw | None
     text = f"{'; '.join(other.statement())}, at {where} by {fit.method}"
     if not other.groups:
         return true(theta), text, None
-    if not isinstance(density := other.density, LatentDensity):
+    if not isinstance(density := other.density, LatentEffects):
         raise NotApplicable("Group effects cannot be drawn anew for a truth that is fitted through PyMC.")
 
     def redraw(rng: np.random.Generator) -> TrueModel:
@@ -156,8 +156,9 @@ def _fitted(model: BaseModel, truth: Any) -> tuple[TrueModel, str, Redraw | None
         own = density.with_new_effects(theta, rng, only_groups=True)
         return true(np.vstack([own, own + 1e-6 * rng.standard_normal(own.shape)]))
 
-    for own in (own for own in density.effects if own.term.groups):
-        theta[:, own.span] = 0
+    for own in other.effects:
+        if own.term.groups:
+            theta[:, own.span] = 0
     return true(theta), f"{text}, with the groups' effects drawn anew in each replicate", redraw
 
 
