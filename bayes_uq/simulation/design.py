@@ -253,13 +253,13 @@ def exact_methods(counts: pd.DataFrame) -> dict[str, bool]:
     return {name: bool(sound[name]) for name in counts.index if traits(name).exact}
 
 
-def unassessable(counts: pd.Series) -> str | None:
-    """Why a method with these counts of each status can have no good verdict, if it cannot."""
+def unassessable(counts: pd.Series, sizes: int = 1) -> str | None:
+    """Why a method with these counts of each status, over so many sizes, can have no good verdict, if it cannot."""
     fitted = counts[OK] + counts[FAILED_CHECKS]
     if counts[FAILED] > MOST_FAILED * (fitted + counts[FAILED]):
-        return f"It gave no result in {counts[FAILED]:,} of {fitted + counts[FAILED]:,} replicates."
-    if fitted < FEWEST_REPLICATES:
-        return f"It has too few replicates: a verdict takes {FEWEST_REPLICATES} with a result, and it has {fitted}."
+        return f"It gave no result in {counts[FAILED]:,} of {fitted + counts[FAILED]:,} fits."
+    if (each := fitted // sizes) < FEWEST_REPLICATES:
+        return f"It has too few replicates: a verdict takes {FEWEST_REPLICATES} with a result, and it has {each}."
     return None
 
 

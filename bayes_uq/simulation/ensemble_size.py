@@ -126,7 +126,7 @@ class EnsembleSize(Experiment):
         return [Table({"members": self.sizes, **cells.by_method(worst, badge)}, rule)]
 
     def _finding(self, rows: pd.DataFrame, needed: pd.DataFrame, counts: pd.Series) -> str:
-        if doubt := unassessable(counts):
+        if doubt := unassessable(counts, len(self.sizes)):
             return f"not assessable. {doubt}"
         if needed["members_needed"].isna().all():
             return "not assessable. Its members do not differ at these inputs."

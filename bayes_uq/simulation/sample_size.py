@@ -208,5 +208,5 @@ def _distance_finding(method: str, rows: pd.DataFrame, counts: pd.Series) -> str
         return f"{method}: no distance to the posterior could be measured."
     steps = ", ".join(f"{number(value, 2)} at {size:,} rows" for size, value in distance.dropna().items())
     chance = f"An exact sampler would show up to {_span(floor.dropna())}."
-    doubt = f" None of that is assessable. {why}" if (why := unassessable(counts)) else ""
+    doubt = f" None of that is assessable. {why}" if (why := unassessable(counts, len(distance))) else ""
     return f"{method}: its distance to the posterior, where 1 is the tolerance, is {steps}. {chance}{doubt}"

@@ -103,6 +103,12 @@ def test_the_faults_that_a_calibration_claims_to_find_are_found():
     assert min(power(z + shift), power(z / ratio)) > 0.8 > max(power(z + shift / 2), power(z / ratio**0.5))
 
 
+@pytest.mark.parametrize("design", ["sample-size", "ensemble-size"])
+def test_the_sizes_do_not_count_as_replicates(line, design):
+    result = uq.simulate(line, design, methods="laplace", sizes=[10, 20, 30, 40], replicates=5, at=AT, cores=1)
+    assert "a verdict takes 20 with a result, and it has 5." in result.summary.findings[-1]
+
+
 def test_distances_and_ensembles_have_verdicts(line):
     uq.register_method("far", gaussian(2))
     uq.register_method("off", gaussian(1.22))
