@@ -10,7 +10,7 @@ from bayes_uq.analysis.grading.evidence import PROBIT, SD_RATIO, SHIFT
 from bayes_uq.analysis.grading.grades import USUAL, Grade
 from bayes_uq.analysis.grading.sizes import heading
 from bayes_uq.analysis.grading.work import work
-from bayes_uq.analysis.tidy import ORDER
+from bayes_uq.analysis.judged import ORDER
 from bayes_uq.fits.fit import Fit
 from bayes_uq.simulation.design import FAILED_CHECKS, NOT_ASSESSABLE, OK
 
