@@ -14,7 +14,7 @@ from bayes_uq.errors import InputError
 @contextmanager
 def running(path: str) -> Iterator[dict[str, Any]]:
     """The file's names. Meanwhile it can import the files beside it, and an error in it is given with its line."""
-    sys.path.insert(0, str(Path(path).resolve().parent))
+    sys.path.insert(0, beside := str(Path(path).resolve().parent))
     try:
         with redirect_stdout(sys.stderr):  # standard output may be JSON
             yield runpy.run_path(path)
@@ -25,4 +25,5 @@ def running(path: str) -> Iterator[dict[str, Any]]:
         where = f" at line {lines[-1]}" if lines else ""
         raise InputError(f"{path!r} raised {type(error).__name__}{where}: {error}") from error
     finally:
-        sys.path.pop(0)
+        if beside in sys.path:
+            sys.path.remove(beside)

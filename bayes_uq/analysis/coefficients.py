@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.inputs import as_text, require_fit, spreads, typical_row, with_dates
+from bayes_uq.analysis.inputs import as_text, spreads, typical_row, with_dates
 from bayes_uq.analysis.naming import baseline, predictors_of, rewording, variable
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
 from bayes_uq.families import Family
-from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.fit import Fit, require_fit
 from bayes_uq.fits.summary import Summary, draws_of
 from bayes_uq.formulas.codings import Coding, Levels, Polynomial, Spline
 from bayes_uq.formulas.design import Block, Design

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.inputs import require_fit, typical_row
+from bayes_uq.analysis.inputs import typical_row
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import NotApplicable
-from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.fit import Fit, require_fit
 from bayes_uq.fits.summary import Summary
 from bayes_uq.formulas.curves import Curve
 from bayes_uq.modelling.parts import BaseModel

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.inputs import Inputs, in_new_groups, require_fit, typical_row, with_dates
+from bayes_uq.analysis.inputs import Inputs, in_new_groups, typical_row, with_dates
 from bayes_uq.analysis.split import is_probability
 from bayes_uq.arrays import Array, blocks, spread_out
 from bayes_uq.errors import NotApplicable
 from bayes_uq.families import Family
 from bayes_uq.families.predictive import Predictive
-from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.fit import Fit, require_fit
 from bayes_uq.fits.summary import Summary, draws_of, sd_of
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.regression.effects import Effects

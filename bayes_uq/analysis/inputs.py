@@ -10,7 +10,6 @@ import pandas as pd
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array, spread_out
 from bayes_uq.errors import MOST_LISTED, InputError, unknown
-from bayes_uq.fits.fit import Fit
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.tables.cells import plain
 from bayes_uq.tables.frames import as_frame
@@ -105,11 +104,6 @@ class Inputs:
         shown = self.worded(places)
         cells = [[f"{name} = {cell}" for cell in column] for name, column in shown.items()]
         return [", ".join(row) for row in zip(*cells, strict=True)] or ["any row"] * len(shown)
-
-
-def require_fit(fit: object, caller: str) -> None:
-    if not isinstance(fit, Fit):
-        raise InputError(f"{caller} takes one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
 
 
 def _left_out(model: BaseModel, given: pd.DataFrame) -> tuple[str, ...]:

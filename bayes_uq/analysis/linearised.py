@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from bayes_uq.analysis.inputs import require_fit
 from bayes_uq.document import Method, Part, Table
 from bayes_uq.errors import NotApplicable
-from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.fit import Fit, require_fit
 from bayes_uq.fits.summary import Summary, draws_of
 from bayes_uq.wording import LEVEL, estimate, number, percent, share_text, span_text, tails
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_uq.formulas.codings import Coding, Levels
 from bayes_uq.formulas.design import Design
+from bayes_uq.formulas.groups import GroupTerm
 from bayes_uq.modelling.parts import HasParameters
 from bayes_uq.modelling.regression.model import Model
 from bayes_uq.modelling.regression.predictors import Predictor
@@ -41,8 +42,8 @@ def predictors_of(model: HasParameters) -> Sequence[Predictor]:
 
 def _designs(model: HasParameters) -> list[Design]:
     fixed = [predictor.basis.design for predictor in predictors_of(model)]
-    varying = [getattr(own.term, "_design", None) for own in model.effects]
-    return list({id(design): design for design in (*fixed, *varying) if isinstance(design, Design)}.values())
+    varying = [own.term.varying for own in model.effects if isinstance(own.term, GroupTerm)]
+    return list({id(design): design for design in (*fixed, *varying)}.values())
 
 
 def _labels(design: Design) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,6 @@ from bayes_uq.analysis.estimands import Parameters, PopulationMean
 from bayes_uq.analysis.grading.evidence import with_holds
 from bayes_uq.analysis.grading.grades import Grading, prediction_rows
 from bayes_uq.analysis.judged import FIGURES, figures_of, with_verdicts
-from bayes_uq.analysis.judged import ORDER as ORDER
 from bayes_uq.arrays import blocks
 from bayes_uq.fits.fit import Fit
 

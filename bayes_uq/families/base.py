@@ -93,6 +93,11 @@ class Family:
         return self.link in ("logit", "probit", "cloglog", "softmax")
 
     @property
+    def shifts(self) -> bool:
+        """Whether the location only moves y, and leaves its spread as it is."""
+        return self.link == "identity" and self.spreads_with_scale and not self.positive
+
+    @property
     def sd_power(self) -> float:
         """The location's posterior sd is proportional to this power of the parameter after it."""
         return float(self.spreads_with_scale)

@@ -101,7 +101,7 @@ class Predictive:
         # A wide spread sharpens a logistic curve, and moves the weight of an exponential far out.
         nodes = int(np.fmin(FEWEST_NODES + 3 * np.fmin(spread.max(), MOST_NODES) ** 2, MOST_NODES))
         with np.errstate(over="ignore", invalid="ignore"):
-            for point, weight in zip(*_rule(len(axes), nodes), strict=True):
+            for point, weight in zip(*normal_rule(len(axes), nodes), strict=True):
                 eta = part.eta.copy()
                 eta[axes] += point[:, None, None] * spread[axes]
                 total = total + weight * of(replace(part, eta=eta))
@@ -119,14 +119,18 @@ class Predictive:
                 mean, variance = self.family.moments(self.eta, self.known)
             return mean, variance, np.zeros_like(mean)
         family, spread, shift = self.family, self.spread.copy(), np.zeros_like(self.spread[:1])
-        if family.link == "identity" and family.spreads_with_scale and not family.positive:  # an effect only moves y
+        if family.shifts:
             shift, spread[0] = self.spread[:1], 0
-        rest = replace(self, spread=spread)
-        with np.errstate(over="ignore", invalid="ignore"):
-            mean, square, within = rest.averaged(lambda p: np.stack([(m := p.mean()), np.square(m), p.variance()]))
-            between = square - np.square(mean)
-            between = np.where(between < 1e-13 * square, 0, between) + np.square(shift)  # less is rounding
+        mean, within, between = replace(self, spread=spread)._averaged_moments()
+        with np.errstate(over="ignore"):
+            between = between + np.square(shift)
         return mean, within, np.where(between < 1e-200, 0, between)
+
+    def _averaged_moments(self) -> tuple[Array, Array, Array]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, square, within = self.averaged(lambda p: np.stack([(m := p.mean()), np.square(m), p.variance()]))
+            between = square - np.square(mean)
+            return mean, within, np.where(between < 1e-13 * square, 0, between)  # less is rounding
 
     def over_groups(self) -> "Predictive":
         """The same, for a y from any group of the population rather than from the one that was drawn."""
@@ -204,7 +208,7 @@ class OverGroups(Predictive):
 
 
 @cache
-def _rule(axes: int, nodes: int) -> tuple[Array, Array]:
+def normal_rule(axes: int, nodes: int) -> tuple[Array, Array]:
     """(point, axis) points and their weights, for independent standard normals: Gauss-Hermite, or Sobol's for many."""
     if axes <= 3:
         points, weights = roots_hermitenorm(min(nodes, int(MOST_POINTS ** (1 / axes))))

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bayes_uq.document import Code, Document, Part, Result, Section, Table
+from bayes_uq.errors import InputError
 from bayes_uq.fits.draws import Draws
 from bayes_uq.fits.groups import ordinary_rows
 from bayes_uq.fits.summary import effects_line, readable, summary
@@ -49,3 +50,8 @@ class Fit(Draws, Result):
         lead: list[Part] = [self.headline(), *self.notes, *self.influence.notes, stated]
         table = Table(readable(summary(self, effects=False)))
         return Document(self.headline(), lead, [Section("Parameters", [table, effects_line(self.model)])])
+
+
+def require_fit(fit: object, caller: str) -> None:
+    if not isinstance(fit, Fit):
+        raise InputError(f"{caller} takes one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")

@@ -22,8 +22,8 @@ class GroupTerm(Term):
         self.label, self.suffix = f"({self.side} | {self.name})", f" | {self.name}"
 
     def learn(self, training: pd.DataFrame) -> Array:
-        self._design = Design(self.side, training)
-        self.effects, self.factors, self._centre = self._design.names, self._design.factors, np.zeros(1)
+        self.varying = Design(self.side, training)
+        self.effects, self.factors, self._centre = self.varying.names, self.varying.factors, np.zeros(1)
         self.correlated &= len(self.effects) > 1
         if len(self.effects) > MOST_EFFECTS:
             raise InputError(
@@ -35,15 +35,15 @@ class GroupTerm(Term):
                 f"{self.name!r} has only one group, {self.levels[0]!r}, so nothing shows how groups differ. "
                 f"Leave out {self.label}."
             )
-        values = self._design.matrix(training)
+        values = self.varying.matrix(training)
         if np.linalg.matrix_rank(values / np.maximum(np.abs(values).max(axis=0), 1e-300)) < values.shape[1]:
             raise InputError(f"The columns of {self.label} repeat each other, or one is 0 in every row. Remove one.")
         return np.sqrt(np.mean(np.square(values), axis=0))
 
     def centred(self, training: pd.DataFrame) -> Array:
         """Hold the intercept at the other columns' means, so that their origins do not matter; gives the new sizes."""
-        values = self._design.matrix(training)
-        if self._design.has_intercept:
+        values = self.varying.matrix(training)
+        if self.varying.has_intercept:
             self._centre = np.append(0, values[:, 1:].mean(axis=0))
             self.to_user = np.eye(len(self.effects))
             self.to_user[0] -= self._centre
@@ -54,7 +54,7 @@ class GroupTerm(Term):
         known = self._known.get_indexer(combinations)
         places = np.append(np.where(known < 0, -1 - np.arange(len(known)), known), 0)[codes]
         places[codes < 0] = -1 - len(known) - np.arange(np.count_nonzero(codes < 0))  # each is a group of its own
-        return places, self._design.matrix(frame) - self._centre
+        return places, self.varying.matrix(frame) - self._centre
 
     def keys(self, frame: pd.DataFrame) -> list[object]:
         return [(row,) if label is None else label for row, label in zip(frame.index, self.labels(frame), strict=True)]

@@ -5,7 +5,7 @@ formulaic does the algebra of terms, but sees only stand-in names, never the use
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
@@ -41,8 +41,8 @@ class Formula:
     terms: str
 
 
-def parse_formula(text: str, columns: Iterable[str]) -> Formula:
-    """Split "response ~ terms" and check each part against the allow-list."""
+def parse_formula(text: str, columns: Iterable[str], aside: Collection[str] = ()) -> Formula:
+    """Split "response ~ terms" and check each part against the allow-list. A dot leaves out the columns set `aside`."""
     names = tuple(columns)
     sides = _sides(text)
     if len(sides) != 2 or not all(sides):
@@ -50,8 +50,8 @@ def parse_formula(text: str, columns: Iterable[str]) -> Formula:
     response, trials, explained = _left_side(sides[0], names)
     terms, offset = _without_offsets(sides[1], names)
     taken = {*explained, *(Expression(offset, names).names if offset else ())}
-    taken.update(row_name_columns(names))
-    if any(piece == "." for piece, _, _ in _pieces(terms)):
+    taken.update(row_name_columns(names), aside)
+    if _has_dot(terms):
         for term in _separated(_without_dots(terms, []), names)[1]:
             taken.update(term.groups if isinstance(term, Grouped) else term.columns)
     terms = _without_dots(terms, [name for name in names if name not in taken])
@@ -62,21 +62,25 @@ def parse_formula(text: str, columns: Iterable[str]) -> Formula:
     return Formula(response, trials, offset, terms)
 
 
-def self_contained(text: str, columns: Iterable[str]) -> str:
+def self_contained(text: str, columns: Iterable[str], aside: Collection[str]) -> str:
     """A formula that means the same on the columns that a model keeps, which are those it uses, in its terms' order.
 
     Most do as they are. Others, such as "y ~ . - id" and "y ~ log(z) + .", have their terms written out.
     """
-    written, kept = _written_out(text, tuple(columns))
+    written, kept = _written_out(text, tuple(columns), aside)
     with suppress(InputError):
-        if _written_out(text, kept)[0] == written:
+        if not (aside and _has_dot(_sides(text)[1])) and _written_out(text, kept)[0] == written:
             return text
     return written
 
 
-def _written_out(text: str, names: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+def _has_dot(terms: str) -> bool:
+    return any(piece == "." for piece, _, _ in _pieces(terms))
+
+
+def _written_out(text: str, names: tuple[str, ...], aside: Collection[str] = ()) -> tuple[str, tuple[str, ...]]:
     """The formula with each term by itself, and the columns that it uses."""
-    parsed, left = parse_formula(text, names), _sides(text)[0]
+    parsed, left = parse_formula(text, names, aside), _sides(text)[0]
     fixed, others = _taken_out(parsed.terms, _has_effects)
     others += [f"offset({parsed.offset})"] if parsed.offset else []
     products = expand(fixed, names)

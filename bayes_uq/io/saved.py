@@ -14,7 +14,7 @@ from bayes_uq import files, limits
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, unknown
 from bayes_uq.fits.checks import Check
-from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.fit import Fit, require_fit
 from bayes_uq.fits.groups import SAMPLE, Group, arviz_groups, as_netcdf, ordinary_rows
 from bayes_uq.fits.traits import Traits
 from bayes_uq.methods import registry
@@ -42,8 +42,7 @@ def save(fit: Fit, path: files.PathLike, context: Mapping[str, Any] | None = Non
 
     `pointwise=False` leaves out the groups with a value for each draw and row, which only ArviZ reads.
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"save takes one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
+    require_fit(fit, "save")
     fit.model.require_density()
     model, record = fit.model, fit.model.record()
     table = np.empty((record.data.shape[1], len(record.data)))

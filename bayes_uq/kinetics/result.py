@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_uq.analysis.sections.diagnostics import diagnostics_section, predictive_parts
+from bayes_uq.analysis.sections.diagnostics import diagnostics_section
 from bayes_uq.analysis.sections.provenance import provenance_section
+from bayes_uq.analysis.sections.replication import predictive_parts
 from bayes_uq.analysis.sections.verdicts import evidence_section, verdict_table
 from bayes_uq.arrays import spread_out
 from bayes_uq.document import Alert, Code, Document, Figure, Figures, OnPage, Part, Result, Section, plain

@@ -37,7 +37,7 @@ def lesson(setting: Setting) -> Lesson:
         Figures(
             [_bands(fit, name) for name, fit in fits.items()],
             "The dark band is the 95% interval for the mean, and the pale one that for a new y. The dashed line is "
-            "the truth.",
+            "the truth. Shading marks inputs in a gap or outside the data.",
         ),
         Table(
             {"epistemic sd": list(fits), "x = 2, among the rows": among["epistemic_sd"], "x = 0, in the gap": sd},

@@ -12,11 +12,11 @@ from bayes_uq.lessons import data
 from bayes_uq.lessons.images import Images, labelled_images, trained
 from bayes_uq.lessons.lesson import Guess, Lesson, Setting, band
 from bayes_uq.plots.colours import BLUE, INK, ORANGE
-from bayes_uq.plots.style import legend, new_figure, panel, short
+from bayes_uq.plots.style import legend, new_figure, panel
 from bayes_uq.propagation.histogram import normal_density
 from bayes_uq.reporting.figures import Picture, embed
 from bayes_uq.studies import EXAMPLES, load_study
-from bayes_uq.wording import LEVEL, number, tails
+from bayes_uq.wording import LEVEL, number, short, tails
 
 SCORES, CLASSES = [60, 80, 70, 90], ["A", "A", "B", "B"]  # four pupils with the population's means and sds
 PUPILS, UNITS = (20, 200, 2000, 20_000), (1, 16, 256)

@@ -6,7 +6,6 @@ from functools import wraps
 
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
-from bayes_uq.methods.mismatch import Mismatch as Mismatch
 
 
 def declares[**P](traits: Traits) -> Callable[[Callable[P, Fit]], Callable[P, Fit]]:

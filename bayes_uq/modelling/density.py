@@ -75,6 +75,7 @@ class Density(ABC):
     affordable_members: float = np.inf  # that an ensemble should have by default, where each refit is costly
     linear = False  # whether every predictor is linear in theta
     many_rows = False  # enough for its shape to be almost normal
+    code: Literal["kernel", "graph", "python"] = "kernel"  # ours; PyTensor's; or a graph that runs the user's Python
     small_products = False  # whether its methods make many calls of BLAS, each too short for threads
     threaded = True  # false where a refit spends its time in Python
     clusters: Array | None = None  # each row's group at the top level, where only whole groups are independent

@@ -19,7 +19,15 @@ from bayes_uq.families.normal import Measured, MeasuredOnly, Normal
 from bayes_uq.formulas.codings import Coding
 from bayes_uq.formulas.expressions import evaluate, names_in, spell
 from bayes_uq.formulas.groups import GroupTerm
-from bayes_uq.formulas.parsing import Grouped, expand, parse_formula, split_terms, term_columns, term_factors
+from bayes_uq.formulas.parsing import (
+    Grouped,
+    expand,
+    parse_formula,
+    self_contained,
+    split_terms,
+    term_columns,
+    term_factors,
+)
 from bayes_uq.formulas.terms import Term
 from bayes_uq.modelling.censoring import SIDES, Censoring
 from bayes_uq.modelling.observations import Observations
@@ -79,6 +87,9 @@ class TabularModel(BaseModel):
             for given in (options, formulas)
         )
         frame = as_frame(data)
+        if self._saved is None:
+            aside = [name for key, text in texts.items() if key != "link" for name in columns_of(text, frame.columns)]
+            formula = self_contained(formula, frame.columns, aside)
         parsed = parse_formula(formula, frame.columns)
         self.response, self.offset = parsed.response, _once("offset", parsed.offset, texts.get("offset"))
         self.trials, self.se = _once("trials", parsed.trials, texts.get("trials")), texts.get("se")

@@ -18,7 +18,6 @@ from rich.cells import cell_len, chop_cells
 from bayes_uq.arrays import Array
 from bayes_uq.document import harmless
 from bayes_uq.plots.colours import CYCLE, GREY, INK, PALE
-from bayes_uq.wording import short as short
 
 PANEL, SMALL, WIDE = (3.3, 2.7), (2.45, 1.7), (4.3, 3.0)  # inches; a telephone shows even the widest nearly unshrunk
 LINE, MARK = 0.15, 0.085  # inches: of a row's name, and of each interval in a row

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from bayes_uq.analysis.estimands import Estimand, MeanResponse, Parameters, PopulationMean, Prediction, as_estimands
-from bayes_uq.analysis.estimands.tables import checked
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.analysis.support import support
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.families.predictive import Predictive
-from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.fit import Fit, require_fit
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.propagation.sample import Batch
 from bayes_uq.propagation.sources import Stored, student_extremes
@@ -48,7 +47,8 @@ class FromFit:
 
 def parameter_of(fit: Fit, name: str) -> FromFit:
     """A parameter of a fit, as an input of `propagate`."""
-    model = checked(fit).model
+    require_fit(fit, "parameter_of")
+    model = fit.model
     if name not in model.parameter_names:
         raise unknown("parameter", name, model.parameter_names)
     heavy = model.predicts and _loosely_held(model) and not model.family.positive
@@ -57,7 +57,8 @@ def parameter_of(fit: Fit, name: str) -> FromFit:
 
 def estimate_of(fit: Fit, estimand: Any, quantity: str | None = None) -> FromFit:
     """Anything that `estimate` takes, as an input of `propagate`. `quantity` names one, where it has several."""
-    bound = as_estimands(checked(fit).model, [estimand])[0]
+    require_fit(fit, "estimate_of")
+    bound = as_estimands(fit.model, [estimand])[0]
     if quantity is None and len(bound.names) > 1:
         raise InputError(
             f"An input is one number, and the {bound.title} has several: {listing(bound.names)}. Name one as "
@@ -80,7 +81,8 @@ def prediction_of(fit: Fit, at: Any, noise: bool = True) -> FromFit:
     Predictions that name the same new group share its effects. Without a label the mean is the population's, and
     each new observation is from a group of its own.
     """
-    model = checked(fit).model
+    require_fit(fit, "prediction_of")
+    model = fit.model
     inputs = Inputs.of(model, at)
     if len(inputs.shown) != 1 or not inputs.complete.all():
         raise InputError("An input is a prediction at one complete row. Give each row its own name.")

@@ -63,8 +63,8 @@ class Coverage(AgainstTruth):
         for estimand in plan.measured:
             _check_true(estimand, self.truth.model.fit(np.random.default_rng(0)))
 
-    def _values(self, at: Predictive, rng: np.random.Generator) -> Array:
-        return np.hstack([by_draw(each.of(at, rng)) for each in self.estimands])
+    def _values(self, at: Predictive) -> Array:
+        return np.hstack([by_draw(each.of(at)) for each in self.estimands])
 
     def trial(self, size: int, rng: np.random.Generator) -> Trial:
         truth = self.truth.drawn(self.plan, rng)
@@ -73,9 +73,9 @@ class Coverage(AgainstTruth):
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
         at, (low, high) = predicted(fit.model, fit.draws, self.plan.inputs.rows), tails(self.plan.level)
-        lower, median, upper = quantiles(self._values(at, rng), [low, 0.5, high])
+        lower, median, upper = quantiles(self._values(at), [low, 0.5, high])
         truth, own = trial.truth
-        shown = self._values(truth, rng)[0]
+        shown = self._values(truth)[0]
         if is_probability(at.family) and is_probability(truth.family):
             least, greatest = quantiles(_log_odds(at), [low, high])
             covered = _holds(least, greatest, _log_odds(truth)[0])

@@ -24,7 +24,7 @@ class LogScale(Prediction):
     def what(self) -> str:
         return next((f"the {own.link} {own.name}" for own in self.family.parameters[1:]), "the log scale")
 
-    def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
+    def of(self, predictive: Predictive) -> Array:
         return predictive.eta[len(self.family.locations)][None]
 
 
@@ -32,7 +32,7 @@ class NoiseSd(Prediction):
     what = "the noise sd"
     outputs = ("",)
 
-    def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
+    def of(self, predictive: Predictive) -> Array:
         return np.sqrt(predictive.variance()[:1])
 
 

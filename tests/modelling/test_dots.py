@@ -41,3 +41,19 @@ def test_its_fit_is_saved_and_loaded(rows, tmp_path, formula, unused):
 def test_a_misspelt_column_is_not_quietly_kept(rows):
     with pytest.raises(uq.InputError, match="no column or input 'idd'"):
         uq.Model("y ~ . - idd", rows)
+
+
+@pytest.mark.parametrize(
+    "option", [{"weights": "n"}, {"se": "n / 10"}, {"offset": "log(n)"}, {"right_censored": "n == 2"}], ids=str
+)
+def test_a_column_with_another_role_is_no_predictor_unless_named(rows, tmp_path, option):
+    rows = rows[["y", "x"]].assign(n=np.resize([1, 1, 2], 40))
+    for formula, wanted in (("y ~ .", ("x",)), ("y ~ . + n", ("x", "n"))):
+        fit = uq.fit(uq.Model(formula, rows, **option), "laplace")
+        again = uq.load(uq.save(fit, tmp_path / "fit.nc"))
+        assert fit.model.inputs == again.model.inputs == wanted
+        pd.testing.assert_frame_equal(fit.parameters, again.parameters)
+
+
+def test_a_network_reads_a_dot_in_the_same_way(rows):
+    assert uq.Network("y ~ . - id", rows, hidden=(2,)).inputs == ("x", "dose mg")

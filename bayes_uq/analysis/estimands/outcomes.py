@@ -63,9 +63,7 @@ class Measurand:
 
     def values(self, predictive: Predictive) -> Array:
         """(output, draw, row), for all of a row's trials together. In a new group, it is the mean over groups."""
-        family = predictive.family
-        shifts = family.link == "identity" and family.spreads_with_scale and not family.positive
-        linear = self.of == LINK or (shifts and self.of == MEAN)  # in the effects, whose mean is 0
+        linear = self.of == LINK or (predictive.family.shifts and self.of == MEAN)  # in the effects, whose mean is 0
         with np.errstate(over="ignore", invalid="ignore"):
             if self.groups == "typical" or (linear and not isinstance(predictive, Bent)):
                 return self._read(predictive.typical())

@@ -28,7 +28,7 @@ class Prediction(Estimand):
     def what(self) -> str: ...
 
     @abstractmethod
-    def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
+    def of(self, predictive: Predictive) -> Array:
         """(output, draw, row)"""
 
     @property
@@ -41,8 +41,7 @@ class Prediction(Estimand):
         return [f"{what} at {label}" for what in whats for label in self.labels]
 
     def values(self, fit: Fit) -> Array:
-        rng = fit.stream(self.what, *self.labels)
-        return np.hstack(list(np.concatenate([self.of(block, rng) for _, block in fit.predict(self.rows)], axis=2)))
+        return np.hstack(list(np.concatenate([self.of(block) for _, block in fit.predict(self.rows)], axis=2)))
 
 
 class LinearPredictor(Prediction):
@@ -52,7 +51,7 @@ class LinearPredictor(Prediction):
     def outputs(self) -> tuple[str, ...]:
         return self.family.locations
 
-    def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
+    def of(self, predictive: Predictive) -> Array:
         return predictive.linear
 
 
@@ -63,14 +62,14 @@ class MeanResponse(Prediction):
     def what(self) -> str:
         return "the probability" if self.family.takes_classes else "the mean"
 
-    def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
+    def of(self, predictive: Predictive) -> Array:
         return predictive.mean()
 
 
 class PopulationMean(MeanResponse):
     """In a new group, the mean over all groups."""
 
-    def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
+    def of(self, predictive: Predictive) -> Array:
         return predictive.over_groups().mean()
 
 
@@ -78,5 +77,5 @@ class NoiseVariance(Prediction):
     what = "the noise"
     variances = True
 
-    def of(self, predictive: Predictive, rng: np.random.Generator) -> Array:
+    def of(self, predictive: Predictive) -> Array:
         return predictive.variance()

@@ -15,7 +15,7 @@ from bayes_uq.analysis.estimands.stating import as_estimands
 from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError
-from bayes_uq.fits.fit import Fit
+from bayes_uq.fits.fit import Fit, require_fit
 from bayes_uq.fits.summary import Summary, sd_of
 from bayes_uq.numerics.averages import averages
 from bayes_uq.numerics.ordering import quantiles_of
@@ -42,7 +42,8 @@ def estimate(fit: Fit, estimands: Any, level: float = LEVEL) -> pd.DataFrame:
     its probability, an `Effect` or another `Estimand`, or a list of these. `attrs["notes"]` has the table's notes.
     """
     tails(level)
-    bound = as_estimands(checked(fit).model, estimands)
+    require_fit(fit, "estimate")
+    bound = as_estimands(fit.model, estimands)
     if not bound:
         raise InputError("Give something to estimate, such as 'exp(x)' or uq.Effect('x').")
     tables, notes = zip(*(summarised(fit, estimand, level) for estimand in bound), strict=True)
@@ -81,19 +82,14 @@ def mean_draws(fit: Fit, at: Any = None) -> Array:
 
     It holds no noise of y. In a new group it is the population's mean, as in `split`. An incomplete row is NaN.
     """
-    checked(fit).model.require_predictions()
+    require_fit(fit, "mean_draws")
+    fit.model.require_predictions()
     inputs, outputs = Inputs.of(fit.model, at), len(fit.model.family.outputs)
     limits.DRAW_CELLS.check(len(fit) * len(inputs.shown) * outputs)
     draws, places = np.full((len(fit), len(inputs.shown), outputs), np.nan), np.flatnonzero(inputs.complete)
     for block, predictive in fit.predict(inputs.rows):
         draws[:, places[block]] = np.moveaxis(predictive.over_groups().mean(), 0, 2)
     return draws if outputs > 1 else draws[..., 0]
-
-
-def checked(fit: object) -> Fit:
-    if not isinstance(fit, Fit):
-        raise InputError(f"Give one Fit, such as result.fits['nuts'], not {type(fit).__name__}.")
-    return fit
 
 
 def summarised(fit: Fit, estimand: Estimand, level: float = LEVEL) -> tuple[pd.DataFrame, list[str]]:

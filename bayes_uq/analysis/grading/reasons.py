@@ -8,7 +8,7 @@ import numpy as np
 from bayes_uq.analysis.grading.evidence import SD_RATIO, Row, Tolerance
 from bayes_uq.analysis.grading.sandwich import Along, Sandwich, follows_sandwich, sandwich_along
 from bayes_uq.fits.fit import Fit
-from bayes_uq.methods.declaring import Mismatch
+from bayes_uq.methods.mismatch import Mismatch
 from bayes_uq.wording import number
 
 

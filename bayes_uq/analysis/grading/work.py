@@ -33,8 +33,7 @@ class Work(NamedTuple):
 
 def one_pass(model: BaseModel) -> float:
     """The density and its gradient on all rows."""
-    graphs = getattr(model.density, "graphs", None)
-    calls = 0 if graphs is None else PYTHON_CODE if graphs.gradient.runs_python else EACH_STEP
+    calls = {"kernel": 0, "graph": EACH_STEP, "python": PYTHON_CODE}[model.density.code]
     weights = sum(len(own.term.levels) for own in model.effects if not own.term.groups)
     return calls + model.rows * (EACH_ROW + model.population + weights)
 
@@ -54,7 +53,7 @@ def work(fit: Fit) -> Work | None:
         refit = TRAINING_PASSES * whole * min(1, BATCH / model.rows)
         mode = TRAININGS * refit
     else:
-        refit = NEWTON_PASSES * (whole + UNCOMPILED * hasattr(density, "graphs"))
+        refit = NEWTON_PASSES * (whole + UNCOMPILED * (density.code != "kernel"))
         mode = refit * (1 + model.size / 10) + 20 * UNCOMPILED
     if fit.traits.exact and "n_steps" in fit.stats:
         rows = min(1, (density.plan["rows"] or model.rows) / max(model.rows, 1))  # fewer, where sums stand for them

@@ -9,7 +9,6 @@ import pandas as pd
 from bayes_uq.analysis.naming import rewording
 from bayes_uq.analysis.replication import smoothed
 from bayes_uq.analysis.sections.replication import FEWEST_DRAWS
-from bayes_uq.analysis.sections.replication import predictive_parts as predictive_parts
 from bayes_uq.arrays import Array
 from bayes_uq.document import Badge, Figure, Figures, Heading, Part, Section, Table
 from bayes_uq.fits.fit import Fit

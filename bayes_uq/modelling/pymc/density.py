@@ -1,7 +1,7 @@
 """The density of a model that PyMC states, and the search for its modes."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class GraphDensity(Density):
     @property
     def size(self) -> int:
         return len(self.start)
+
+    @property
+    def code(self) -> Literal["graph", "python"]:  # type: ignore[override]
+        return "python" if self.graphs.gradient.runs_python else "graph"
 
     @cached_property
     def plan(self) -> Plan:  # type: ignore[override]

@@ -18,7 +18,7 @@ from bayes_uq.modelling.regression.cuts import Cuts
 from bayes_uq.modelling.regression.density import FixedDensity
 from bayes_uq.modelling.regression.joint_prior import JointPrior, Priors
 from bayes_uq.modelling.regression.latent.density import LatentDensity
-from bayes_uq.modelling.regression.nonlinear.unknowns import Unknown, read_linear
+from bayes_uq.modelling.regression.nonlinear.unknowns import Unknown, check_linear
 from bayes_uq.modelling.regression.packing import Packed
 from bayes_uq.modelling.regression.predictors import Predictor, build_predictors
 from bayes_uq.modelling.tabular import TabularModel
@@ -35,7 +35,8 @@ class Linear:
     saved: Mapping[str, Any] = {}  # what it learnt from the rows, and a saved fit must keep
 
     def __init__(self, formula: str, columns: Iterable[str], names: Sequence[str] | None) -> None:
-        self.formula = read_linear(formula, columns)  # a linear one, by which the rows are read
+        check_linear(formula, columns)
+        self.formula = formula  # a linear one, by which the rows are read
         self.settings: dict[str, Any] = {} if names is None else {"names": list(names)}
 
     def learn(self, model: TabularModel, priors: Priors, saved: Mapping[str, Any]) -> tuple[str, ...]:

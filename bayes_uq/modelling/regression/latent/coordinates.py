@@ -156,7 +156,7 @@ def _factors(structure: Structure, frozen: Point, inner: Array, sharper: float) 
         told[factor.sds] = own.diagonal(axis1=1, axis2=2).mean(axis=0)
         hypers = [(member.hyper.start, len(member.labels), bool(member.pairs)) for member in factor.members]
         slots = dict.fromkeys(["cells_of", "places", "values"], np.zeros(0)) | slots
-        slots |= {"first": factor.first, "source": factor.first, "bound": 2**31, "hypers": hypers, "later": plan}
+        slots |= {"first": factor.first, "bound": 2**31, "hypers": hypers, "later": plan}
         return Plan(kernel.density, kernel.FACTOR, own=own.transpose(1, 2, 0), pull=pull, coupling=coupling, **slots)
 
     if (largest := structure.largest) is not None:

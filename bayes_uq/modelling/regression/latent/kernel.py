@@ -31,8 +31,7 @@ FACTOR = Layout(
         and plan["width"] <= plan["first"]
         and ((own := plan.get("process")) is None or (own["first"], own["waves"]) == (plan["first"], plan["cells"]))
     ),
-    first=int,  # its place in theta
-    source=int,  # and in z
+    first=int,  # its place in theta, and in z
     effects=int,
     levels=int,
     width=int,
@@ -54,12 +53,12 @@ F, P = FACTOR.at, process.AT
 
 def _fits(plan: Mapping[str, Any]) -> bool:
     factor, population = plan["factor"], plan["population"]
-    place, source = population, population
+    place = population
     while factor is not None:
-        if (factor["first"], factor["source"]) != (place, source) or factor["hypers"][:, 1].sum() != factor["effects"]:
+        if factor["first"] != place or factor["hypers"][:, 1].sum() != factor["effects"]:
             return False
         last, factor = factor["cells"], factor["later"]
-        place, source = place + last, source + last
+        place += last
     collapsed = last * (plan["sigma"] > 0 and not plan["expand"])
     sizes = plan["whole"], plan["size"] + collapsed, plan["hypers"] + plan["inners"]
     within = plan["inner"]["size"] <= place and plan["sigma"] < population and plan["skewed"] <= plan["size"]
@@ -368,7 +367,7 @@ def _forward(
     _solve(lower, w, line, q, n, False)
     if collapsed and not expand:
         return value + 0.5 * _dot(w, w, q * n)
-    own, target = z + factor[F.source] * DOUBLE, theta + factor[F.first] * DOUBLE
+    own, target = z + factor[F.first] * DOUBLE, theta + factor[F.first] * DOUBLE
     copy(w, q * n, v)
     _add(v, 1.0, own, q * n)
     _solve(lower, v, line, q, n, True)
@@ -401,7 +400,7 @@ def _backward(
     """Take the gradient in its effects back to its z and to earlier parameters; gives that in log `scale`."""
     q, n, line, root = factor[F.effects], factor[F.levels], factor[F.levels] * DOUBLE, doubles(room)
     bent, lower, in_m, c, w, v, u, y = _lines(factor, room)
-    own, in_u = z + factor[F.source] * DOUBLE, slopes + factor[F.first] * DOUBLE
+    own, in_u = z + factor[F.first] * DOUBLE, slopes + factor[F.first] * DOUBLE
     if collapsed:
         copy(w, q * n, y)
     else:
@@ -417,7 +416,7 @@ def _backward(
                 _add(y + k * line, root[m * q + k], in_u + m * line, n)
                 root[q * q + m * q + k] = _dot(in_u + m * line, v + k * line, n)
         _solve(lower, y, line, q, n, False)
-        copy(y, q * n, gradient + factor[F.source] * DOUBLE)
+        copy(y, q * n, gradient + factor[F.first] * DOUBLE)
     for i in range(q):  # twice the gradient in M is L^-T (this, made symmetric) L^-1
         for k in range(i + 1):
             entry = in_m + (i * q + k) * line

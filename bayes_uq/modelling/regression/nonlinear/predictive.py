@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_uq.arrays import Array
 from bayes_uq.families.base import Family
-from bayes_uq.families.predictive import FEWEST_NODES, OverGroups, Predictive, _rule
+from bayes_uq.families.predictive import FEWEST_NODES, OverGroups, Predictive, normal_rule
 from bayes_uq.modelling.regression.nonlinear.mean import NonlinearMean
 
 MOST_NODES = 64  # on one axis; the rule itself has fewer on several
@@ -67,7 +67,7 @@ class Bent(Predictive):
             return values
         part, total = self.at(new), 0.0
         axes, z = np.flatnonzero(part.sds.any(axis=(1, 2))), np.zeros((self._count, 1, 1))
-        points, weights = _rule(len(axes), MOST_NODES if len(axes) == 1 else FEWEST_NODES)
+        points, weights = normal_rule(len(axes), MOST_NODES if len(axes) == 1 else FEWEST_NODES)
         kept = weights > 1e-10  # further out, an unknown may leave the range in which the mean is defined
         with np.errstate(all="ignore"):
             for point, weight in zip(points[kept], weights[kept] / weights[kept].sum(), strict=True):
@@ -77,10 +77,7 @@ class Bent(Predictive):
         return values
 
     def moments(self) -> tuple[Array, Array, Array]:
-        with np.errstate(over="ignore", invalid="ignore"):
-            mean, square, within = self.averaged(lambda p: np.stack([(m := p.mean()), np.square(m), p.variance()]))
-            between = square - np.square(mean)
-            return mean, within, np.where(between < 1e-13 * square, 0, between)  # less is rounding
+        return self._averaged_moments()
 
     def over_groups(self) -> Predictive:
         return BentOverGroups(**vars(self))

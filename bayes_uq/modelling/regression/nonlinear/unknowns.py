@@ -14,7 +14,7 @@ from bayes_uq import limits
 from bayes_uq.errors import InputError, listing, unknown
 from bayes_uq.formulas import expressions
 from bayes_uq.formulas.expressions import find_name, quoted, tokens
-from bayes_uq.formulas.parsing import self_contained
+from bayes_uq.formulas.parsing import parse_formula
 from bayes_uq.modelling.priors.compiled import Prior, known_arguments, read_call
 from bayes_uq.tables.cells import is_number
 
@@ -131,11 +131,11 @@ def read_formula(formula: str, columns: Iterable[str], unknowns: Iterable[str]) 
     return f"{formula[: cuts[0]]}~ {terms or 1}", tree
 
 
-def read_linear(formula: str, columns: Iterable[str]) -> str:
+def check_linear(formula: str, columns: Iterable[str]) -> None:
     """A formula without unknowns. Its error points to them if it looks like arithmetic on names that are no columns."""
     columns = tuple(columns)
     try:
-        return self_contained(formula, columns)
+        parse_formula(formula, columns)
     except InputError as error:
         right, strays = str(formula).partition("~")[2], []
         with suppress(InputError):
