@@ -3,7 +3,7 @@
 from .analysis.advice import next_measurements as next_measurements
 from .analysis.by_label import split_by_label as split_by_label
 from .analysis.checking.ranking import rank_models as rank_models
-from .analysis.checking.scores import score as score
+from .analysis.checking.scoring import score as score
 from .analysis.checking.sensitivity import prior_predictive as prior_predictive
 from .analysis.checking.sensitivity import prior_sensitivity as prior_sensitivity
 from .analysis.coefficients import effect_table as effect_table

@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayes_uq.analysis import findings
 from bayes_uq.analysis.checking.groupings import named_grouping
-from bayes_uq.analysis.checking.scores import checked_folds, score
+from bayes_uq.analysis.checking.scoring import checked_folds, score
 from bayes_uq.analysis.checking.sensitivity import prior_findings
 from bayes_uq.analysis.compared import Compared
 from bayes_uq.analysis.estimands import Estimand, as_estimands

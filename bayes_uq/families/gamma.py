@@ -78,10 +78,10 @@ class Gamma(Family):
         return np.exp(2 * eta[:1] - eta[1:])
 
     def cdf(self, y: Array, eta: Array, known: Array) -> Array:
-        return gammainc(np.exp(eta[1]), y * np.exp(eta[1] - eta[0]))
+        return gammainc(np.exp(eta[1]), np.maximum(y, 0) * np.exp(eta[1] - eta[0]))
 
     def sample(self, eta: Array, known: Array, rng: np.random.Generator) -> Array:
-        return rng.gamma(np.exp(eta[1]), np.exp(eta[0] - eta[1]))
+        return np.maximum(rng.gamma(np.exp(eta[1]), np.exp(eta[0] - eta[1])), np.finfo(float).tiny)
 
     def pymc(self, eta: list[Any], known: Array) -> tuple[str, dict[str, Any]]:
         return "Gamma", {"alpha": np.exp(eta[1]), "beta": np.exp(eta[1] - eta[0])}

@@ -191,7 +191,7 @@ class LogNormal(Normal):
         return np.expm1(super().variance(eta, known)) * np.square(self.mean(eta, known))
 
     def cdf(self, y: Array, eta: Array, known: Array) -> Array:
-        return super().cdf(np.log(y), eta, known)
+        return super().cdf(np.log(np.maximum(y, 0)), eta, known)
 
     def sample(self, eta: Array, known: Array, rng: np.random.Generator) -> Array:
         return np.exp(super().sample(eta, known, rng))

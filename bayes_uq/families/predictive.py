@@ -1,10 +1,10 @@
 """The distribution of y at some rows under each of some draws."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri, roots_hermitenorm
@@ -27,6 +27,18 @@ class Predictive:
     # its sd, which is 0 at other rows. Predictors have independent effects.
     centre: Array | None = None
     spread: Array | None = None
+
+    @classmethod
+    def joined(cls, blocks: Sequence[Any]) -> Self:
+        """Blocks of rows, end to end."""
+        eta, known = (np.concatenate([getattr(own, name) for own in blocks], axis=-1) for name in ("eta", "known"))
+        if all(own.spread is None for own in blocks):
+            return cls(blocks[0].family, eta, known)
+        centre = np.concatenate([own.typical().eta for own in blocks], axis=2)
+        spread = np.concatenate(
+            [np.zeros_like(own.eta) if own.spread is None else own.spread for own in blocks], axis=2
+        )
+        return cls(blocks[0].family, eta, known, centre, spread)
 
     @property
     def linear(self) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_uq import limits
 from bayes_uq.analysis.checking.patterns import FOUND
-from bayes_uq.analysis.checking.scores import MOST_ROWS, scored_rows, unreliable_rows
+from bayes_uq.analysis.checking.scoring import MOST_ROWS, scored_rows, unreliable_rows
 from bayes_uq.analysis.comparison import REFERENCE, Comparison, compare
 from bayes_uq.errors import InputError
 from bayes_uq.fits.fit import Fit

@@ -14,7 +14,6 @@ from bayes_uq.lessons.lesson import Guess, Lesson, Setting, band
 from bayes_uq.plots.colours import INK, colour
 from bayes_uq.plots.style import panel
 from bayes_uq.reporting.figures import Picture, embed
-from bayes_uq.simulation.design import predicted
 from bayes_uq.wording import in_words, number
 
 NAMES = {"nuts": "the posterior", "laplace": "Laplace", "bootstrap": "the bootstrap"}
@@ -172,7 +171,7 @@ def _curves(fit: Fit, xlabel: str, ylabel: str) -> Picture:
     rows, few = fit.model.data, fit.thinned(LINES)
     title = f"{len(few)} {'draws of the posterior' if fit.traits.exact else 'bootstrap members'}"
     axes, x = panel(title=title, xlabel=xlabel, ylabel=ylabel), np.linspace(rows["x"].min(), rows["x"].max(), 60)
-    means = predicted(fit.model, few.draws, pd.DataFrame({"x": x})).mean()[0]
+    means = fit.model.predict_whole(few.draws, pd.DataFrame({"x": x})).mean()[0]
     crowded = len(rows) > LINES
     axes.plot(rows["x"], fit.model.y, ".", color=INK, markersize=3 if crowded else 9, alpha=0.3 if crowded else 1)
     axes.set_ylim(*(np.add(axes.get_ylim(), np.ptp(fit.model.y) * np.array([-0.1, 0.1]))))

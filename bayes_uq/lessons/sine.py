@@ -15,7 +15,6 @@ from bayes_uq.modelling.regression.model import Model
 from bayes_uq.plots.colours import GREY, INK, colour
 from bayes_uq.plots.style import panel
 from bayes_uq.reporting.figures import Picture, embed
-from bayes_uq.simulation.design import predicted
 
 FORMULA, SIGMA = "y ~ poly(x, 5)", "poly(x, 2)"
 TWO_STAGE = "two-stage-bootstrap"
@@ -44,7 +43,7 @@ def described(rows: int) -> str:
 
 def members(fit: Fit, grid: pd.DataFrame = GRID) -> tuple[Array, Array]:
     """Each draw's mean and noise sd at the grid's rows, as (draw, row)."""
-    predictive = predicted(fit.model, fit.draws, grid)
+    predictive = fit.model.predict_whole(fit.draws, grid)
     return predictive.mean()[0], np.sqrt(predictive.variance()[0])
 
 

@@ -275,6 +275,11 @@ class Predicts(HasRows):
     def predict(self, theta: Array, frame: pd.DataFrame) -> Iterator[tuple[slice, Predictive]]:
         """Predictions in blocks of rows, at complete rows typed as `data` is."""
 
+    def predict_whole(self, theta: Array, frame: pd.DataFrame) -> Predictive:
+        """The same in one piece; for few draws or few rows."""
+        parts = [part for _, part in self.predict(theta, frame)]
+        return parts[0].joined(parts)
+
     def new_rows(self, at: Any) -> tuple[pd.DataFrame, Array]:
         """The user's rows typed as `data` is, and which of them are complete."""
         return new_rows(at, self.data, self.needs, self.dates)

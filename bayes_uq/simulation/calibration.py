@@ -27,7 +27,6 @@ from bayes_uq.simulation.design import (
     Setup,
     Trial,
     margin,
-    predicted,
 )
 from bayes_uq.simulation.quantities import LocationPredictor, LogScale, labelled
 from bayes_uq.wording import number, percent, share_text
@@ -67,7 +66,7 @@ class Calibration(Experiment):
         self.estimands: list[Estimand] = [plan.prediction(LocationPredictor)]
         if model.identified:
             self.estimands.insert(0, Parameters.with_effects(model, RANKED_EFFECTS))
-        if len(predicted(model, probes.draws, plan.inputs.rows).eta) > len(model.family.locations):
+        if len(model.predict_whole(probes.draws, plan.inputs.rows).eta) > len(model.family.locations):
             self.estimands.append(plan.prediction(LogScale))
         self.estimands += plan.estimands
         names, values = labelled(self.estimands), np.hstack([each.values(probes) for each in self.estimands])
@@ -87,7 +86,7 @@ class Calibration(Experiment):
     def trial(self, size: int, rng: np.random.Generator) -> Trial:
         model = self.plan.model
         theta = model.density.sample_prior(1, rng)
-        source = predicted(model, theta, model.data)
+        source = model.predict_whole(theta, model.data)
         try:
             model = model.with_response(source.sample(rng)[0])
         except InputError:

@@ -28,7 +28,6 @@ from bayes_uq.simulation.design import (
     Trial,
     by_draw,
     exact_methods,
-    predicted,
 )
 from bayes_uq.simulation.moments import moments
 from bayes_uq.simulation.quantities import NoiseSd, at_inputs, labelled
@@ -72,7 +71,7 @@ class Coverage(AgainstTruth):
         return Trial(model, (truth.inputs, self.plan.measured_values(truth.model.fit(rng))[0]))
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
-        at, (low, high) = predicted(fit.model, fit.draws, self.plan.inputs.rows), tails(self.plan.level)
+        at, (low, high) = fit.model.predict_whole(fit.draws, self.plan.inputs.rows), tails(self.plan.level)
         lower, median, upper = quantiles(self._values(at), [low, 0.5, high])
         truth, own = trial.truth
         shown = self._values(truth)[0]
@@ -92,7 +91,7 @@ class Coverage(AgainstTruth):
         low, high = tails(self.plan.level)
         lower, median, upper = (at.quantile(level) for level in (low, 0.5, high))
         ends = (np.ceil(lower) - 1, np.floor(upper)) if true.family.discrete else (lower, upper)
-        below, up_to = (true.cdf(np.maximum(end, 0) if true.family.positive else end)[0] for end in ends)
+        below, up_to = (true.cdf(end)[0] for end in ends)
         return np.column_stack([true.quantile(0.5), median, lower, upper, upper - lower, up_to - below])
 
     def _new_class(self, at: Predictive, truth: Predictive) -> Array:

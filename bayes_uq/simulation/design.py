@@ -19,13 +19,11 @@ from bayes_uq.analysis.inputs import Inputs
 from bayes_uq.arrays import Array
 from bayes_uq.document import Badge, Part
 from bayes_uq.errors import InputError, listing
-from bayes_uq.families.predictive import Predictive
 from bayes_uq.fits.fit import Fit
 from bayes_uq.fits.traits import Traits
 from bayes_uq.limits import Limit, whole
 from bayes_uq.methods import registry
 from bayes_uq.modelling.parts import BaseModel
-from bayes_uq.modelling.regression.nonlinear.predictive import Bent
 from bayes_uq.simulation.jobs import Replicate, finite, reason_of
 from bayes_uq.streams import stream
 
@@ -217,18 +215,6 @@ class Experiment(ABC):
         fit = finite(registry.fit(trial.model, method, draws, seed, **self.plan.settings[method]))
         trial.fits[method] = fit
         return fit
-
-
-def predicted(model: BaseModel, theta: Array, frame: pd.DataFrame) -> Predictive:
-    """A model's predictions in one piece; for few draws or few rows."""
-    parts = [part for _, part in model.predict(theta, frame)]
-    if isinstance(parts[0], Bent):
-        return Bent.joined(parts)
-    eta, known = np.concatenate([p.eta for p in parts], axis=2), np.concatenate([p.known for p in parts])
-    if all(part.spread is None for part in parts):
-        return Predictive(parts[0].family, eta, known)
-    spread = np.concatenate([np.zeros_like(p.eta) if p.spread is None else p.spread for p in parts], axis=2)
-    return Predictive(parts[0].family, eta, known, np.concatenate([p.typical().eta for p in parts], axis=2), spread)
 
 
 def traits(method: str) -> Traits:

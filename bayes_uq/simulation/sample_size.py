@@ -27,7 +27,6 @@ from bayes_uq.simulation.design import (
     by_draw,
     checked_sizes,
     margin,
-    predicted,
     unassessable,
     withheld,
 )
@@ -79,7 +78,7 @@ class SampleSize(AgainstTruth):
         return Trial(self._with_rows(rows).with_response(self.truth.drawn(self.plan, rng).sample(rng, rows)))
 
     def measure(self, trial: Trial, fit: Fit, rng: np.random.Generator) -> Array:
-        at = predicted(fit.model, fit.draws, self.plan.inputs.rows)
+        at = fit.model.predict_whole(fit.draws, self.plan.inputs.rows)
         aleatoric, epistemic = np.sqrt(by_draw(at.variance()).mean(axis=0)), by_draw(at.mean()).std(axis=0)
         distance = [np.nan, np.nan]
         reference = trial.fits.get(self.plan.methods[0], fit)

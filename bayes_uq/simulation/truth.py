@@ -25,7 +25,7 @@ from bayes_uq.modelling.density import LatentEffects
 from bayes_uq.modelling.draws_only import DrawsOnly
 from bayes_uq.modelling.parts import BaseModel
 from bayes_uq.modelling.response import family_named
-from bayes_uq.simulation.design import Experiment, Setup, predicted
+from bayes_uq.simulation.design import Experiment, Setup
 
 NU = 4.0  # of Student-t noise, unless asked otherwise
 SUMS_TO_ONE = 1e-6
@@ -138,7 +138,7 @@ def _fitted(model: BaseModel, truth: Any) -> tuple[TrueModel, str, Redraw | None
     theta = fit.draws.mean(axis=0, keepdims=True) if other.identified else fit.draws[-1:]
 
     def source(frame: pd.DataFrame, theta: Array) -> Predictive:
-        found = predicted(other, theta, frame if other is model else other.new_rows(with_dates(model, frame))[0])
+        found = other.predict_whole(theta, frame if other is model else other.new_rows(with_dates(model, frame))[0])
         return found.taken(np.zeros((1, len(frame)), int))
 
     def true(theta: Array) -> TrueModel:
@@ -184,7 +184,7 @@ def _stated(
     def source(frame: pd.DataFrame) -> Predictive:
         centre, known = _values(model, mean, frame), np.ones(len(frame))
         if is_probability(family) and isinstance(model.family, type(family)):  # the trials are the model's
-            known = predicted(model, model.density.start[None], frame).known
+            known = model.predict_whole(model.density.start[None], frame).known
         spread = None if sd is None else _values(model, sd, frame)
         eta, needs = _from_mean(family, centre / known) if spread is None else _from_moments(family, centre, spread, nu)
         found = _checked(family, eta, known, frame[list(model.needs)], needs)

@@ -9,6 +9,7 @@ import pandas as pd
 from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.modelling.parts import BaseModel
+from bayes_uq.modelling.regression.model import Model
 from bayes_uq.modelling.tabular import TabularModel
 from bayes_uq.streams import stream
 
@@ -18,8 +19,8 @@ FEWEST_GROUPS = 2
 def group_codes(model: BaseModel, groups: str | None) -> Array | None:
     """Each row's group, where whole groups are taken: those that the study names, or those that a bootstrap draws."""
     labels: Any = None if groups is None else model.labels(groups)
-    if labels is None and model.groups:
-        labels = model.latent.clusters  # type: ignore[attr-defined]
+    if labels is None and isinstance(model, Model) and model.groups:
+        labels = model.latent.clusters
     return None if labels is None else pd.factorize(np.asarray(labels), use_na_sentinel=False)[0]
 
 

@@ -66,6 +66,14 @@ def test_moments_and_cdf_match_the_draws(each_model):
     assert (np.abs(np.mean(y <= cut, axis=0) - one.cdf(cut)) < 4 * 0.5 / np.sqrt(draws)).all()
 
 
+@pytest.mark.parametrize("name", [name for name, family in FAMILIES.items() if family.positive])
+def test_a_positive_family_has_no_mass_at_zero_or_below(name):
+    eta = np.array([-1.0, -7.0 if name == "gamma" else 0.0])[:, None, None].repeat(2, axis=2)
+    one = Predictive(FAMILIES[name](), eta, np.ones(2))
+    assert one.cdf(np.array([-3.0, 0.0])).tolist() == [[0, 0]]
+    assert one.repeated(1000).sample(np.random.default_rng(0)).min() > 0
+
+
 @pytest.mark.parametrize(
     ("name", "eta", "exact"),
     [

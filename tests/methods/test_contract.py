@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import bayes_uq as uq
 
@@ -54,12 +55,13 @@ def test_contract(each_model, reference, table, method, tmp_path, monkeypatch):
     # Under heavy tails, a small sample of squares that comes out low also understates its own error.
     count = 48_000 if model.family.heavy_tailed else 8000
     new = np.vstack([uq.predictive_draws(fit, at, seed=seed) for seed in range(count // draws)])
-    if not model.family.takes_classes or len(model.family.classes) == 2:
+    if model.family.name == "student-t":  # squares have no standard error where a draw's nu is under 4
+        mu, log_sigma, log_nu = model.predict_whole(fit.draws, model.new_rows(at)[0]).eta
+        within = stats.t.var(np.exp(log_nu), scale=np.exp(log_sigma)).mean(axis=0)
+        np.testing.assert_allclose(split["total_sd"] ** 2, within + mu.var(axis=0), rtol=1e-3)
+    elif not model.family.takes_classes or len(model.family.classes) == 2:
         squares = np.square(new - split["mean"].to_numpy())
-        close = abs(squares.mean(axis=0) - split["total_sd"] ** 2) < 4 * squares.std(axis=0) / np.sqrt(count)
-        # A draw of nu just above 2 has a vast variance that no sample shows. Its row is judged by its interval alone.
-        variances = next(fit.predict(model.new_rows(at)[0]))[1].variance()[0]
-        assert (close | (variances.max(axis=0) > 20 * np.median(variances, axis=0)) & model.family.robust).all()
+        assert (abs(squares.mean(axis=0) - split["total_sd"] ** 2) < 4 * squares.std(axis=0) / np.sqrt(count)).all()
     if not model.family.discrete:
         outside = ((new < split["new_lower"].to_numpy()) | (new > split["new_upper"].to_numpy())).mean(axis=0)
         assert (np.abs(outside - 0.05) < 4 * np.sqrt(0.05 * 0.95 / count)).all()

@@ -68,11 +68,13 @@ def test_no_cell_is_dropped_and_each_has_its_outcome(result):
 
 def test_the_error_is_in_posterior_sds_and_its_floor_is_no_trend(result):
     cells = result.table.query("rows <= 100").set_index("method")
-    for name, error in {"narrow": 0.3, "moved": 0.8}.items():
+    for name, error in {"exact": 0, "narrow": 0.3, "moved": 0.8}.items():
         assert (abs(cells.loc[name, "error"] - error) < 4 * cells.loc[name, "error_mcse"]).all()
     assert cells["error_mcse"].max() < 0.03
     trends = result.trends.set_index("method")
-    assert trends.loc[["exact", "narrow", "moved"], "trend"].tolist() == ["at the floor", "stays", "stays"]
+    within = (cells.loc["exact", "error"] <= cells.loc["exact", "error_floor"]).all()  # 1 cell in 20 is not, by chance
+    assert trends.loc["exact", "trend"] == ("at the floor" if within else "unclear")
+    assert trends.loc[["narrow", "moved"], "trend"].tolist() == ["stays", "stays"]
     assert np.isnan(trends.loc["exact", "power"])
 
 
@@ -141,7 +143,9 @@ def test_the_report_shows_every_outcome_and_keeps_names_as_text(result, tmp_path
     legend = {text.get_text() for text in uq.plot(result, "map", ax=_axes()).get_legend().get_texts()}
     assert legend == set(result.table["outcome"])
     lines = uq.plot(result, "error-rows", ax=_axes()).lines
-    assert np.isnan(lines[0].get_ydata()).all() and not np.isnan(lines[1].get_ydata()).any()  # exact; narrow
+    exact = result.table.query("method == 'exact' and rows <= 100")
+    assert np.isnan(lines[0].get_ydata()).tolist() == (exact["error"] <= exact["error_floor"]).tolist()
+    assert np.isnan(lines[0].get_ydata()).any() and not np.isnan(lines[1].get_ydata()).any()  # exact; narrow
     with browser.new_page(viewport={"width": 390, "height": 800}) as page:
         page.goto(uq.report(result, tmp_path / "report.html").as_uri())
         assert page.evaluate("document.images.length") == 4 and ODD in page.inner_text("body")

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_uq.analysis.checking.pointwise import mean_and_error, pointwise
-from bayes_uq.analysis.checking.scores import MODEL, score, scored_rows, unreliable_rows
+from bayes_uq.analysis.checking.scores import MODEL
+from bayes_uq.analysis.checking.scoring import score, scored_rows, unreliable_rows
 from bayes_uq.analysis.naming import rewording
 from bayes_uq.analysis.sections.pictures import ranking_figure
 from bayes_uq.document import (

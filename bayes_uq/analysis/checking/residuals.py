@@ -52,9 +52,10 @@ class Residuals:
         model, count = fit.model, len(fit.model.family.locations)
         draws = fit.draws[:: -(-len(fit) // DRAWS)]
         latent, at_mode = has_latent(model), not fit.traits.exact and has_mode(model)
-        eta, known = _predictors(model, model.mode.theta[None] if at_mode else draws[-1:] if latent else draws, rows)
+        whole = model.predict_whole(model.mode.theta[None] if at_mode else draws[-1:] if latent else draws, rows)
+        eta, known = whole.eta, whole.known
         fitted = Predictive(model.family, eta.mean(axis=1, keepdims=True), known)
-        free_scale = model.family.scale_name and np.ptp(_predictors(model, draws, rows[:5])[0][count:], axis=1).any()
+        free_scale = model.family.scale_name and np.ptp(model.predict_whole(draws, rows[:5]).eta[count:], axis=1).any()
         empty, jitter = np.zeros((count, len(y), 0)), fit.stream("residuals").random(len(y))
         bare = cls(model, rows, y, fitted, bool(free_scale), jitter, empty, empty)
         if not (np.isfinite(eta).all() and np.isfinite(bare._standardised).all()):
@@ -234,11 +235,6 @@ def has_latent(model: BaseModel) -> bool:
 def has_mode(model: BaseModel) -> bool:
     """Whether there is a mode that stands for the posterior."""
     return model.identified and not has_latent(model) and model.mode.found
-
-
-def _predictors(model: BaseModel, theta: Array, rows: pd.DataFrame) -> tuple[Array, Array]:
-    parts = [part for _, part in model.predict(theta, rows)]
-    return np.concatenate([part.eta for part in parts], axis=2), np.concatenate([part.known for part in parts])
 
 
 def _slopes(model: BaseModel, theta: Array, steps: Array, rows: pd.DataFrame) -> Array:

@@ -67,7 +67,7 @@ class Inverse(Question):
             raise InputError(f"{name!r} is what the inverse finds, so leave it out of at.")
         QUANTITIES.check(len(targets) * len(inputs.rows))
         rows, theta = outcome.placed(model, inputs.rows), probes(model)
-        self._check_targets(model, outcome, targets, np.concatenate([p.known for _, p in model.predict(theta, rows)]))
+        self._check_targets(model, outcome, targets, model.predict_whole(theta, rows).known)
         grid, sides = self._grids(model, name, rows.iloc[:1])
         curves = np.hstack([outcome.values(p)[0] for _, p in model.predict(theta, _along(rows.iloc[:1], name, grid))])
         if (curves == curves[:, :1]).all():
