@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 from bayes_uq.arrays import Array
 
 MOST_STEPS, MEMORY = 80, 10
-DONE = 1e-9  # the squared length of the gradient, in the similar problem's sds
+DONE = 1e-7  # the squared length of the gradient, in the similar problem's sds
 
 
 def climb(objective: Callable[[Array, Array], tuple[Array, Array]], start: Array, factor: Array) -> tuple[Array, Array]:
