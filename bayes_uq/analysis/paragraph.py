@@ -6,6 +6,7 @@ from typing import Any
 from bayes_uq.analysis.checking.patterns import FOUND, NOT_FOUND, UNCHECKED
 from bayes_uq.analysis.checking.scores import INCONCLUSIVE
 from bayes_uq.analysis.compared import Compared
+from bayes_uq.analysis.grading.evidence import ADVERSE
 from bayes_uq.analysis.grading.grades import JOINT
 from bayes_uq.analysis.naming import baseline, predictors_of, rewording, variable
 from bayes_uq.analysis.recommendation import PARTS
@@ -15,6 +16,7 @@ from bayes_uq.wording import in_words, percent
 
 MOST_PRIORS, MOST_BASELINES = 14, 12
 DEFAULT = " (default)"
+VERBS = {"agrees": "agreed"} | dict.fromkeys(ADVERSE, "was outside that tolerance")
 PROPER = {"bernoulli": "Bernoulli", "poisson": "Poisson", "weibull": "Weibull", "student-t": "Student-t"}
 
 
@@ -85,7 +87,7 @@ def _sampler(fit: Fit) -> Iterator[str]:
         among = "Over the population's parameters and a sample of the effects, t" if "plain R-hat" in figures else "T"
         said = [f"{among}he largest R-hat was {figures['R-hat']:.3f}"]
         least = min(figures["bulk ESS"], figures["tail ESS"])
-        said.append(f"the smallest effective sample size (bulk or tail) was {least:,.0f}")
+        said.append(f"the smallest effective sample size (bulk or tail) was {int(least):,}")
         yield f"{in_words(said + ['no transition diverged'] * (figures.get('divergences') == 0))}."
 
 
@@ -110,13 +112,12 @@ def _checks(result: Compared) -> Iterator[str]:
         within = f"{grade.tolerance.mean:g} posterior sd on each mean and {percent(grade.tolerance.sd)} on each sd"
         yield f"We compared {in_words(graded)} with this posterior, allowing {within}."
     for name, grade in graded.items():
-        titles = [title for title in PARTS if title in grade.worst]
-        named = PARTS | {JOINT: "the joint distribution"}
-        agreed = [named[title] for title in titles if grade.verdicts[title] == "agrees"]
-        others = [named[title] for title in titles if grade.verdicts[title] != "agrees"]
-        said = [f"agreed on {in_words(agreed)}"] if agreed else []
-        said += [f"was not shown to agree on {in_words(others)}"] if others else []
-        yield f"The method {name} {', but '.join(said)}." * bool(said)
+        parts: dict[str, list[str]] = {}
+        for title, called in (PARTS | {JOINT: "the joint distribution"}).items():
+            if title in grade.worst:
+                parts.setdefault(VERBS.get(grade.verdicts[title], "was not shown to agree"), []).append(called)
+        said = "; it ".join(f"{verb} on {in_words(own)}" for verb, own in parts.items())
+        yield f"The method {name} {said}." * bool(said)
 
 
 def _reported(result: Compared) -> Iterator[str]:

@@ -41,7 +41,7 @@ def command(
     left_censored: Annotated[str | None, option("CONDITION", "Where y is at most its value, such as 'y <= 0'.")] = None,
     right_censored: Annotated[str | None, option("CONDITION", "Where y is above it, such as 'died == 0'.")] = None,
     hidden: Annotated[str | None, option("16,16", "Fit a network with these layers; 0 for none.")] = None,
-    methods: Annotated[str | None, option("A,B", "Beside NUTS.  [default: laplace,bootstrap]")] = None,
+    methods: Annotated[str | None, option("A,B", "Beside NUTS.  [default: to suit the model]")] = None,
     psis: Annotated[bool, typer.Option("--psis", help="Also correct each density by PSIS.")] = False,
     groups: Annotated[str | None, option("COLUMN", "Hold out and resample whole groups of this column.")] = None,
     at: options.At = None,

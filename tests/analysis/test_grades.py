@@ -160,3 +160,11 @@ def test_compare_runs_what_applies_and_gives_plain_json(classes_model):
     assert values["methods"]["nuts"]["parameters"]["x1"]["sd"] == uq.summary(result.fits["nuts"])["sd"]["x1"]
     assert values["methods"]["laplace"]["grade"]["parameters"] == result.grades["laplace"].parameters
     assert values == uq.compare(classes_model, ["two-stage-bootstrap", "laplace"], AT["classes"]).to_dict()
+
+
+def test_two_reasons_with_one_premise_state_it_once():
+    rng = np.random.default_rng(0)
+    data = {"y": rng.weibull(1.3, 20), "arm": ["a", "b"] * 10}
+    model = uq.Model("y ~ arm", data, "weibull")
+    said = " ".join(uq.grade(uq.fit(model, "bootstrap", 4000), uq.fit(model, draws=16_000)).reasons)
+    assert said.count("Each member is a refit of the mode") == 1 and "Likewise, the posterior mean of" in said

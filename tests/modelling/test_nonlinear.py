@@ -330,3 +330,12 @@ def test_a_shelf_lifes_interval_covers():
     shares = script["coverage"](40)
     assert shares["nuts passed its checks"] == 1
     assert shares["nuts covers"] > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 40)
+
+
+@pytest.mark.parametrize("family", ["lognormal", "gamma"])
+def test_only_an_expression_outside_its_link_is_told_to_go_in_it(family):
+    x = np.linspace(1, 5, 30)
+    data = {"x": x, "y": 2 * x * np.random.default_rng(0).lognormal(0, 0.1, 30)}
+    for right, told in {"a * x": True, "log(a * x)": False}.items():
+        notes = " ".join(uq.Model(f"y ~ {right}", data, family, unknowns={"a": "LogNormal(0, 1)"}).notes)
+        assert "The expression is" in notes and ("put it in log()" in notes) == told

@@ -108,7 +108,13 @@ def test_the_methods_paragraph_is_true_of_its_fit(wide, bent):
     assert "Bernoulli family, logit link), to 400 rows" in said and "died = yes" in said and "odds ratios" in said
     assert "4 chains of 500 draws" in said and f"R-hat was {fit.checks[0].value:.3f}" in said
     assert "found no misfit" in said and "default priors" in said and f"bayes_uq {uq.__version__}" in said
-    assert "meanfield was not shown to agree" in said and "does not fit" in bent.methods_paragraph()
+    assert "does not fit" in bent.methods_paragraph()
+    verdicts = {"parameters": "agrees", "joint": "too narrow", "predictions": "borderline"}
+    mixed = replace(wide, grades={"meanfield": replace(wide.grades["meanfield"], verdicts=verdicts)})
+    assert (
+        "meanfield agreed on the parameters; it was outside that tolerance on the joint distribution; it was not shown "
+        "to agree on the predictions." in mixed.methods_paragraph()
+    )
     other = uq.methods_paragraph(uq.fit(uq.Model("y ~ x", bent.model.data, priors="flat"), "bootstrap", 50))
     assert "50 members" in other and "was not checked" in other
     assert not any(words in other for words in ("NUTS", "R-hat", "default", "baseline"))

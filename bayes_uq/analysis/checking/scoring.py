@@ -122,7 +122,8 @@ def unreliable_rows(fit: Fit, khat: Array) -> list[str]:
             ", which happens where one row largely sets its group's effect. Use folds to score new rows in known "
             f'groups, or groups="{groupings[0].name}" to score new groups.'
         )
-    why = "are so influential that PSIS-LOO is unreliable for them"
+    verb, them = ("is", "it") if count == 1 else ("are", "them")
+    why = f"{verb} so influential that PSIS-LOO is unreliable for {them}"
     return [f"{count:,} of {len(khat):,} rows {why} (k-hat above {limit:.2f}){advice}"]
 
 

@@ -65,7 +65,12 @@ def causes(rows: Sequence[Row], tolerance: Tolerance, gap: Sandwich | None, verd
                 miss = replace(miss, sandwich=along.ratio) if along else miss
                 own = _resampling(miss, along, gap) if along and spread and follows_sandwich(fit) else []
                 found[kind] = own or (fit.traits.explain(miss) if fit.traits.explain else [])
-    return list(dict.fromkeys(sentence for sentences in found.values() for sentence in sentences))
+    said, premises = [], set()
+    for sentence in dict.fromkeys(sentence for sentences in found.values() for sentence in sentences):
+        premise, _, rest = sentence.partition(", and ")
+        said.append(f"Likewise, {rest}" if rest and premise in premises else sentence)
+        premises.add(premise)
+    return said
 
 
 def _resampling(miss: Mismatch, along: Along, gap: Sandwich | None) -> list[str]:

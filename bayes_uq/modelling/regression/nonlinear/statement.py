@@ -63,7 +63,7 @@ class Nonlinear(Linear):
         self.factors = tuple(name for name in model.inputs if frame[name].dtype == "category")
         self.spare, self._residual = len(self.curve.function.steps), model.observations.location.unit
         self._loaded, self.saved = bool(saved), {"units": list(saved["units"]) if saved else self._search(model)}
-        return link_note(family, model.response)
+        return link_note(family, model.response, self.tree)
 
     def rows(self, plain: Observations, frame: pd.DataFrame) -> ComposedRows:
         return ComposedRows.of(plain, self.curve, frame)
@@ -149,9 +149,10 @@ class Nonlinear(Linear):
         return [(names_in(tree), expressions.evaluate(tree, frame)) for tree in found.values()]
 
 
-def link_note(family: Family, response: str) -> tuple[str, ...]:
+def link_note(family: Family, response: str, tree: ast.expr) -> tuple[str, ...]:
     """What the expression is, where that is not the mean of y itself."""
     name, link = family.parameters[0].name, family.link
+    outermost = ast.unparse(tree.func) if isinstance(tree, ast.Call) else None
     if isinstance(family, Ordinal):
         anchor = family.anchor
         return (
@@ -161,8 +162,10 @@ def link_note(family: Family, response: str) -> tuple[str, ...]:
     if link == "identity":
         return ()
     if link.startswith("identity"):
-        return (f"The expression is the mean of log({response}). If it is meant as the median, put it in log().",)
-    wrap = f" If it is meant as {name} itself, put it in {link}()." * (link in expressions.FUNCTIONS)
+        wrap = " If it is meant as the median, put it in log()." * (outermost != "log")
+        return (f"The expression is the mean of log({response}).{wrap}",)
+    outside = link in expressions.FUNCTIONS and link != outermost
+    wrap = f" If it is meant as {name} itself, put it in {link}()." * outside
     return (f"The expression is {link}({name}), as the right side of any {family.name} formula is.{wrap}",)
 
 
