@@ -123,8 +123,14 @@ def _left_side(text: str, names: tuple[str, ...]) -> tuple[str, str | None, tupl
     match tree:
         case ast.Call(func=ast.Name(id="p" | "prop" | "proportion"), args=[tree, count], keywords=[]):
             trials = Expression(spell(count), names).text
+        case ast.Call(func=ast.Name(id="cbind"), args=[tree, failures], keywords=[]):
+            count = ast.BinOp(tree, ast.Add(), failures)
+            if isinstance(failures, ast.BinOp) and isinstance(failures.op, ast.Sub):  # a new row then needs n alone
+                count = failures.left if spell(failures.right) == spell(tree) else count
+            trials = Expression(spell(count), names).text
         case ast.Call(func=ast.Name(id="p" | "prop" | "proportion" | "cbind")):
-            raise InputError(f"Write a binomial response as p(successes, trials), not as {text!r}.")
+            forms = "p(successes, trials) or cbind(successes, failures)"
+            raise InputError(f"Write a binomial response as {forms}, not as {text!r}.")
         case ast.Call(func=ast.Name(id="I"), args=[tree], keywords=[]):
             pass
         case ast.BinOp(op=ast.BitOr(), right=ast.Call() as addition):  # as in y | cens(c)

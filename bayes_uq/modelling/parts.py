@@ -164,6 +164,7 @@ class HasRows(HasParameters):
     data: pd.DataFrame  # each column float or categorical
     needs: tuple[str, ...] = ()  # the columns that a prediction takes: inputs, offsets, trials, standard errors
     factors: tuple[str, ...] = ()  # the inputs whose values are levels
+    telling: tuple[str, ...] = ()  # those among them that give y away, as successes and failures that sum to the trials
     groups: tuple[str, ...] = ()  # the columns among `needs` whose labels have effects of their own
     known: Any = None  # each row's trials, standard error or limits, where the kind holds them
     weights: Array | None = None

@@ -138,6 +138,10 @@ class TabularModel(BaseModel):
             raise InputError(f"The response {self.response!r} is also among its own predictors.")
         marks = self._censoring.texts.values() if self._censoring else ()
         self._outcome = tuple(dict.fromkeys(chain(*(columns_of(text, columns) for text in (self.response, *marks)))))
+        for text in filter(None, (self.trials, self.se)):
+            own = columns_of(text, columns)
+            if set(own) & set(self._outcome) and (len(own) > 1 or self.response in own):  # not n in p(share * n, n)
+                self.telling += tuple(name for name in own if name not in self.inputs)
         used = dict.fromkeys(
             [*self._outcome, *self.needs, *(columns_of(self._weights, columns) if self._weights else ())]
         )

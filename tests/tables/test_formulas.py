@@ -54,7 +54,7 @@ def test_the_columns_of_terms():
         ("y ~ `x", "never closed"),
         ("y ~ x:offset(n)", "term of its own"),
         ("y ~ x - offset(n)", "term of its own"),
-        ("cbind(y, n) ~ x", r"p\(successes, trials\)"),
+        ("cbind(y, n, x) ~ x", r"p\(successes, trials\)"),
         ("y ~ poly(x, 2.5)", "whole number"),
         ("y ~ poly(x, n)", "must be a number"),
         ("y ~ poly(x, 31)", "Too many degrees"),

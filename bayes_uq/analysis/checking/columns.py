@@ -83,8 +83,8 @@ def spelt(name: str) -> str:
 
 
 def searched_columns(model: BaseModel) -> dict[str, bool]:
-    """What a prediction reads, but for groups' labels, and whether each has levels."""
-    names = [name for name in model.needs if name in model.inputs or name not in model.groups]
+    """What a prediction reads, but for groups' labels and what gives y away; and whether each has levels."""
+    names = [name for name in model.needs if name in model.inputs or name not in (*model.groups, *model.telling)]
     return {name: name in model.factors or model.data[name].dtype == "category" for name in names}
 
 
