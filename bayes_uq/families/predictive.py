@@ -22,7 +22,7 @@ FEWEST_NODES, MOST_NODES, MOST_POINTS = 16, 200, 1024  # on one axis of a rule f
 class Predictive:
     family: Family
     eta: Array  # (predictor, draw, row)
-    known: Array  # (row,)
+    known: Array  # (row, ...)
     # In a group that the fit never saw, each draw's eta holds an effect drawn anew. These are then eta without it, and
     # its sd, which is 0 at other rows. Predictors have independent effects.
     centre: Array | None = None
@@ -31,7 +31,7 @@ class Predictive:
     @classmethod
     def joined(cls, blocks: Sequence[Any]) -> Self:
         """Blocks of rows, end to end."""
-        eta, known = (np.concatenate([getattr(own, name) for own in blocks], axis=-1) for name in ("eta", "known"))
+        eta, known = np.concatenate([own.eta for own in blocks], axis=2), np.concatenate([own.known for own in blocks])
         if all(own.spread is None for own in blocks):
             return cls(blocks[0].family, eta, known)
         centre = np.concatenate([own.typical().eta for own in blocks], axis=2)

@@ -46,6 +46,12 @@ def test_rows_listed_by_their_censoring_show_no_serial_correlation(outcomes):
         assert found(uq.Model("time ~ x + g", rows, "weibull", right_censored="died == 0")).empty
 
 
+def test_censored_rows_are_checked_across_blocks(outcomes):
+    fit = uq.fit(uq.Model("time ~ x + g", outcomes(3000), "lognormal", right_censored="died == 0"), draws=200)
+    assert len(list(fit.predict(fit.model.data))) > 1
+    assert "wrong tails" in pd.DataFrame(patterns(fit)).query("result == 'found'")["pattern"].tolist()
+
+
 def test_a_censored_test_row_is_scored_by_its_chance_of_lying_beyond(outcomes):
     fit, test = (
         uq.fit(uq.Model("time ~ 1", outcomes(), "weibull", right_censored="died == 0"), "laplace"),

@@ -36,8 +36,8 @@ class Bent(Predictive):
 
     @classmethod
     def joined(cls, blocks: Sequence[Any]) -> Self:
-        names = ("eta", "known", "centre", "spread", "parts")
-        return replace(blocks[0], **{n: np.concatenate([getattr(own, n) for own in blocks], axis=-1) for n in names})
+        axes = {"eta": 2, "known": 0, "centre": 2, "spread": 2, "parts": 2}  # of the rows
+        return replace(blocks[0], **{n: np.concatenate([getattr(own, n) for own in blocks], axes[n]) for n in axes})
 
     @property
     def _count(self) -> int:
