@@ -257,6 +257,30 @@ def test_a_plateau_near_the_peak_is_named_and_a_prior_mends_it(rows):
     assert "improper" not in said(uq.Model("y ~ V * x / (K + x)", rows, unknowns={"V": 1, "K": 1}))
 
 
+def test_a_plateau_is_measured_with_the_group_effects():
+    """Groups far apart hide the bend from a pooled curve, though each of them shows it."""
+    rng, x, g = np.random.default_rng(0), np.tile([0.2, 0.5, 1, 2], 8), np.repeat(range(8), 4)
+    curves, noise = np.linspace(0.8, 3.2, 8)[g] * x / (1 + x), rng.normal(0, 0.02, 32)
+    stated = {"formula": "y ~ V * x / (K + x)", "unknowns": {"V": 1, "K": 1}}
+    assert "NUTS cannot be a reference" in said(uq.Model(data={"x": x, "y": curves + noise}, **stated))
+    grouped = uq.Model(data={"x": x, "g": g, "y": curves + noise}, formulas={"V": "(1 | g)"}, **stated)
+    assert "improper" not in said(grouped)
+    assert uq.fit(grouped).passed
+    gentle = uq.Model(data={"x": x, "g": g, "y": x / (1 + x / 30) + noise}, formulas={"V": "(1 | g)"}, **stated)
+    assert "NUTS cannot be a reference" in said(gentle)
+    assert not uq.fit(gentle, draws=200).passed
+    with pytest.raises(uq.InputError, match=r"improper: the likelihood levels off as .* K grows"):
+        uq.Model(data={"x": x, "g": g, "y": x / (1 + x / 200) + noise}, formulas={"V": "(1 | g)"}, **stated)
+
+
+def test_censored_rows_in_new_groups_are_predicted_across_blocks(rows):
+    options = {"unknowns": UNKNOWNS, "formulas": {"V": "(1 | g)"}, "right_censored": "capped >= 1.6"}
+    model = uq.Model("capped" + CURVE, rows, **options)
+    theta, at = np.tile(model.density.start, (5000, 1)), model.data.assign(g="new")
+    assert len(list(model.predict(theta, at))) > 1
+    assert model.predict_whole(theta, at).known.shape == (len(rows), 3)
+
+
 def test_linearised_intervals_are_curve_fits(rows):
     few = rows[rows["x"] < 2].iloc[:12]
     model = uq.Model("y ~ V * x / (K + x)", few, unknowns={"V": 1, "K": "LogNormal(0, 1)"})

@@ -11,7 +11,7 @@ from bayes_uq.errors import NotApplicable
 from bayes_uq.modelling.priors.compiled import Prior
 from bayes_uq.modelling.regression.density import FixedDensity
 from bayes_uq.modelling.regression.latent.density import LatentDensity
-from bayes_uq.modelling.regression.latent.marginal import Marginal, Point
+from bayes_uq.modelling.regression.latent.marginal import Marginal, Point, Unsolved
 from bayes_uq.modelling.regression.nonlinear.mean import ComposedRows
 from bayes_uq.modelling.regression.nonlinear.search import FAR, Surface, remoteness
 from bayes_uq.modelling.regression.nonlinear.unknowns import normal_like
@@ -25,6 +25,16 @@ MOST_ROWS = 20_000  # from the best fit to so many, Newton's method on all the r
 MOST_PROFILES, MOST_CLIMBS = 24, 4
 EQUAL = 0.01  # in log density
 WITHIN_REACH = 10.0  # a plateau this far below the peak draws a long enough chain away
+
+
+@dataclass(frozen=True)
+class Plateau:
+    """Where the density levels off along a flat prior."""
+
+    place: int  # of the coefficient
+    sign: float
+    far: Array  # all the coefficients, a long way out
+    fall: float  # from the peak, in log density
 
 
 @dataclass(eq=False)
@@ -145,14 +155,13 @@ class NonlinearDensity(FixedDensity):
         return tuple(kept)
 
     @cached_property
-    def plateaus(self) -> list[tuple[int, float, float]]:
-        """Where the density levels off along a flat prior: the coefficient, its direction, and how far it fell."""
+    def plateaus(self) -> list[Plateau]:
         if not self.flat.any():
             return []
         peak = self.coefficients(self.modes[0].theta)
         found = self.surface.plateaus(peak, np.flatnonzero(self.flat)[:MOST_PROFILES])
-        falls = [(place, sign, self._profile(peak) - self._profile(far)) for place, sign, far in found]
-        return [own for own in falls if own[2] < FAR]
+        plateaus = [Plateau(place, sign, far, self._profile(peak) - self._profile(far)) for place, sign, far in found]
+        return [own for own in plateaus if own.fall < FAR]
 
     def _profile(self, coefficients: Array) -> float:
         """The log density at these coefficients, with the best scales for them."""
@@ -168,7 +177,7 @@ class NonlinearDensity(FixedDensity):
 
     @property
     def unbounded(self) -> int:  # type: ignore[override]
-        return sum(fall < WITHIN_REACH for _, _, fall in self.plateaus)
+        return sum(own.fall < WITHIN_REACH for own in self.plateaus)
 
     @cached_property
     def linearised(self) -> tuple[Array, Array, float]:
@@ -209,7 +218,35 @@ class NonlinearLatentDensity(LatentDensity):
 
     @property
     def unbounded(self) -> int:  # type: ignore[override]
-        return self.fixed.unbounded
+        return sum(own.fall < WITHIN_REACH for own in self.plateaus)
+
+    @cached_property
+    def plateaus(self) -> list[Plateau]:
+        """Those without the effects, measured again with them. Less scatter is then left, so most lie far lower."""
+        if not (found := self.fixed.plateaus):
+            return []
+        top = self._profile(self.fixed.coefficients(self.fixed.modes[0].theta))
+        falls = [top - self._profile(own.far) for own in found]
+        found = [replace(own, fall=fall) if np.isfinite(fall) else own for own, fall in zip(found, falls, strict=True)]
+        return [own for own in found if own.fall < FAR]
+
+    def _profile(self, coefficients: Array) -> float:
+        """The log density at these coefficients, with the effects integrated out and the best scales and sds."""
+        from scipy.optimize import minimize
+
+        marginal, count = self.marginal(np.zeros_like(self.coefficients)), self.fixed.count
+        plain = self.fixed.theta_at(coefficients)
+
+        def cost(rest: Array) -> tuple[float, Array]:
+            try:
+                point = marginal.at(np.append(plain[:count], rest))
+            except Unsolved:
+                return np.inf, np.zeros_like(rest)
+            return -point.value, -point.gradient[count:]
+
+        starts = self.peak.population, np.append(plain, self.start[len(plain) : self.structure.population])
+        with np.errstate(all="ignore"):
+            return -min(float(minimize(cost, start[count:], jac=True, tol=EQUAL).fun) for start in starts)
 
     @cached_property
     def start(self) -> Array:  # type: ignore[override]

@@ -5,10 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayes_uq.arrays import Array
-from bayes_uq.errors import InputError
+from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.modelling.density import Density
 from bayes_uq.modelling.regression.joint_prior import listed
-from bayes_uq.modelling.regression.nonlinear.density import WITHIN_REACH, NonlinearDensity, NonlinearLatentDensity
+from bayes_uq.modelling.regression.nonlinear.density import (
+    WITHIN_REACH,
+    NonlinearDensity,
+    NonlinearLatentDensity,
+    Plateau,
+)
 from bayes_uq.modelling.regression.predictors import check_residual
 from bayes_uq.wording import number
 
@@ -26,13 +31,19 @@ def identified(fixed: NonlinearDensity, density: Density | None) -> tuple[str, .
         own = names[: fixed.count][loose].tolist()
         along = f"a combination of {listed(own)}" if own[1:] else own[0]
         raise _improper(f"at the best fit the likelihood is level along {along}, which the data do not determine", own)
-    if not fixed.peaks and (level := [own for own in fixed.plateaus if own[2] < NO_FALL]):
-        raise _improper(f"the likelihood never falls {_going(names, level)}", [names[j] for j, _, _ in level])
-    notes = _plateau_note(names, fixed.plateaus)
+    if not fixed.peaks and (level := [own for own in fixed.plateaus if own.fall < NO_FALL]):
+        raise _improper(f"the likelihood never falls {_going(names, level)}", [names[own.place] for own in level])
     if isinstance(density, NonlinearLatentDensity):
-        modes, images = [point.population for point in density.peaks], density.images
+        try:
+            modes, images, plateaus = [point.population for point in density.peaks], density.images, density.plateaus
+        except NotApplicable:
+            if not (level := fixed.plateaus):
+                raise
+            cause = f"the likelihood levels off {_going(names, level)}, and with the group effects it has no peak"
+            raise _improper(cause, [names[own.place] for own in level]) from None
     else:
-        modes, images = [mode.theta for mode in fixed.modes], fixed.images
+        modes, images, plateaus = [mode.theta for mode in fixed.modes], fixed.images, fixed.plateaus
+    notes = _plateau_note(names, plateaus)
     if len(modes) > 1 and density is not None:
         notes.append(
             f"The posterior has {len(modes)} modes that hold real mass: {_places(fixed, modes)}. Laplace and the "
@@ -54,18 +65,18 @@ def _improper(cause: str, names: Sequence[str]) -> InputError:
     )
 
 
-def _going(names: Array, plateaus: Sequence[tuple[int, float, float]]) -> str:
+def _going(names: Array, plateaus: Sequence[Plateau]) -> str:
     ways: dict[int, list[str]] = {}
-    for place, sign, _ in plateaus:
-        ways.setdefault(place, []).append("grows" if sign > 0 else "falls")
+    for plateau in plateaus:
+        ways.setdefault(plateau.place, []).append("grows" if plateau.sign > 0 else "falls")
     named = [f"{names[place]} {' or '.join(own)}" for place, own in ways.items()]
     return f"as {', or '.join(named[:MOST_NAMED])} without limit"
 
 
-def _plateau_note(names: Array, plateaus: Sequence[tuple[int, float, float]]) -> list[str]:
+def _plateau_note(names: Array, plateaus: Sequence[Plateau]) -> list[str]:
     if not plateaus:
         return []
-    fall, own = min(fall for _, _, fall in plateaus), list(dict.fromkeys(str(names[j]) for j, _, _ in plateaus))
+    fall, own = min(one.fall for one in plateaus), list(dict.fromkeys(str(names[one.place]) for one in plateaus))
     height = f"at {number(np.exp(-fall), 2)} of its peak" if fall > NO_FALL else "no lower than its peak"
     result = "NUTS cannot be a reference" if fall < WITHIN_REACH else "the results describe only the peak"
     return [
