@@ -141,7 +141,7 @@ def rows_or_groups(fit: Fit) -> tuple[float, Effects] | None:
     They would fix the average of those groups, and so remove its squared correlation with the population's. With it
     comes the term whose groups are most in short supply. The average is the first predictor's, over training rows.
     """
-    model = fit.model
+    fit, model = fit.ordinary, fit.model
     rows = in_new_groups(model, model.data.iloc[spread_out(model.rows, MOST_AVERAGED)])
     new = Inputs.of(model, rows).new
     effects = [own for own in group_effects(model) if not own.predictor and new[own.term.groups].all()]

@@ -55,6 +55,9 @@ class Curve(BasisTerm):
                 "as in s(x, k=10)."
             )
         by = [item.value for item in call.keywords if item.arg == "by"]
+        match by:
+            case [ast.Call(func=ast.Name(id="C"), args=[column], keywords=[])]:  # it is taken as a factor anyway
+                by = [column]
         super().__init__(ast.Call(call.func, call.args, [item for item in call.keywords if item.arg != "by"]), names)
         self.label, self.effects, self.numbers = label, (label,), self.columns
         self.by = expressions.column_of(by[0]) if by else None

@@ -218,7 +218,7 @@ def _operands(node: ast.expr, names: tuple[str, ...], transforms: Iterable[str])
         case ast.Name() | ast.Attribute(value=ast.Name()):
             raise unknown_name(spell(node), names)
         case ast.BinOp(op=ast.BitXor()):
-            raise InputError(f"Write powers with ** and not with ^, in {spell(node)!r}.")
+            raise InputError("Write powers with ** and not with ^, as in x**2 or 2**(-t / h).")
         case ast.BinOp(op=op) if type(op) in OPERATORS or (type(op) in TESTS and _joins_tests(node)):
             return [node.left, node.right]
         case ast.UnaryOp(op=op) if type(op) in OPERATORS:

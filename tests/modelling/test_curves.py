@@ -120,6 +120,7 @@ def test_each_level_has_a_curve_and_a_smoothness_of_its_own():
     values = linear(fit, {"x": [1, 1, 1], "g": [0, 1, 2]})
     assert (np.abs(values.mean(axis=0) - [np.sin(2), 3.5, 3.5]) < 3.5 * values.std(axis=0)).all()
     assert uq.Model("y ~ C(g) + x + s(x, by=g)", data).size == fit.model.size
+    assert uq.Model("y ~ s(x, by=C(g))", data).size == fit.model.size
 
 
 @pytest.mark.parametrize("term", ["s(x)", "gp(x)"])
