@@ -36,6 +36,10 @@ class Plateau:
     far: Array  # all the coefficients, a long way out
     fall: float  # from the peak, in log density
 
+    @property
+    def within_reach(self) -> bool:
+        return self.fall < WITHIN_REACH
+
 
 @dataclass(eq=False)
 class NonlinearDensity(FixedDensity):
@@ -160,7 +164,8 @@ class NonlinearDensity(FixedDensity):
             return []
         peak = self.coefficients(self.modes[0].theta)
         found = self.surface.plateaus(peak, np.flatnonzero(self.flat)[:MOST_PROFILES])
-        plateaus = [Plateau(place, sign, far, self._profile(peak) - self._profile(far)) for place, sign, far in found]
+        top = self._profile(peak)
+        plateaus = [Plateau(place, sign, far, top - self._profile(far)) for place, sign, far in found]
         return [own for own in plateaus if own.fall < FAR]
 
     def _profile(self, coefficients: Array) -> float:
@@ -177,7 +182,7 @@ class NonlinearDensity(FixedDensity):
 
     @property
     def unbounded(self) -> int:  # type: ignore[override]
-        return sum(own.fall < WITHIN_REACH for own in self.plateaus)
+        return sum(own.within_reach for own in self.plateaus)
 
     @cached_property
     def linearised(self) -> tuple[Array, Array, float]:
@@ -218,7 +223,7 @@ class NonlinearLatentDensity(LatentDensity):
 
     @property
     def unbounded(self) -> int:  # type: ignore[override]
-        return sum(own.fall < WITHIN_REACH for own in self.plateaus)
+        return sum(own.within_reach for own in self.plateaus)
 
     @cached_property
     def plateaus(self) -> list[Plateau]:

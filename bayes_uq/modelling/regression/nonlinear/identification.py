@@ -8,12 +8,7 @@ from bayes_uq.arrays import Array
 from bayes_uq.errors import InputError, NotApplicable
 from bayes_uq.modelling.density import Density
 from bayes_uq.modelling.regression.joint_prior import listed
-from bayes_uq.modelling.regression.nonlinear.density import (
-    WITHIN_REACH,
-    NonlinearDensity,
-    NonlinearLatentDensity,
-    Plateau,
-)
+from bayes_uq.modelling.regression.nonlinear.density import NonlinearDensity, NonlinearLatentDensity, Plateau
 from bayes_uq.modelling.regression.predictors import check_residual
 from bayes_uq.wording import number
 
@@ -78,7 +73,8 @@ def _plateau_note(names: Array, plateaus: Sequence[Plateau]) -> list[str]:
         return []
     fall, own = min(one.fall for one in plateaus), list(dict.fromkeys(str(names[one.place]) for one in plateaus))
     height = f"at {number(np.exp(-fall), 2)} of its peak" if fall > NO_FALL else "no lower than its peak"
-    result = "NUTS cannot be a reference" if fall < WITHIN_REACH else "the results describe only the peak"
+    reached = any(one.within_reach for one in plateaus)
+    result = "NUTS cannot be a reference" if reached else "the results describe only the peak"
     return [
         f"Flat priors leave the posterior improper: {_going(names, plateaus)}, the likelihood levels off {height}. "
         f"So {result}. A proper prior on {listed(own)} would mend that."
